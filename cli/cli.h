@@ -1,0 +1,49 @@
+/* What the commands share. Only this room prints messages and chooses exit statuses. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum exit_status {
+    STATUS_OK = 0,
+    STATUS_FAILED = 1,
+    STATUS_USAGE = 2,
+    STATUS_RECORD_FAILED = 125,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+#define DEFAULT_DATABASE "tripline.db"
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *help;
+    /* argv[0] is the command's name. */
+    int (*run)(int argc, char **argv);
+};
+
+/* Defines a command, in its own file. The linker gathers them for main(). */
+#define COMMAND(variable) \
+    static const struct command variable __attribute__((used, section("commands"), aligned(8)))
+
+/* "tripline: LINE" on standard error, with control characters made visible. */
+void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Says and frees the error, and returns `status`. With no error it returns STATUS_OK. */
+int cli_fail(struct error *error, int status);
+/* Says what is wrong with the command line and where help is, and returns STATUS_USAGE. */
+int cli_usage(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The same for getopt_long's '?' and ':'. The option string must start with ":" or "+:". */
+int cli_bad_option(const char *command, int option, char **argv);
+/* Prints the command's help, and returns STATUS_OK. */
+int cli_help(const char *command);
+
+bool cli_parse_count(const char *text, uint64_t *count);
+bool cli_parse_pid(const char *text, pid_t *pid);
+/* "10", "0.5", "500ms", "2m"; more than zero. */
+bool cli_parse_duration(const char *text, uint64_t *ns);
+
+const struct command *command_find(const char *name);

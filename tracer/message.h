@@ -1,0 +1,165 @@
+/* What the controller tells the front process. Both are one program, so a message is a plain struct: a
+ * header, a body, and for some a tail of variable length. Times never go back. */
+#pragma once
+
+#include "base/proc.h"
+
+enum message_type {
+    /* The course of the recording. These have no body unless one is named. */
+    MESSAGE_PARKED, /* every thread is stopped: open the perf events now, then answer ORDER_GO */
+    MESSAGE_ARMED,  /* the window opens */
+    MESSAGE_LOADED, /* a launched command has its libraries and waits: answer ORDER_GO */
+    MESSAGE_TICK,   /* everything before this time has been sent, counts included */
+    MESSAGE_CLOSED, /* the window closes; the last counts follow */
+    MESSAGE_DONE,   /* nothing is traced any more */
+    MESSAGE_FAILED, /* message_text */
+    MESSAGE_NOTE,   /* message_text, for the user and the session */
+    /* What was seen. */
+    MESSAGE_THREAD,      /* message_thread */
+    MESSAGE_THREAD_NAME, /* message_thread, of which `serial` and `name` count */
+    MESSAGE_THREAD_EXIT, /* message_thread_exit */
+    MESSAGE_BINARY,      /* message_binary */
+    MESSAGE_MODULE,      /* message_module */
+    MESSAGE_UNCOUNTED,   /* message_uncounted */
+    MESSAGE_UNWATCHED,   /* message_unwatched */
+    MESSAGE_PATCHED,     /* message_patched */
+    MESSAGE_STUB,        /* message_stub */
+    MESSAGE_COUNTS,      /* message_counts */
+    MESSAGE_MAPPING,     /* message_mapping */
+    MESSAGE_SAMPLE,      /* message_sample */
+};
+
+/* The front process's side of the talk is one byte at a time. Closing the socket means ORDER_STOP. */
+enum order {
+    ORDER_GO = 'g',
+    ORDER_STOP = 's',
+};
+
+struct message {
+    uint32_t size; /* of all of it, a multiple of 8 */
+    enum message_type type;
+    uint64_t time_ns; /* clock_now_ns() */
+};
+
+struct message_text {
+    struct message header;
+    char text[];
+};
+
+enum thread_origin {
+    THREAD_FOUND,  /* it was there at attach */
+    THREAD_CLONED, /* a new thread of `pid` */
+    THREAD_FORKED, /* a new process, with the mappings of `parent_pid` */
+    THREAD_EXECED, /* `pid` runs a new program; its earlier threads have had their MESSAGE_THREAD_EXIT */
+    THREAD_SHARED, /* no thread (tid 0): it stands for counters that all threads of `pid` share */
+};
+
+struct message_thread {
+    struct message header;
+    uint32_t serial; /* never reused, as thread ids are */
+    enum thread_origin origin;
+    pid_t pid, tid, parent_pid;
+    char name[16];
+    char command[];
+};
+
+/* The thread's last counts came before this. */
+struct message_thread_exit {
+    struct message header;
+    uint32_t serial;
+};
+
+/* A file whose functions are counted from now on, but for those that MESSAGE_UNCOUNTED names. Sent once,
+ * however many processes map it. A file that is rewritten in place comes again, with a new serial. */
+struct message_binary {
+    struct message header;
+    uint32_t serial;
+    pid_t pid; /* a process that maps it, for its root directory */
+    int fd;    /* open in the controller until the socket closes: /proc/CONTROLLER/fd/FD */
+    struct file_id file;
+    char path[];
+};
+
+/* The binary is loaded in a process. */
+struct message_module {
+    struct message header;
+    uint32_t binary;
+    pid_t pid;
+    uint64_t bias;
+};
+
+/* These functions' counts are not whole. With no entries: those of all the binary's functions. */
+struct message_uncounted {
+    struct message header;
+    uint32_t binary;
+    uint32_t count;
+    char why[160];
+    elf_addr entries[];
+};
+
+/* The process, and any child that it has later, runs on uncounted. So no module that one of them is seen to
+ * map or run has whole counts. */
+struct message_unwatched {
+    struct message header;
+    pid_t pid;
+    char why[];
+};
+
+struct message_patched {
+    struct message header;
+    uint32_t binary;
+    bool is_hit; /* patched because it was called just now */
+    char method[11];
+    elf_addr entry;
+};
+
+/* From `offset` up to the next one, a stub's code stands for the instruction at `original`. */
+struct stub_span {
+    uint32_t offset;
+    bool is_overhead; /* counting or jumping, not the function's own instruction */
+    elf_addr original;
+};
+
+/* Code of ours in a process, which its children inherit. It hides whatever else is at those addresses, until
+ * an exec, or until a file is mapped over it. */
+struct message_stub {
+    struct message header;
+    pid_t pid;
+    uint32_t binary; /* 0, and no spans, for code that serves no one function */
+    elf_addr entry;
+    run_addr start;
+    uint32_t size;
+    uint32_t count;
+    struct stub_span spans[];
+};
+
+struct count_change {
+    uint32_t binary;
+    elf_addr entry;
+    int64_t calls; /* since the last message */
+};
+
+struct message_counts {
+    struct message header;
+    uint32_t thread; /* its serial */
+    uint32_t count;
+    struct count_change changes[];
+};
+
+/* These two come from the timer sampler, in place of perf's records. */
+struct message_mapping {
+    struct message header;
+    pid_t pid;
+    run_addr start, end;
+    file_offset offset;
+    struct file_id file;
+    char path[];
+};
+
+struct message_sample {
+    struct message header;
+    pid_t pid, tid;
+    int32_t cpu;
+    run_addr ip;
+    uint64_t period_ns; /* the thread's CPU time since its last sample */
+};

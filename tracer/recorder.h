@@ -1,0 +1,67 @@
+/* The front process's half of a recording: it samples, puts the samples and the controller's messages in one
+ * order of time, finds the function behind each, and writes the session. */
+#pragma once
+
+#include "image/pattern.h"
+#include "store/writer.h"
+#include "tracer/message.h"
+
+struct recorder;
+
+typedef VEC(const char *) text_vec;
+
+struct recorder_options {
+    const char *label;     /* or NULL */
+    const char *selection; /* as typed, or NULL */
+    enum session_counting counting;
+    bool sample;
+    bool children;
+    text_vec events;    /* each -e, which may be a list; none: the default */
+    uint64_t frequency; /* -F, or 0 */
+    uint64_t period;    /* -c, or 0 */
+    pattern_vec filters;
+    /* Gets what the user should hear of at once, a line at a time. */
+    void (*notify)(const char *line);
+};
+
+struct recorder_totals {
+    int64_t session_id;
+    uint64_t duration_ns, calls, functions_called, samples, lost_samples;
+};
+
+/* Checks the events and chooses the sampler, without touching the store or a target. `options` must outlive
+ * the recorder. */
+struct error *recorder_create(const struct recorder_options *options, struct recorder **recorder) MUST_CHECK;
+void recorder_free(struct recorder *recorder);
+
+/* With SAMPLING_TIMER the controller must send the samples, one per this much time. */
+enum session_sampling recorder_sampling(const struct recorder *recorder);
+uint64_t recorder_timer_period_ns(const struct recorder *recorder);
+
+/* Adds the session. `controller` is 0 if there is none: then the recorder follows the target by perf's
+ * records alone. */
+struct error *recorder_begin(struct recorder *recorder, struct store *store, pid_t pid, const char *command,
+                             bool attached, pid_t controller) MUST_CHECK;
+/* Opens the perf events, if those are used. A launched process is about to exec, and is sampled from then on.
+ * An attached one is stopped if there is a controller, so this is quick. */
+struct error *recorder_start_sampling(struct recorder *recorder) MUST_CHECK;
+/* Samples outside the window are dropped. */
+void recorder_open_window(struct recorder *recorder, uint64_t time_ns);
+void recorder_close_window(struct recorder *recorder, uint64_t time_ns);
+
+/* Readable when a ring is filling up, or -1. Then call recorder_drain(). */
+int recorder_poll_fd(const struct recorder *recorder);
+void recorder_drain(struct recorder *recorder);
+/* Takes a copy of MESSAGE_NOTE, and of MESSAGE_THREAD and those after it. */
+void recorder_accept(struct recorder *recorder, const struct message *message);
+/* Drains, works through all that happened before `time_ns`, and commits. */
+struct error *recorder_commit(struct recorder *recorder, uint64_t time_ns) MUST_CHECK;
+
+/* Whether the pattern picks anything in the modules that the session has seen so far. */
+bool recorder_has_match(struct recorder *recorder, const struct pattern *pattern);
+
+/* Works through the rest, and commits for the last time. */
+struct error *recorder_finish(struct recorder *recorder, const struct session_end *end,
+                              struct recorder_totals *totals) MUST_CHECK;
+/* Takes the session out again. */
+struct error *recorder_discard(struct recorder *recorder) MUST_CHECK;
