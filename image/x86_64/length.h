@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum x86_kind {
     X86_PLAIN,
@@ -32,3 +33,12 @@ struct x86_shape {
 
 /* False if the bytes are no valid instruction, or end before it does. */
 bool x86_measure(const uint8_t *code, size_t available, struct x86_shape *shape);
+
+/* Where the relative target or the RIP-relative operand of the instruction at `address` points. */
+static inline uint64_t x86_target(const uint8_t *code, const struct x86_shape *shape, uint64_t address)
+{
+    int32_t offset = (int8_t)code[shape->length - 1]; // NOLINT(bugprone-signed-char-misuse,cert-str34-c)
+    if (shape->offset_size != 1)
+        memcpy(&offset, code + (shape->offset_size ? shape->length - 4 : shape->rip_disp_at), sizeof offset);
+    return address + shape->length + (uint64_t)(int64_t)offset;
+}
