@@ -1,0 +1,85 @@
+"""Fixtures and hooks. What needs no fixture is imported from `harness`: Database, needs, free_port and so on."""
+
+import os
+import pwd
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import cache, cmocka
+
+
+@pytest.fixture(scope="session")
+def tripline_path():
+    """The program under test: $TRIPLINE, or the one in the build folder."""
+    if not os.access(harness.TRIPLINE, os.X_OK):
+        pytest.fail(f"{harness.TRIPLINE} is not built: run make", pytrace=False)
+    return harness.TRIPLINE
+
+
+@pytest.fixture(scope="session")
+def build():
+    """build("calls.c", compiler="clang", flags="-O0 -static") gives the path of the program."""
+    return harness.build
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """spawn(program, "argument") starts a Process in the test's folder. It is killed when the test ends."""
+    with harness.Spawner(tmp_path) as spawner:
+        yield spawner
+
+
+@pytest.fixture
+def tripline(tripline_path, spawn):
+    """tripline("report", "-n", 3) runs it in the test's folder; see also its attach() and db()."""
+    return harness.Tripline(tripline_path, spawn)
+
+
+@pytest.fixture
+def nobody(tripline_path):
+    """The same as `tripline` for an ordinary user, who also has nobody.spawn(...) and nobody.folder."""
+    # pytest's own folders, and perhaps the checkout, are closed to other users.
+    with tempfile.TemporaryDirectory(prefix="tripline-nobody-") as name:
+        folder = Path(name)
+        user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+        folder.chmod(0o755)
+        if user:
+            os.chown(folder, user.pw_uid, user.pw_gid)
+        with harness.Spawner(folder, user) as spawner:
+            yield harness.Tripline(Path(shutil.copy(tripline_path, folder / "tripline")), spawner)
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.parent.name == "unit" and file_path.name.endswith("_test.c"):
+        return cmocka.Suite.from_parent(parent, path=file_path)
+    return None
+
+
+def is_worker(config):
+    return hasattr(config, "workerinput")
+
+
+def pytest_configure(config):
+    if not is_worker(config):
+        cache.create()
+
+
+def pytest_unconfigure(config):
+    if is_worker(config):
+        return
+    cache.remove()
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if not reporter or config.option.collectonly or config.option.help:
+        return
+
+    def tests(*outcomes):
+        return {report.nodeid for outcome in outcomes for report in reporter.stats.get(outcome, [])}
+
+    failed = tests("failed", "error")
+    passed = tests("passed", "xpassed") - failed
+    skipped = tests("skipped", "xfailed") - failed
+    reporter.write_line(f"{len(passed)} passed, {len(failed)} failed, {len(skipped)} skipped")

@@ -1,0 +1,32 @@
+"""Work that is done once per run, however many pytest-xdist workers ask for it."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+VARIABLE = "TRIPLINE_TEST_CACHE"
+
+
+def create():
+    os.environ[VARIABLE] = tempfile.mkdtemp(prefix="tripline-tests-")
+    os.chmod(os.environ[VARIABLE], 0o755)  # some tests run the programs as another user
+
+
+def remove():
+    shutil.rmtree(os.environ.pop(VARIABLE), ignore_errors=True)
+
+
+def once(key, make):
+    """The folder that make(folder) filled for this key."""
+    folder = Path(os.environ[VARIABLE]) / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+    folder.mkdir(exist_ok=True)
+    folder.chmod(0o755)
+    with open(folder / ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / ".done").exists():
+            make(folder)
+            (folder / ".done").touch()
+    return folder

@@ -1,0 +1,55 @@
+"""Compiles the programs that tests trace."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from . import cache
+from .machine import needs
+from .paths import PROGRAMS
+
+# The usual compiler for a suffix, and the flags that come before the caller's.
+LANGUAGES = {
+    ".c": ("gcc", ["-O2", "-g", "-pthread"]),
+    ".cc": ("g++", ["-O2", "-g", "-pthread"]),
+    ".cpp": ("g++", ["-O2", "-g", "-pthread"]),
+    ".S": ("gcc", ["-g"]),
+    ".s": ("gcc", ["-g"]),
+    ".f90": ("gfortran", ["-O2", "-g"]),
+    ".rs": ("rustc", ["--edition=2021", "-g"]),
+    ".go": ("go", []),
+}
+
+
+def build(source, compiler=None, flags=(), name=None):
+    """Compiles a file of tests/programs (or an absolute path, or a list of either), once per run.
+
+    `flags` is a string or a list. It comes last, so it may name libraries and override the default -O2 -g.
+    The result is called `name`, or after the first source. Other tests share it: copy it before changing it.
+    """
+    sources = [PROGRAMS / each for each in (source if isinstance(source, (list, tuple)) else [source])]
+    usual_compiler, usual_flags = LANGUAGES[sources[0].suffix]
+    compiler = needs(compiler or usual_compiler)
+    flags = shlex.split(flags) if isinstance(flags, str) else [str(flag) for flag in flags]
+    name = name or sources[0].stem
+    if sources[0].suffix == ".go":
+        command = [compiler, "build", "-o", name, *flags, *sources]
+    else:
+        command = [compiler, *usual_flags, "-o", name, *sources, *flags]
+    command = [str(word) for word in command]
+    key = (command, [each.read_bytes() for each in sources])
+    return cache.once(key, lambda folder: compile_in(folder, command)) / name
+
+
+def compile_in(folder, command):
+    environment = dict(os.environ)
+    if "HOME" not in environment:
+        environment.setdefault("GOCACHE", str(Path(tempfile.gettempdir()) / f"go-build-{os.geteuid()}"))
+    result = subprocess.run(command, cwd=folder, env=environment, umask=0o022, timeout=300, text=True,
+                            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    if result.returncode != 0:
+        pytest.fail(f"{shlex.join(command)}\n{result.stdout}", pytrace=False)
