@@ -1,8 +1,10 @@
 /* What users type to pick code: FUNC, FUNC@MODULE, @MODULE, 0xLOW-0xHIGH and 0xLOW-0xHIGH@MODULE. Names may
- * be globs, mangled or demangled, with or without a parameter list. */
+ * be globs, mangled or demangled, with or without a parameter list, return type or template arguments. A
+ * function's name also picks the compiler's clones of it (f.isra.0). MODULE+0xADDR is the function there. */
 #pragma once
 
 #include "base/vec.h"
+#include "image/glob.h"
 #include "image/image.h"
 
 struct pattern {
@@ -11,6 +13,7 @@ struct pattern {
     char *module;   /* NULL: any */
     bool is_range;  /* [low, high): ELF addresses if there is a module, run-time addresses if not */
     uint64_t low, high;
+    struct glob glob; /* of `function` */
 };
 
 typedef VEC(struct pattern) pattern_vec;

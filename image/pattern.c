@@ -1,0 +1,267 @@
+#include "image/pattern.h"
+
+#include "image/demangle.h"
+#include "image/name.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
+
+#define PATTERN_FORMS "FUNC, FUNC@MODULE, @MODULE, 0xLOW-0xHIGH or 0xLOW-0xHIGH@MODULE"
+
+enum {
+    PATTERN_MAX_BYTES = 1 << 16,
+};
+
+/* Both a name (f@VERSION) and a path (node_modules/@scope) may hold an @. */
+static const char *module_separator(const char *text)
+{
+    const char *separator = NULL;
+    for (const char *at = text; *at; at++) {
+        if (*at == '\\' && at[1]) {
+            at++;
+        } else if (*at == '@') {
+            separator = at;
+            if (at == text || at[1] == '/' || at[1] == '*')
+                break;
+        }
+    }
+    return separator;
+}
+
+/* Reads 0xHEX and returns what follows it, or NULL. */
+static const char *read_address(const char *text, uint64_t *address)
+{
+    if (strncasecmp(text, "0x", 2) != 0 || !isxdigit((unsigned char)text[2]))
+        return NULL;
+    char *end = NULL;
+    errno = 0;
+    *address = strtoull(text, &end, 16);
+    return errno ? NULL : end;
+}
+
+static bool looks_like_range(const char *text)
+{
+    if (strncasecmp(text, "0x", 2) == 0)
+        return !strstr(text, "+0x"); /* a module may have any name */
+    return isdigit((unsigned char)*text) && !text[strspn(text, "0123456789abcdefABCDEFx-")];
+}
+
+static struct error *parse_range(const char *range, struct pattern *pattern)
+{
+    const char *at = read_address(range, &pattern->low);
+    at = at && *at == '-' ? read_address(at + 1, &pattern->high) : NULL;
+    if (!at || *at)
+        return error_new("'%s' is not an address range: write two 64-bit hexadecimal numbers, as in "
+                         "0x1000-0x2000",
+                         range);
+    if (pattern->low >= pattern->high)
+        return error_new("the range '%s' is empty: its end, which is not included, must be above its start",
+                         range);
+    pattern->is_range = true;
+    return NULL;
+}
+
+struct error *pattern_parse(const char *text, struct pattern *pattern)
+{
+    *pattern = (struct pattern){0};
+    if (strlen(text) > PATTERN_MAX_BYTES)
+        return error_new("a pattern is longer than %d bytes: shorten it with *", PATTERN_MAX_BYTES);
+    if (!text[strspn(text, " \t\r\n")])
+        return error_new("a pattern is empty: write " PATTERN_FORMS);
+    const char *separator = module_separator(text);
+    if (separator && !separator[1])
+        return error_new("the pattern '%s' has no module after its @: write " PATTERN_FORMS, text);
+    AUTO_FREE char *code = text_format("%.*s", (int)(separator ? separator - text : PATTERN_MAX_BYTES), text);
+    if (looks_like_range(code)) {
+        TRY(parse_range(code, pattern));
+    } else if (*code) {
+        pattern->glob = glob_compile(code);
+        pattern->function = TAKE(code);
+    }
+    pattern->text = text_copy(text);
+    pattern->module = separator ? text_copy(separator + 1) : NULL;
+    return NULL;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    free(pattern->text);
+    free(pattern->function);
+    free(pattern->module);
+    glob_free(&pattern->glob);
+    *pattern = (struct pattern){0};
+}
+
+void patterns_free(pattern_vec *patterns)
+{
+    VEC_EACH (pattern, patterns)
+        pattern_free(pattern);
+    VEC_FREE(patterns);
+}
+
+static bool file_name_matches(const char *wanted, const char *name)
+{
+    return strcmp(wanted, name) == 0 || (strpbrk(wanted, "*?[\\") && fnmatch(wanted, name, 0) == 0);
+}
+
+/* A relative path matches the end of the module's. */
+static bool path_matches(const char *wanted, const char *path)
+{
+    while (strncmp(wanted, "./", 2) == 0 || strncmp(wanted, "../", 3) == 0)
+        wanted = strchr(wanted, '/') + 1;
+    for (const char *tail = path; !file_name_matches(wanted, tail); tail++)
+        if (!(tail = strchr(tail, '/')))
+            return false;
+    return true;
+}
+
+static bool module_matches(const char *wanted, const char *path)
+{
+    /* A glob without a slash is not for the folders: *ssl* does not mean all of /opt/openssl. */
+    if (strchr(wanted, '/'))
+        return path_matches(wanted, path);
+    const char *slash = strrchr(path, '/');
+    AUTO_FREE char *name = text_copy(slash ? slash + 1 : path);
+    for (char *end = name + strlen(name); end > name; end--) {
+        if (*end && *end != '.' && *end != '-')
+            continue;
+        *end = '\0';
+        if (file_name_matches(wanted, name))
+            return true;
+    }
+    return false;
+}
+
+bool pattern_matches_module(const struct pattern *pattern, const char *path)
+{
+    return !pattern->module || module_matches(pattern->module, path);
+}
+
+static bool spelling_matches(const struct pattern *pattern, const char *name)
+{
+    return strcmp(pattern->function, name) == 0 || glob_matches(&pattern->glob, name);
+}
+
+static bool shortened_matches(const struct pattern *pattern, const char *name)
+{
+    static const unsigned forms[] = {
+        0,
+        NAME_PARAMETERS,
+        NAME_PARAMETERS | NAME_ARGUMENTS,
+        NAME_CLONE,
+        NAME_QUALIFIERS,
+        NAME_CLONE | NAME_ARGUMENTS,
+        NAME_QUALIFIERS | NAME_ARGUMENTS,
+    };
+    /* The rest only differ in what a pattern without a parameter list cannot spell. */
+    size_t count = strchr(pattern->function, '(') ? COUNT_OF(forms) : 3;
+    /* Unless the pattern spells a return type, ns::* must not pick a function for returning an ns::T. */
+    bool has_return_type = strchr(pattern->function, ' ');
+    AUTO_FREE char *form = text_copy(name);
+    for (size_t i = 0; i < count; i++) {
+        name_without(name, forms[i] | NAME_RETURN_TYPE, form);
+        if (spelling_matches(pattern, form))
+            return true;
+        if (has_return_type) {
+            name_without(name, forms[i], form);
+            if (spelling_matches(pattern, form))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool pattern_matches_name(const struct pattern *pattern, const char *name)
+{
+    if (!pattern->function)
+        return !pattern->is_range;
+    if (pattern->glob.word && !strstr(name, pattern->glob.word))
+        return false;
+    if (strcmp(pattern->text, name) == 0)
+        return true;
+    if (!demangle_may_change(name))
+        return strpbrk(name, ".(<[") ? shortened_matches(pattern, name) : spelling_matches(pattern, name);
+    if (spelling_matches(pattern, name))
+        return true;
+    AUTO_FREE char *demangled = demangle(name);
+    return strcmp(pattern->text, demangled) == 0 || shortened_matches(pattern, demangled);
+}
+
+/* MODULE+0xADDR, whether or not the function there has a name. */
+static bool offset_matches(const char *text, const struct image *image, const struct image_function *function)
+{
+    const char *plus = strrchr(text, '+');
+    uint64_t address = 0;
+    const char *end = plus ? read_address(plus + 1, &address) : NULL;
+    if (!end || *end || address != function->address.value)
+        return false;
+    AUTO_FREE char *module = text_format("%.*s", (int)(plus - text), text);
+    return module_matches(module, image_path(image));
+}
+
+static bool function_matches(const struct pattern *pattern, struct image *image,
+                             const struct image_function *function)
+{
+    const char *alias = NULL;
+    for (size_t i = 0; (alias = image_function_alias(image, function, i)); i++)
+        if (pattern_matches_name(pattern, alias))
+            return true;
+    if (offset_matches(pattern->function, image, function))
+        return true;
+    if (function->symbol)
+        return false;
+    /* redis* is meant for names, and not for every redis-server+0xADDR. */
+    if (!strchr(pattern->function, '+') && pattern->function[strspn(pattern->function, "*")])
+        return false;
+    AUTO_FREE char *name = image_function_name(image, function);
+    return spelling_matches(pattern, name);
+}
+
+/* The @ that was taken for the start of a module may be part of a name. */
+static bool whole_text_matches(const struct pattern *pattern, struct image *image,
+                               const struct image_function *function)
+{
+    if (!pattern->function || !pattern->module)
+        return false;
+    if (function->symbol && strcmp(pattern->text, function->symbol) == 0)
+        return true;
+    return offset_matches(pattern->text, image, function);
+}
+
+static uint64_t range_bias(const struct pattern *pattern, uint64_t bias)
+{
+    return pattern->module ? 0 : bias;
+}
+
+bool pattern_matches(const struct pattern *pattern, struct image *image,
+                     const struct image_function *function, uint64_t bias)
+{
+    if (!pattern_matches_module(pattern, image_path(image)))
+        return whole_text_matches(pattern, image, function);
+    if (pattern->is_range) {
+        uint64_t entry = function->address.value + range_bias(pattern, bias);
+        return entry >= pattern->low && entry < pattern->high;
+    }
+    return !pattern->function || function_matches(pattern, image, function);
+}
+
+bool pattern_matches_image(const struct pattern *pattern, struct image *image, uint64_t bias)
+{
+    if (!pattern->function && !pattern_matches_module(pattern, image_path(image)))
+        return false;
+    if (pattern->is_range) {
+        elf_addr start, end;
+        image_code_range(image, &start, &end);
+        uint64_t shift = range_bias(pattern, bias);
+        return pattern->low < end.value + shift && pattern->high > start.value + shift;
+    }
+    if (!pattern->function)
+        return true;
+    size_t count = 0;
+    const struct image_function *functions = image_functions(image, &count);
+    for (size_t i = 0; i < count; i++)
+        if (pattern_matches(pattern, image, &functions[i], bias))
+            return true;
+    return false;
+}
