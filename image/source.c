@@ -1,0 +1,163 @@
+/* libdw finds the unit of an address through .debug_aranges, which clang does not write, so the table of
+ * units is built here from the units themselves. Nothing is read before it is asked for: opening costs
+ * nothing, an address costs its unit's line table, and the first function costs one walk of all entries.
+ * Only libdw's core is used; it is libdwfl that asks debuginfod servers. */
+#include "image/source.h"
+
+#include "image/source_index.h"
+
+#include <dwarf.h>
+
+struct unit {
+    Dwarf_Die die;     /* has the ranges and the line table */
+    Dwarf_Die entries; /* the same, or its other half in a .dwo file */
+};
+
+struct unit_range {
+    elf_addr start, end;
+    size_t unit;
+};
+
+struct source {
+    struct image *image;
+    Dwarf *dwarf; /* NULL if there is none */
+    bool has_units, has_index;
+    VEC(struct unit) units;        /* those with code */
+    VEC(struct unit_range) ranges; /* by start */
+    struct source_index index;
+    struct map paths; /* libdw's string for a relative file name -> ours, with the unit's folder in front */
+};
+
+struct source *source_open(struct image *image)
+{
+    struct source *source = NEW(struct source);
+    source->image = image;
+    return source;
+}
+
+void source_close(struct source *source)
+{
+    if (!source)
+        return;
+    MAP_EACH (path, &source->paths)
+        free(path->value.pointer);
+    map_free(&source->paths);
+    source_index_free(&source->index);
+    VEC_FREE(&source->ranges);
+    VEC_FREE(&source->units);
+    dwarf_end(source->dwarf);
+    free(source);
+}
+
+static int range_compare(const void *left, const void *right)
+{
+    const struct unit_range *a = left, *b = right;
+    /* A lookup takes the last of equal ranges, and the linker kept the first unit's copy of the code. */
+    return a->start.value != b->start.value ? COMPARE(a->start.value, b->start.value)
+                                            : COMPARE(b->unit, a->unit);
+}
+
+static void add_unit(struct source *source, struct unit unit)
+{
+    elf_addr code_start, code_end;
+    image_code_range(source->image, &code_start, &code_end);
+    size_t before = source->ranges.count;
+    Dwarf_Addr base = 0, start = 0, end = 0;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(&unit.die, at, &base, &start, &end)) > 0;)
+        /* Code that the linker dropped is left at address 0, 1 or -1. */
+        if (start > 1 && start >= code_start.value && start < end && end <= code_end.value)
+            VEC_PUSH(&source->ranges, (struct unit_range){{start}, {end}, source->units.count});
+    if (source->ranges.count > before)
+        VEC_PUSH(&source->units, unit);
+}
+
+static void load_units(struct source *source)
+{
+    if (source->has_units)
+        return;
+    source->has_units = true;
+    Elf *elf = image_debug_elf(source->image);
+    source->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    struct unit unit;
+    uint8_t type = 0;
+    for (Dwarf_CU *at = NULL;
+         dwarf_get_units(source->dwarf, at, &at, NULL, &type, &unit.die, &unit.entries) == 0;) {
+        if (type != DW_UT_skeleton || !unit.entries.addr)
+            unit.entries = unit.die;
+        if (type == DW_UT_compile || type == DW_UT_skeleton)
+            add_unit(source, unit);
+    }
+    VEC_SORT(&source->ranges, range_compare);
+}
+
+static Dwarf_Die *find_function(struct source *source, const struct image_function *function)
+{
+    if (!source->has_index) {
+        source->has_index = true;
+        load_units(source);
+        VEC_EACH (unit, &source->units)
+            source_index_add_unit(&source->index, &unit->entries);
+    }
+    return source_index_function(&source->index, function->address);
+}
+
+static const char *full_path(struct source *source, Dwarf_Die *unit, const char *file)
+{
+    if (!file || *file == '/')
+        return file;
+    union map_value *path = map_put(&source->paths, (uintptr_t)file);
+    if (!path->pointer) {
+        Dwarf_Attribute attribute;
+        const char *folder = dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_comp_dir, &attribute));
+        /* Reproducible builds make the folder itself relative, and libdw may have put it in front. */
+        bool is_whole = !folder || !*folder ||
+                        (strncmp(file, folder, strlen(folder)) == 0 && file[strlen(folder)] == '/');
+        path->pointer = is_whole ? text_copy(file) : text_format("%s/%s", folder, file);
+    }
+    return path->pointer;
+}
+
+struct source_place source_of_address(struct source *source, elf_addr address)
+{
+    load_units(source);
+    size_t after = VEC_PARTITION_POINT(&source->ranges, range, range->start.value <= address.value);
+    if (!after || address.value >= source->ranges.items[after - 1].end.value)
+        return (struct source_place){0};
+    Dwarf_Die *unit = &source->units.items[source->ranges.items[after - 1].unit].die;
+    Dwarf_Line *row = dwarf_getsrc_die(unit, address.value);
+    int line = 0;
+    if (!row || dwarf_lineno(row, &line) != 0 || line <= 0)
+        return (struct source_place){0};
+    return (struct source_place){full_path(source, unit, dwarf_linesrc(row, NULL, NULL)), (uint32_t)line};
+}
+
+/* dwarf_decl_file() refuses file 0, which is the main file in clang's DWARF 5. */
+static const char *declared_file(struct source *source, Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    Dwarf_Half version = 0;
+    Dwarf_Die unit; /* the attribute's, which need not be the function's */
+    Dwarf_Files *files = NULL;
+    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &number) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+        (number == 0 && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    return full_path(source, &unit, dwarf_filesrc(files, number, NULL, NULL));
+}
+
+struct source_place source_of_function(struct source *source, const struct image_function *function)
+{
+    Dwarf_Die *die = find_function(source, function);
+    int line = 0;
+    const char *file =
+        die && dwarf_decl_line(die, &line) == 0 && line > 0 ? declared_file(source, die) : NULL;
+    /* Assembly, and what the compiler made up, have lines and no declaration. */
+    return file ? (struct source_place){file, (uint32_t)line} : source_of_address(source, function->address);
+}
+
+bool source_also_inlined(struct source *source, const struct image_function *function)
+{
+    const Dwarf_Die *die = find_function(source, function);
+    return die && source_index_is_inlined(&source->index, die);
+}
