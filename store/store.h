@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <stdint.h>
+
 struct store;
 
 enum store_access {
@@ -17,3 +19,11 @@ struct error *store_open(const char *path, enum store_access access, struct stor
 void store_close(struct store *store);
 void store_cleanup(struct store **store);
 #define AUTO_STORE CLEANUP(store_cleanup)
+
+/* The path as it was given, for messages. */
+const char *store_name(const struct store *store);
+/* `selector` is an id, a label or "latest"; NULL is the latest. Of sessions with one label, the latest is
+ * meant. */
+struct error *store_find_session(struct store *store, const char *selector, int64_t *id) MUST_CHECK;
+/* Gives the space back. Refuses a session that is still being recorded. */
+struct error *store_delete_session(struct store *store, int64_t id) MUST_CHECK;

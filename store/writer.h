@@ -77,6 +77,8 @@ struct event_row {
     const char *name;
     bool is_time_base; /* exactly one event of a session that samples */
     bool is_clock;     /* its periods are nanoseconds */
+    /* The rate that was asked for, as one or the other. It bounds the time of a session without samples. */
+    uint64_t frequency, period;
 };
 
 struct sample_row {
@@ -106,7 +108,8 @@ struct session_end {
     int exit_code;
 };
 
-/* Commits the session's row, with status `recording`. The host and the start time are filled in. */
+/* Commits the session's row, with status `recording`. The host and the start time are filled in. If a slow
+ * reader holds the file, the row is left to the first commit that gets it, and until then the id is 0. */
 struct error *writer_begin(struct store *store, const struct session_row *session,
                            struct writer **writer) MUST_CHECK;
 int64_t writer_session_id(const struct writer *writer);
@@ -118,7 +121,8 @@ event_ref writer_add_event(struct writer *writer, const struct event_row *event)
 void writer_add_sample(struct writer *writer, const struct sample_row *sample);
 /* Adds to the count, which is per thread. A correction may be negative. */
 void writer_add_calls(struct writer *writer, thread_ref thread, function_ref function, int64_t calls);
-/* Something that a reader of the session should know. Reports show it in their header. */
+/* Something that a reader of the session should know. Reports show it in their header. A repeat is dropped.
+ */
 void writer_add_note(struct writer *writer, const char *text);
 
 /* Either may be NULL, to keep what it was. */

@@ -1,0 +1,55 @@
+/* Statements of writer.sql with their values, kept in order until a transaction can run them. Rows refer to
+ * each other by the writer's own numbers, which become ids only then: until its first commit a session has no
+ * id. */
+#pragma once
+
+#include "base/vec.h"
+#include "store/database.h"
+
+struct argument {
+    enum {
+        ARGUMENT_NULL,
+        ARGUMENT_INT,
+        ARGUMENT_REAL,
+        ARGUMENT_TEXT,
+        ARGUMENT_ID,
+        ARGUMENT_SESSION,
+    } type;
+    union {
+        int64_t integer;
+        double real;
+        const char *text;
+    };
+};
+
+#define ARG_INT(value) ((struct argument){ARGUMENT_INT, {.integer = (int64_t)(value)}})
+#define ARG_INT_IF(known, value) \
+    ((struct argument){(known) ? ARGUMENT_INT : ARGUMENT_NULL, {.integer = (int64_t)(value)}})
+#define ARG_REAL(value) ((struct argument){ARGUMENT_REAL, {.real = (value)}})
+#define ARG_TEXT(value) ((struct argument){ARGUMENT_TEXT, {.text = (value)}})           /* NULL is NULL */
+#define ARG_ID(number) ((struct argument){ARGUMENT_ID, {.integer = (int64_t)(number)}}) /* 0 is NULL */
+#define ARG_SESSION ((struct argument){.type = ARGUMENT_SESSION})
+
+struct batch_step {
+    const char *statement;
+    size_t argument_count;
+};
+
+/* All zeroes is an empty one. */
+struct batch {
+    VEC(struct batch_step) steps;
+    VEC(struct argument) arguments;
+};
+
+/* `statement` is a string literal. Texts are copied. */
+#define BATCH_ADD(batch, statement, ...)                                  \
+    do {                                                                  \
+        const struct argument arguments_[] = {__VA_ARGS__};               \
+        batch_add(batch, "" statement, arguments_, COUNT_OF(arguments_)); \
+    } while (0)
+
+void batch_add(struct batch *batch, const char *statement, const struct argument *arguments, size_t count);
+/* Leaves the batch as it is, for another try should the transaction fail. */
+struct error *batch_run(const struct batch *batch, struct store *store, int64_t session_id) MUST_CHECK;
+void batch_free(struct batch *batch);
+#define AUTO_BATCH CLEANUP(batch_free)

@@ -1,0 +1,135 @@
+#include "store/database.h"
+
+#include "base/vec.h"
+#include "store/journal.h"
+
+#include <errno.h>
+
+void statement_cleanup(sqlite3_stmt **statement)
+{
+    sqlite3_finalize(*statement);
+}
+
+static char *uri_of(const char *path, bool immutable)
+{
+    sqlite3_str *uri = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(uri, "file:");
+    for (const char *c = path; *c; c++)
+        sqlite3_str_appendf(uri, strchr("%?#", *c) ? "%%%02x" : "%c", *c);
+    sqlite3_str_appendall(uri, immutable ? "?immutable=1" : "");
+    return sqlite3_str_finish(uri);
+}
+
+/* The file may be a stranger's: nothing in its schema gets to act. */
+static void distrust(sqlite3 *db)
+{
+    sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
+    sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
+}
+
+struct error *database_connect(struct store *store, bool immutable)
+{
+    sqlite3_close(store->db);
+    char *uri = uri_of(store->path, immutable);
+    /* Readers too ask for writing, which is what lets them finish what a killed recorder left. */
+    int result =
+        sqlite3_open_v2(uri, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
+    sqlite3_free(uri);
+    if (result != SQLITE_OK)
+        return database_error(store);
+    distrust(store->db);
+    sqlite3_busy_timeout(store->db, PATIENCE_MS);
+    return NULL;
+}
+
+struct error *database_damaged(const struct store *store, const char *how)
+{
+    return error_new(
+        "%s is damaged (%s); use another file, or rescue its data with the sqlite3 shell's .recover",
+        store->name, how);
+}
+
+struct error *database_full(const struct store *store)
+{
+    return error_coded(ENOSPC,
+                       "cannot write %s: the disk is full, or a quota or size limit is reached; what it held "
+                       "is whole, so make room or use another file",
+                       store->name);
+}
+
+struct error *database_error(const struct store *store)
+{
+    const char *message = sqlite3_errmsg(store->db);
+    int cause = sqlite3_system_errno(store->db);
+    int code = sqlite3_extended_errcode(store->db);
+    switch (code & 0xff) {
+    case SQLITE_BUSY:
+    case SQLITE_PROTOCOL:
+        return error_coded(EBUSY, "another program keeps %s locked; close it and try again", store->name);
+    case SQLITE_FULL:
+        return database_full(store);
+    case SQLITE_IOERR:
+    case SQLITE_CANTOPEN:
+        if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG || code == SQLITE_IOERR_WRITE ||
+            code == SQLITE_IOERR_SHMSIZE)
+            return cause == EIO ? error_new("cannot write %s: %s", store->name, strerror(cause))
+                                : database_full(store);
+        return error_new("cannot use %s: %s; check that you may use the file and its directory", store->name,
+                         cause ? strerror(cause) : message);
+    case SQLITE_READONLY:
+        return error_new("cannot write %s: the file or its directory is read-only; use another file",
+                         store->name);
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+    case SQLITE_CONSTRAINT:
+    case SQLITE_ERROR: /* our own statements are sound, so the tables are not what they should be */
+        return database_damaged(store, message);
+    default:
+        return error_new("cannot use %s: %s", store->name, message);
+    }
+}
+
+struct error *database_run(struct store *store, const char *sql)
+{
+    return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK ? NULL : database_error(store);
+}
+
+struct error *database_number(struct store *store, const char *sql, int64_t *number)
+{
+    AUTO_STATEMENT sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL) != SQLITE_OK ||
+        sqlite3_step(statement) != SQLITE_ROW)
+        return database_error(store);
+    *number = sqlite3_column_int64(statement, 0);
+    return NULL;
+}
+
+struct error *database_prepare(struct store *store, const char *file, const char *name,
+                               sqlite3_stmt **statement)
+{
+    AUTO_FREE char *marker = text_format("-- name: %s\n", name);
+    const char *sql = strstr(file, marker);
+    if (!sql)
+        return error_new("tripline has no SQL statement '%s'; please report this", name);
+    return sqlite3_prepare_v2(store->db, sql, -1, statement, NULL) == SQLITE_OK ? NULL
+                                                                                : database_error(store);
+}
+
+struct error *database_transact(struct store *store, struct error *(*work)(struct store *, void *),
+                                void *context)
+{
+    /* With a rollback journal, IMMEDIATE would meet a reader only at the commit, after all the work. */
+    TRY(database_run(store, "BEGIN EXCLUSIVE"));
+    struct error *error = work(store, context);
+    if (!error)
+        error = journal_reserve(store);
+    if (!error)
+        error = database_run(store, "COMMIT");
+    if (error)
+        sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    return error;
+}

@@ -1,0 +1,41 @@
+/* The connection behind a store, for this room's own files. */
+#pragma once
+
+#include "store/store.h"
+
+#include <sqlite3.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define APPLICATION_ID 0x54524950 /* "TRIP" */
+#define IDS_PER_SESSION INT64_C(100000000)
+/* How long a command waits for a file that another process holds. */
+#define PATIENCE_MS 30000
+
+struct store {
+    sqlite3 *db;
+    char *name; /* as the user typed it */
+    char *path; /* absolute */
+    enum store_access access;
+    bool created;
+    bool accepted; /* it proved to be tripline's, so it may be tidied */
+};
+
+#define AUTO_STATEMENT CLEANUP(statement_cleanup)
+void statement_cleanup(sqlite3_stmt **statement);
+
+struct error *database_connect(struct store *store, bool immutable) MUST_CHECK;
+/* Words the connection's last failure. The code is EBUSY if another process holds the file. */
+struct error *database_error(const struct store *store) MAKES_ERROR;
+struct error *database_damaged(const struct store *store, const char *how) MAKES_ERROR;
+struct error *database_full(const struct store *store) MAKES_ERROR;
+struct error *database_run(struct store *store, const char *sql) MUST_CHECK;
+/* The first value of the first row. */
+struct error *database_number(struct store *store, const char *sql, int64_t *number) MUST_CHECK;
+/* Prepares the statement that follows "-- name: NAME" in the text of an .sql file. */
+struct error *database_prepare(struct store *store, const char *file, const char *name,
+                               sqlite3_stmt **statement) MUST_CHECK;
+
+/* Runs `work` in a write transaction, which is rolled back if anything fails. */
+struct error *database_transact(struct store *store, struct error *(*work)(struct store *, void *),
+                                void *context) MUST_CHECK;

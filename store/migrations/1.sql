@@ -1,0 +1,143 @@
+-- Format 1. A released migration is never edited: a change to the tables is the next file in this folder.
+--
+-- An id is its session's id times 100,000,000, plus a number that counts from 1. So recorders that share a
+-- file need not agree on ids, and a session's rows are one range of each table.
+--
+-- The *_tally tables hold running sums. They are apart from `function` so that a commit rewrites only the few
+-- pages of the functions that ran, and they spare every report a pass over the samples.
+
+CREATE TABLE session (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    label TEXT,
+    command TEXT,
+    pid INTEGER,
+    host TEXT,
+    started_at TEXT NOT NULL,
+    attached INTEGER NOT NULL,
+    counting TEXT NOT NULL,
+    sampling TEXT NOT NULL,
+    selection TEXT,
+    sample_filter TEXT,
+    duration_ns INTEGER NOT NULL DEFAULT 0,
+    lost_samples INTEGER NOT NULL DEFAULT 0,
+    time_event_id INTEGER,
+    ns_per_unit REAL, -- of the time event
+    exit_code INTEGER,
+    ending TEXT -- 'complete' or 'interrupted'; NULL until the recorder says
+);
+
+-- The process that writes a session, until it has ended it.
+CREATE TABLE recorder (
+    session_id INTEGER PRIMARY KEY,
+    heartbeat REAL NOT NULL, -- a Julian day
+    pid INTEGER,
+    pid_space TEXT, -- the boot and the namespace in which the pid means something
+    start_ticks INTEGER
+);
+
+CREATE TABLE note (
+    id INTEGER PRIMARY KEY,
+    session_id INTEGER NOT NULL,
+    text TEXT NOT NULL
+);
+
+-- Text that many rows share: file names, methods, reasons.
+CREATE TABLE phrase (
+    id INTEGER PRIMARY KEY,
+    text TEXT NOT NULL
+);
+
+CREATE TABLE module (
+    id INTEGER PRIMARY KEY,
+    session_id INTEGER NOT NULL,
+    name TEXT,
+    path TEXT,
+    build_id TEXT
+);
+
+CREATE TABLE thread (
+    id INTEGER PRIMARY KEY,
+    session_id INTEGER NOT NULL,
+    pid INTEGER NOT NULL,
+    tid INTEGER,
+    name TEXT,
+    command TEXT
+);
+CREATE INDEX thread_by_session ON thread (session_id);
+
+CREATE TABLE event (
+    id INTEGER PRIMARY KEY,
+    session_id INTEGER NOT NULL,
+    name TEXT,
+    is_clock INTEGER NOT NULL,
+    frequency INTEGER,
+    period INTEGER,
+    samples INTEGER NOT NULL DEFAULT 0,
+    total INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX event_by_session ON event (session_id);
+
+CREATE TABLE function (
+    id INTEGER PRIMARY KEY,
+    session_id INTEGER NOT NULL,
+    module_id INTEGER,
+    name TEXT,
+    symbol TEXT, -- '' where it is the same as the name
+    address INTEGER,
+    file_id INTEGER, -- a phrase
+    line INTEGER,
+    also_inlined INTEGER NOT NULL,
+    filtered_out INTEGER NOT NULL,
+    why_uncounted_id INTEGER -- a phrase
+);
+CREATE INDEX function_by_session ON function (session_id);
+CREATE INDEX function_by_module ON function (module_id);
+
+CREATE TABLE function_tally (
+    function_id INTEGER PRIMARY KEY,
+    calls INTEGER NOT NULL DEFAULT 0,
+    method_id INTEGER, -- a phrase
+    first_hit_ns INTEGER
+);
+
+CREATE TABLE thread_tally (
+    thread_id INTEGER NOT NULL,
+    function_id INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    PRIMARY KEY (thread_id, function_id)
+) WITHOUT ROWID;
+CREATE INDEX thread_tally_by_function ON thread_tally (function_id);
+
+CREATE TABLE event_tally (
+    function_id INTEGER NOT NULL,
+    event_id INTEGER NOT NULL,
+    samples INTEGER NOT NULL,
+    self INTEGER NOT NULL,
+    overhead_samples INTEGER NOT NULL,
+    overhead INTEGER NOT NULL,
+    PRIMARY KEY (function_id, event_id)
+) WITHOUT ROWID;
+
+-- An instruction that was sampled.
+CREATE TABLE location (
+    id INTEGER PRIMARY KEY,
+    function_id INTEGER,
+    address INTEGER NOT NULL,
+    file_id INTEGER, -- a phrase
+    line INTEGER,
+    is_overhead INTEGER NOT NULL
+);
+
+-- Only ever appended to. An index by function would make each commit rewrite pages all over the file.
+CREATE TABLE sample (
+    session_id INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    thread_id INTEGER,
+    cpu INTEGER,
+    event_id INTEGER,
+    period INTEGER NOT NULL,
+    location_id INTEGER NOT NULL,
+    data_address INTEGER,
+    PRIMARY KEY (session_id, number)
+) WITHOUT ROWID;

@@ -1,0 +1,11 @@
+/* What the rest of this room needs of sessions.c. */
+#pragma once
+
+#include "store/database.h"
+
+/* Refuses an id so large that the ids of its rows would overflow. */
+struct error *session_check_id(const struct store *store, int64_t id) MUST_CHECK;
+/* Within a transaction. */
+struct error *session_delete_rows(struct store *store, int64_t id) MUST_CHECK;
+/* Lets this connection's temporary views see which recorders are really alive. */
+struct error *session_overlay_heartbeats(struct store *store) MUST_CHECK;

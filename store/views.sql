@@ -1,0 +1,188 @@
+-- The public views, in SQL that any stock client runs. Every migration ends by making them anew.
+--
+-- views.c reads this file's layout. A view's description is the line above its CREATE VIEW, each column has a
+-- line that ends in "AS name, -- description", no view uses another, and only a view's last line ends in ";".
+
+-- one row per recording
+CREATE VIEW sessions AS
+SELECT
+    s.id AS id, -- never reused within a file; the other views call it session_id
+    s.label AS label, -- from --label
+    s.id = (SELECT max(id) FROM session) AS is_latest, -- 1 for the session that started last
+    s.command AS command, -- the target's command line
+    s.pid AS pid, -- the target's process id
+    s.host AS host, -- the machine's name
+    s.started_at AS started_at, -- UTC, in ISO 8601
+    s.duration_ns AS duration_ns, -- the window that counts and samples both cover
+    s.exit_code AS exit_code, -- 128+N for a signal; NULL if the target did not end
+    s.lost_samples AS lost_samples, -- samples that were taken but never reached tripline
+    coalesce(s.ending, CASE WHEN abs(julianday('now') - r.heartbeat) * 86400 < 3 THEN 'recording'
+        ELSE 'interrupted' END) AS status, -- recording, complete, or interrupted (cut short, or silent for 3 s)
+    s.attached AS attached, -- 1 for -p, 0 for a launched command
+    s.counting AS counting, -- lazy, eager or none
+    s.sampling AS sampling, -- perf, timer (through ptrace) or none
+    s.selection AS selection, -- --include and --exclude, as typed
+    s.sample_filter AS sample_filter -- --filter, as typed
+FROM session s
+LEFT JOIN recorder r ON r.session_id = s.id;
+
+-- one row per function, called or not
+CREATE VIEW profile AS
+SELECT
+    f.session_id AS session_id, -- the session
+    f.id AS function_id, -- unique in the file; join on it, as names can collide
+    f.name AS function, -- the demangled name
+    f.module_id AS module_id, -- the executable or library
+    m.name AS module, -- its file's base name
+    CASE f.symbol WHEN '' THEN f.name ELSE f.symbol END AS symbol, -- as in the symbol table
+    f.address AS address, -- the entry's ELF address
+    file.text AS file, -- the source file, from debug info
+    f.line AS line, -- the line in it
+    CASE WHEN f.why_uncounted_id IS NULL
+        THEN coalesce(c.calls, 0) END AS calls, -- exact; 0 is watched and never called; NULL is not watched throughout
+    coalesce(c.calls, 0) AS calls_at_least, -- the calls seen while it was watched
+    method.text AS method, -- how the entry was patched: jump, hop, trap and so on
+    why.text AS why_uncounted, -- why calls is NULL
+    f.also_inlined AS also_inlined, -- 1 if it has inlined copies, which are not calls
+    c.first_hit_ns AS first_hit_ns, -- the first call, from the start of the window
+    CASE WHEN s.time_event_id IS NULL THEN NULL WHEN f.filtered_out THEN nullif(t.samples, 0)
+        ELSE coalesce(t.samples, 0) END AS samples, -- of the time event; NULL if not sampled, or if a filter kept none
+    CASE WHEN s.time_event_id IS NOT NULL AND NOT f.filtered_out
+        THEN coalesce(CAST(t.self * s.ns_per_unit + 0.5 AS INTEGER), 0)
+        END AS self_ns, -- CPU time in its own code; NULL if not sampled, or filtered even in part
+    NULL AS total_ns, -- with its callees; NULL without sampled stacks
+    CASE WHEN s.time_event_id IS NOT NULL AND NOT f.filtered_out
+        THEN coalesce(CAST(t.overhead * s.ns_per_unit + 0.5 AS INTEGER), 0)
+        END AS overhead_ns, -- CPU time in the code that counts it, which self_ns leaves out
+    CASE WHEN s.time_event_id IS NOT NULL AND NOT f.filtered_out AND f.why_uncounted_id IS NULL
+        THEN 1.0 * coalesce(CAST(t.self * s.ns_per_unit + 0.5 AS INTEGER), 0) / nullif(c.calls, 0)
+        END AS self_ns_per_call, -- self_ns / calls, good to about 2 / sqrt(samples) of itself
+    NULL AS total_ns_per_call, -- total_ns / calls
+    CASE WHEN s.time_event_id IS NOT NULL THEN coalesce(CAST(t.self * s.ns_per_unit + 0.5 AS INTEGER), 0)
+        END AS self_ns_at_least -- the time of the samples that a filter kept
+FROM function f
+LEFT JOIN session s ON s.id = f.session_id
+LEFT JOIN function_tally c ON c.function_id = f.id
+LEFT JOIN event_tally t ON t.function_id = f.id AND t.event_id = s.time_event_id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase file ON file.id = f.file_id
+LEFT JOIN phrase method ON method.id = c.method_id
+LEFT JOIN phrase why ON why.id = f.why_uncounted_id;
+
+-- one row per function and sampled event
+CREATE VIEW function_events AS
+SELECT
+    f.session_id AS session_id, -- the session
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    e.id AS event_id, -- as in events
+    e.name AS event, -- the event's name
+    CASE WHEN f.why_uncounted_id IS NULL THEN coalesce(c.calls, 0) END AS calls, -- as in profile
+    CASE WHEN f.filtered_out THEN nullif(t.samples, 0)
+        ELSE coalesce(t.samples, 0) END AS samples, -- in its own code; NULL if a filter kept none
+    CASE WHEN NOT f.filtered_out
+        THEN coalesce(t.self, 0) END AS self, -- events in its own code (ns for a clock); NULL if filtered even in part
+    NULL AS total, -- with its callees; NULL without sampled stacks
+    CASE WHEN NOT f.filtered_out AND f.why_uncounted_id IS NULL
+        THEN 1.0 * coalesce(t.self, 0) / nullif(c.calls, 0) END AS self_per_call, -- self / calls
+    coalesce(t.self, 0) AS self_at_least, -- the events of the samples that a filter kept
+    CASE WHEN NOT f.filtered_out THEN coalesce(t.overhead, 0) END AS overhead -- events in the code that counts it
+FROM function f
+JOIN event e ON e.session_id = f.session_id
+LEFT JOIN event_tally t ON t.function_id = f.id AND t.event_id = e.id
+LEFT JOIN function_tally c ON c.function_id = f.id
+LEFT JOIN module m ON m.id = f.module_id;
+
+-- one row per thread and function that it called
+CREATE VIEW thread_calls AS
+SELECT
+    t.session_id AS session_id, -- the session
+    c.thread_id AS thread_id, -- as in threads
+    t.pid AS pid, -- the process id
+    t.tid AS tid, -- the thread id; NULL for all threads of a process whose counters were shared
+    c.function_id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    CASE WHEN f.why_uncounted_id IS NULL THEN c.calls END AS calls, -- exact; NULL if not watched throughout
+    c.calls AS calls_at_least -- the calls seen while it was watched
+FROM thread_tally c
+JOIN thread t ON t.id = c.thread_id
+JOIN function f ON f.id = c.function_id
+LEFT JOIN module m ON m.id = f.module_id
+WHERE c.calls <> 0;
+
+-- one row per sample
+CREATE VIEW samples AS
+SELECT
+    x.session_id AS session_id, -- the session
+    x.time_ns AS time_ns, -- from the start of the window
+    x.thread_id AS thread_id, -- as in threads
+    t.pid AS pid, -- the process id
+    t.tid AS tid, -- the thread id
+    x.cpu AS cpu, -- the CPU, if known
+    x.event_id AS event_id, -- as in events
+    e.name AS event, -- the event's name
+    x.period AS period, -- how many events the sample stands for (ns for a clock)
+    l.function_id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    l.address AS address, -- the instruction's ELF address; negative in the kernel
+    file.text AS file, -- the instruction's source file, from debug info
+    l.line AS line, -- the line in it
+    x.data_address AS data_address, -- the run-time address of the data, for events that have one
+    NULL AS stack_id, -- NULL without sampled stacks
+    NULL AS stack_truncated, -- NULL without sampled stacks
+    l.is_overhead AS is_overhead -- 1 in the code that counts the function; profile.samples leaves these out
+FROM sample x
+JOIN location l ON l.id = x.location_id
+LEFT JOIN function f ON f.id = l.function_id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN thread t ON t.id = x.thread_id
+LEFT JOIN event e ON e.id = x.event_id
+LEFT JOIN phrase file ON file.id = l.file_id;
+
+-- one row per executable or library
+CREATE VIEW modules AS
+SELECT
+    session_id AS session_id, -- the session
+    id AS module_id, -- unique in the file
+    name AS module, -- the file's base name
+    path AS path, -- as the target saw it
+    build_id AS build_id -- in hexadecimal
+FROM module;
+
+-- one row per thread
+CREATE VIEW threads AS
+SELECT
+    session_id AS session_id, -- the session
+    id AS thread_id, -- unique in the file, which tids are not
+    pid AS pid, -- the process id
+    tid AS tid, -- the thread id; NULL for all threads of a process whose counters were shared
+    name AS name, -- the thread's last name
+    command AS command -- its process's command line
+FROM thread;
+
+-- one row per sampled event
+CREATE VIEW events AS
+SELECT
+    e.session_id AS session_id, -- the session
+    e.id AS event_id, -- unique in the file
+    e.name AS event, -- the event's name
+    e.is_clock AS is_clock, -- 1 if it counts nanoseconds
+    CASE WHEN e.id = s.time_event_id
+        THEN s.ns_per_unit END AS ns_per_event, -- for the session's time event; NULL for the others
+    e.frequency AS frequency, -- the samples per second that were asked for, or NULL
+    e.period AS period, -- the events per sample that were asked for, or NULL
+    e.samples AS samples, -- all that were kept, overhead included
+    e.total AS total -- the events that they stand for
+FROM event e
+JOIN session s ON s.id = e.session_id;
+
+-- one row per remark that a reader of the session should know
+CREATE VIEW notes AS
+SELECT
+    session_id AS session_id, -- the session
+    id AS note_id, -- in the order they were made
+    text AS note -- the remark
+FROM note;

@@ -1,0 +1,76 @@
+-- name: begin_session
+INSERT INTO session (label, command, pid, host, started_at, attached, counting, sampling, selection, sample_filter)
+VALUES (?, ?, ?, ?, strftime('%Y-%m-%dT%H:%M:%SZ', ?, 'unixepoch'), ?, ?, ?, ?, ?);
+
+-- name: begin_recorder
+INSERT INTO recorder (session_id, heartbeat, pid, pid_space, start_ticks) VALUES (?, julianday('now'), ?, ?, ?);
+
+-- name: progress
+UPDATE session SET duration_ns = ?2, lost_samples = ?3, ns_per_unit = ?4, time_event_id = ?5 WHERE id = ?1;
+
+-- name: heartbeat
+UPDATE recorder SET heartbeat = julianday('now') WHERE session_id = ?;
+
+-- name: end_session
+UPDATE session SET ending = ?2, exit_code = ?3 WHERE id = ?1;
+
+-- name: end_recorder
+DELETE FROM recorder WHERE session_id = ?;
+
+-- name: note
+INSERT INTO note (id, session_id, text) VALUES (?, ?, ?);
+
+-- name: phrase
+INSERT INTO phrase (id, text) VALUES (?, ?);
+
+-- name: module
+INSERT INTO module (id, session_id, name, path, build_id) VALUES (?, ?, ?, ?, ?);
+
+-- name: thread
+INSERT INTO thread (id, session_id, pid, tid, name, command) VALUES (?, ?, ?, ?, ?, ?);
+
+-- name: rename_thread
+UPDATE thread SET name = coalesce(?2, name), command = coalesce(?3, command) WHERE id = ?1;
+
+-- name: event
+INSERT INTO event (id, session_id, name, is_clock, frequency, period) VALUES (?, ?, ?, ?, ?, ?);
+
+-- name: event_total
+UPDATE event SET samples = samples + ?2, total = total + ?3 WHERE id = ?1;
+
+-- name: function
+INSERT INTO function (id, session_id, module_id, name, symbol, address, file_id, line, also_inlined,
+                      filtered_out, why_uncounted_id)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+
+-- name: uncounted
+UPDATE function SET why_uncounted_id = ?2 WHERE id = ?1 AND why_uncounted_id IS NULL;
+
+-- name: method
+INSERT INTO function_tally (function_id, method_id) VALUES (?1, ?2)
+ON CONFLICT (function_id) DO UPDATE SET method_id = ?2;
+
+-- name: first_hit
+INSERT INTO function_tally (function_id, first_hit_ns) VALUES (?1, ?2)
+ON CONFLICT (function_id) DO UPDATE SET first_hit_ns = min(coalesce(first_hit_ns, ?2), ?2);
+
+-- name: function_calls
+INSERT INTO function_tally (function_id, calls) VALUES (?1, ?2)
+ON CONFLICT (function_id) DO UPDATE SET calls = calls + ?2;
+
+-- name: thread_calls
+INSERT INTO thread_tally (thread_id, function_id, calls) VALUES (?1, ?2, ?3)
+ON CONFLICT (thread_id, function_id) DO UPDATE SET calls = calls + ?3;
+
+-- name: function_events
+INSERT INTO event_tally (function_id, event_id, samples, self, overhead_samples, overhead)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+ON CONFLICT (function_id, event_id) DO UPDATE
+SET samples = samples + ?3, self = self + ?4, overhead_samples = overhead_samples + ?5, overhead = overhead + ?6;
+
+-- name: location
+INSERT INTO location (id, function_id, address, file_id, line, is_overhead) VALUES (?, ?, ?, ?, ?, ?);
+
+-- name: sample
+INSERT INTO sample (session_id, number, time_ns, thread_id, cpu, event_id, period, location_id, data_address)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);

@@ -1,0 +1,176 @@
+#include "store/writer_private.h"
+
+struct event_sum {
+    uint64_t samples, self, overhead_samples, overhead;
+};
+
+static uint64_t pair(uint32_t first, uint32_t second)
+{
+    return (uint64_t)first << 32 | second;
+}
+
+static struct argument phrase(struct writer *writer, const char *text)
+{
+    bool is_new = false;
+    uint32_t number = text ? intern_bytes(&writer->phrases, text, strlen(text), &is_new) : 0;
+    if (is_new)
+        BATCH_ADD(&writer->rows, "phrase", ARG_ID(number), ARG_TEXT(text));
+    return ARG_ID(number);
+}
+
+module_ref writer_add_module(struct writer *writer, const struct module_row *module)
+{
+    module_ref added = {++writer->modules};
+    BATCH_ADD(&writer->rows, "module", ARG_ID(added.value), ARG_SESSION, ARG_TEXT(module->name),
+              ARG_TEXT(module->path), ARG_TEXT(module->build_id));
+    return added;
+}
+
+function_ref writer_add_function(struct writer *writer, const struct function_row *function)
+{
+    function_ref added = {++writer->functions};
+    bool plain = function->symbol && strcmp(function->symbol, function->name) == 0;
+    const char *why =
+        function->why_uncounted || writer->counts ? function->why_uncounted : "counting was off";
+    struct argument file = phrase(writer, function->file);
+    struct argument why_uncounted = phrase(writer, why);
+    BATCH_ADD(&writer->rows, "function", ARG_ID(added.value), ARG_SESSION, ARG_ID(function->module.value),
+              ARG_TEXT(function->name), ARG_TEXT(plain ? "" : function->symbol),
+              ARG_INT_IF(function->has_address, function->address.value), file,
+              ARG_INT_IF(function->line, function->line), ARG_INT(function->also_inlined),
+              ARG_INT(function->filtered_out), why_uncounted);
+    return added;
+}
+
+thread_ref writer_add_thread(struct writer *writer, const struct thread_row *thread)
+{
+    thread_ref added = {++writer->threads};
+    BATCH_ADD(&writer->rows, "thread", ARG_ID(added.value), ARG_SESSION, ARG_INT(thread->pid),
+              ARG_INT_IF(thread->tid, thread->tid), ARG_TEXT(thread->name), ARG_TEXT(thread->command));
+    return added;
+}
+
+event_ref writer_add_event(struct writer *writer, const struct event_row *event)
+{
+    event_ref added = {++writer->event_count};
+    if (event->is_time_base)
+        writer->time_event = added;
+    BATCH_ADD(&writer->rows, "event", ARG_ID(added.value), ARG_SESSION, ARG_TEXT(event->name),
+              ARG_INT(event->is_clock), ARG_INT_IF(event->frequency, event->frequency),
+              ARG_INT_IF(event->period, event->period));
+    return added;
+}
+
+static struct argument location(struct writer *writer, const struct sample_row *sample)
+{
+    struct argument file = phrase(writer, sample->file);
+    uint64_t key[] = {sample->address.value, pair(sample->function.value, sample->is_overhead),
+                      pair((uint32_t)file.integer, sample->line)};
+    bool is_new = false;
+    uint32_t number = intern_bytes(&writer->locations, key, sizeof key, &is_new);
+    if (is_new)
+        BATCH_ADD(&writer->rows, "location", ARG_ID(number), ARG_ID(sample->function.value),
+                  ARG_INT(sample->address.value), file, ARG_INT_IF(sample->line, sample->line),
+                  ARG_INT(sample->is_overhead));
+    return ARG_ID(number);
+}
+
+static void sum_sample(struct writer *writer, const struct sample_row *sample)
+{
+    union map_value *slot = map_put(&writer->events, pair(sample->function.value, sample->event.value));
+    if (!slot->pointer)
+        slot->pointer = NEW(struct event_sum);
+    struct event_sum *sum = slot->pointer;
+    *(sample->is_overhead ? &sum->overhead_samples : &sum->samples) += 1;
+    *(sample->is_overhead ? &sum->overhead : &sum->self) += sample->period;
+}
+
+void writer_add_sample(struct writer *writer, const struct sample_row *sample)
+{
+    struct argument where = location(writer, sample);
+    writer->samples++;
+    BATCH_ADD(&writer->rows, "sample", ARG_SESSION, ARG_INT(writer->samples), ARG_INT(sample->time_ns),
+              ARG_ID(sample->thread.value), ARG_INT_IF(sample->cpu >= 0, sample->cpu),
+              ARG_ID(sample->event.value), ARG_INT(sample->period), where,
+              ARG_INT_IF(sample->has_data_address, sample->data_address.value));
+    sum_sample(writer, sample);
+}
+
+void writer_add_calls(struct writer *writer, thread_ref thread, function_ref function, int64_t calls)
+{
+    if (calls && function.value)
+        map_put(&writer->calls, pair(thread.value, function.value))->number += (uint64_t)calls;
+}
+
+void writer_add_note(struct writer *writer, const char *text)
+{
+    bool is_new = false;
+    uint32_t number = intern_bytes(&writer->notes, text, strlen(text), &is_new);
+    if (is_new)
+        BATCH_ADD(&writer->rows, "note", ARG_ID(number), ARG_SESSION, ARG_TEXT(text));
+}
+
+void writer_rename_thread(struct writer *writer, thread_ref thread, const char *name, const char *command)
+{
+    BATCH_ADD(&writer->rows, "rename_thread", ARG_ID(thread.value), ARG_TEXT(name), ARG_TEXT(command));
+}
+
+void writer_set_method(struct writer *writer, function_ref function, const char *method)
+{
+    struct argument name = phrase(writer, method);
+    if (function.value)
+        BATCH_ADD(&writer->rows, "method", ARG_ID(function.value), name);
+}
+
+void writer_set_first_hit(struct writer *writer, function_ref function, uint64_t time_ns)
+{
+    if (function.value)
+        BATCH_ADD(&writer->rows, "first_hit", ARG_ID(function.value), ARG_INT(time_ns));
+}
+
+void writer_set_uncounted(struct writer *writer, function_ref function, const char *why)
+{
+    struct argument reason = phrase(writer, why ? why : "not watched throughout");
+    BATCH_ADD(&writer->rows, "uncounted", ARG_ID(function.value), reason);
+}
+
+static void batch_calls(const struct map *calls, struct batch *batch)
+{
+    CLEANUP(map_free) struct map by_function = {0};
+    MAP_EACH (entry, calls) {
+        uint32_t thread = (uint32_t)(entry->key >> 32), function = (uint32_t)entry->key;
+        map_put(&by_function, function)->number += entry->value.number;
+        if (thread)
+            BATCH_ADD(batch, "thread_calls", ARG_ID(thread), ARG_ID(function), ARG_INT(entry->value.number));
+    }
+    MAP_EACH (entry, &by_function)
+        BATCH_ADD(batch, "function_calls", ARG_ID(entry->key), ARG_INT(entry->value.number));
+}
+
+static void batch_events(const struct map *events, struct batch *batch)
+{
+    MAP_EACH (entry, events) {
+        uint32_t function = (uint32_t)(entry->key >> 32), event = (uint32_t)entry->key;
+        const struct event_sum *sum = entry->value.pointer;
+        BATCH_ADD(batch, "event_total", ARG_ID(event), ARG_INT(sum->samples + sum->overhead_samples),
+                  ARG_INT(sum->self + sum->overhead));
+        if (function)
+            BATCH_ADD(batch, "function_events", ARG_ID(function), ARG_ID(event), ARG_INT(sum->samples),
+                      ARG_INT(sum->self), ARG_INT(sum->overhead_samples), ARG_INT(sum->overhead));
+    }
+}
+
+void writer_batch_sums(const struct writer *writer, struct batch *batch)
+{
+    batch_calls(&writer->calls, batch);
+    batch_events(&writer->events, batch);
+}
+
+void writer_clear(struct writer *writer)
+{
+    batch_free(&writer->rows);
+    MAP_EACH (entry, &writer->events)
+        free(entry->value.pointer);
+    map_free(&writer->events);
+    map_free(&writer->calls);
+}
