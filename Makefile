@@ -1,39 +1,126 @@
+# make        build build/tripline; installs nothing
+# make demo   profile a running example
+# make test   run the tests
+# make lint   check format and warnings
+# make soak   run the long tests
+# make bench  measure the overhead
+# All but the first install the packages that they lack. docs/building.md says more.
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
+PYTHON := /usr/bin/python3
 ROOMS := tracer report patcher pmu store image base
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
-ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(WARNINGS) $(shell pkg-config --cflags capstone) $(CFLAGS)
-LDLIBS := -Wl,--as-needed -lunwind-ptrace -lunwind-generic -lpfm -lcapstone -ldw -lelf -lsqlite3 -llzma -lz -lstdc++ -lm
+# Where .ci/packages puts libunwind-dev when it cannot be installed beside libc++-dev.
+UNPACKED := $(wildcard build/libunwind)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. $(UNPACKED:%=-isystem %/include) $(CPPFLAGS) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags capstone 2>/dev/null))
+LDLIBS := $(UNPACKED:%=-L%/lib) -Wl,--as-needed -lunwind-ptrace -lunwind-generic -lpfm -lcapstone -ldw -lelf \
+	-lsqlite3 -llzma -lz -lstdc++ -lm
 
-sources = $(sort $(wildcard $(foreach room,$1,$(room)/*.c $(room)/x86_64/*.c $(room)/x86_64/*.S)))
-objects = $(patsubst %,$(BUILD)/%.o,$(basename $(call sources,$1)))
+# Use every core, unless there are several goals (make clean all). A -j on the command line wins.
+MAKEFLAGS += --no-print-directory
+ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+files = $(sort $(wildcard $(foreach folder,$1,$(addprefix $(folder)/,$2 $(addprefix */,$2)))))
+objects = $(patsubst %,$(BUILD)/%.o,$(basename $(call files,$1,*.c *.S)))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+# Programs through which end-to-end tests reach a room directly.
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+PACKAGES = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' .ci/packages
+
+# Building
 
 all: $(BUILD)/tripline
-unit-tests: $(UNIT_TESTS)
+unit-tests: $(UNIT_TESTS) $(TEST_TOOLS)
 
 $(BUILD)/tripline: $(call objects,cli) $(BUILD)/libtripline.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(BUILD)/libtripline.a: $(call objects,$(ROOMS))
-	rm -f $@ && $(AR) qcs $@ $^
+	@rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/libtripline.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+$(UNIT_TESTS): LDLIBS += -lcmocka
+$(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(BUILD)/libtripline.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(call objects,store): $(wildcard store/*.sql store/*/*.sql)
+$(BUILD)/tests/demo/orders: $(BUILD)/tests/demo/orders.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
-$(BUILD)/%.o: %.c
+# The compiler does not see what base/embed.h pulls in.
+$(foreach room,cli $(ROOMS),$(eval $(call objects,$(room)): $(call files,$(room),*.sql)))
+
+$(BUILD)/%.o: %.c | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/%.o: %.S
+$(BUILD)/%.o: %.S | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
 	$(CC) -I. -MMD -MP -c -o $@ $<
+
+$(BUILD)/packages-checked: .ci/packages.txt
+	@$(PACKAGES) check build
+	@mkdir -p $(@D) && touch $@
 
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all unit-tests clean
-.SECONDARY:
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+# Running. Each builds in a second make, which sees what has just been installed.
+
+demo:
+	@$(PACKAGES) install build
+	@echo Building tripline and the example.
+	@$(MAKE) -s all $(BUILD)/tests/demo/orders
+	@tests/demo/run $(BUILD)
+
+test-programs:
+	@$(PACKAGES) install build test traced
+	@$(MAKE) -s all unit-tests $(BUILD)/tests/demo/orders
+
+PYTEST = BUILD=$(BUILD) $(PYTHON) -m pytest tests \
+	$$($(PYTHON) -c 'import xdist; print("-n auto --maxprocesses 8")' 2>/dev/null)
+
+test: test-programs
+	@$(PYTEST) -q $(TESTS)
+
+soak: test-programs
+	@$(PYTEST) -v -m soak $(TESTS)
+
+bench: test-programs
+	BUILD=$(BUILD) $(PYTHON) tests/bench/run.py
+
+# Checking. A file that passed is checked again only when it or one of its headers changes.
+
+PRODUCT := $(call files,cli $(ROOMS),*.c *.h *.S)
+ALL_C := $(filter %.c %.h,$(PRODUCT)) $(call files,tests $(wildcard tests/*),*.c *.h)
+# The programs that tests trace are odd on purpose, and are built with flags of their own.
+STRICT_C := $(filter-out tests/programs/%,$(filter %.c,$(ALL_C)))
+# The analyzer's default budget of paths per function takes several times as long.
+ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
+
+lint:
+	@$(PACKAGES) install build test lint
+	@$(MAKE) -s -k --output-sync lint-all
+
+lint-all: $(patsubst %.c,$(BUILD)/lint/%.tidy,$(filter %.c,$(ALL_C))) $(STRICT_C:%.c=$(BUILD)/lint/%.strict) \
+	lint-format lint-includes
+
+lint-format:
+	clang-format --dry-run --Werror $(ALL_C)
+
+lint-includes:
+	.ci/includes $(PRODUCT)
+
+$(BUILD)/lint/%.tidy: %.c $(wildcard .clang-tidy tests/*/.clang-tidy)
+	mkdir -p $(@D) && gcc $(LANGUAGE) -MM -MP -MT $@ -MF $@.d $<
+	clang-tidy --quiet $< -- $(LANGUAGE) $(ANALYZER) -fno-caret-diagnostics && touch $@
+
+$(BUILD)/lint/%.strict: %.c
+	mkdir -p $(@D) && clang $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only $<
+	gcc $(LANGUAGE) $(WARNINGS) -Werror -O2 -MMD -MP -MT $@ -MF $@.d -S -o /dev/null $< && touch $@
+
+.PHONY: all unit-tests clean demo test-programs test soak bench lint lint-all lint-format lint-includes
+.DELETE_ON_ERROR:
+-include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)
