@@ -133,6 +133,10 @@ void writer_set_first_hit(struct writer *writer, function_ref function, uint64_t
 /* The function was not watched throughout: `calls` becomes NULL, and what is counted before or after is
  * `calls_at_least`. The first reason stays. */
 void writer_set_uncounted(struct writer *writer, function_ref function, const char *why);
+/* Takes the reason back: the function has turned out to be watched after all. */
+void writer_set_counted(struct writer *writer, function_ref function);
+/* A filter has dropped a sample of it. */
+void writer_set_filtered_out(struct writer *writer, function_ref function);
 
 /* Also the session's heartbeat. If another process holds the file, it keeps the buffer for the next call and
  * returns at once, without an error. After an error the file is as the last commit left it. */

@@ -46,6 +46,12 @@ VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 -- name: uncounted
 UPDATE function SET why_uncounted_id = ?2 WHERE id = ?1 AND why_uncounted_id IS NULL;
 
+-- name: counted
+UPDATE function SET why_uncounted_id = NULL WHERE id = ?;
+
+-- name: filtered_out
+UPDATE function SET filtered_out = 1 WHERE id = ?;
+
 -- name: method
 INSERT INTO function_tally (function_id, method_id) VALUES (?1, ?2)
 ON CONFLICT (function_id) DO UPDATE SET method_id = ?2;

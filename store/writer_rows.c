@@ -134,6 +134,16 @@ void writer_set_uncounted(struct writer *writer, function_ref function, const ch
     BATCH_ADD(&writer->rows, "uncounted", ARG_ID(function.value), reason);
 }
 
+void writer_set_counted(struct writer *writer, function_ref function)
+{
+    BATCH_ADD(&writer->rows, "counted", ARG_ID(function.value));
+}
+
+void writer_set_filtered_out(struct writer *writer, function_ref function)
+{
+    BATCH_ADD(&writer->rows, "filtered_out", ARG_ID(function.value));
+}
+
 static void batch_calls(const struct map *calls, struct batch *batch)
 {
     CLEANUP(map_free) struct map by_function = {0};
