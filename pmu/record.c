@@ -1,0 +1,130 @@
+#include "pmu/record.h"
+
+#include "base/cursor.h"
+
+#include <sys/sysmacros.h>
+
+/* What RECORD_SAMPLE_TYPE puts at the end of every record but a sample. */
+struct trailer {
+    pid_t pid, tid;
+    uint64_t time_ns;
+    int32_t cpu, reserved;
+    uint64_t id;
+};
+
+static struct cursor body_of(const struct perf_event_header *raw)
+{
+    struct cursor cursor = cursor_over(raw, raw->size);
+    cursor_skip(&cursor, sizeof *raw);
+    return cursor;
+}
+
+static pid_t take_pid(struct cursor *cursor)
+{
+    return (pid_t)cursor_u32(cursor);
+}
+
+uint64_t record_event_id(const struct perf_event_header *raw)
+{
+    struct cursor cursor = body_of(raw);
+    if (raw->type != PERF_RECORD_SAMPLE)
+        cursor_skip(&cursor, cursor_left(&cursor) - sizeof(uint64_t));
+    return cursor_u64(&cursor);
+}
+
+static void decode_sample(struct cursor *body, uint16_t misc, const struct perf_event_attr *attr,
+                          struct record *record)
+{
+    record->type = RECORD_SAMPLE;
+    record->id = cursor_u64(body);
+    record->sample.ip = RUN_ADDR(cursor_u64(body));
+    record->pid = take_pid(body);
+    record->writer = record->tid = take_pid(body);
+    record->time_ns = cursor_u64(body);
+    record->cpu = (int32_t)cursor_u32(body);
+    cursor_skip(body, sizeof(uint32_t));
+    record->sample.period = attr->sample_type & PERF_SAMPLE_PERIOD ? cursor_u64(body) : attr->sample_period;
+    record->sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
+static void decode_mapping(struct cursor *body, struct record *record)
+{
+    struct record_mapping *mapping = &record->mapping;
+    record->type = RECORD_MAPPING;
+    record->pid = take_pid(body);
+    record->tid = take_pid(body);
+    mapping->start = RUN_ADDR(cursor_u64(body));
+    mapping->end = run_plus(mapping->start, cursor_u64(body));
+    mapping->offset = FILE_OFFSET(cursor_u64(body));
+    uint32_t major = cursor_u32(body);
+    mapping->file.device = makedev(major, cursor_u32(body));
+    mapping->file.inode = cursor_u64(body);
+    mapping->generation = cursor_u64(body);
+    cursor_skip(body, 2 * sizeof(uint32_t)); /* protection and flags */
+    mapping->path = cursor_string(body);
+}
+
+static void decode_name(struct cursor *body, uint16_t misc, struct record *record)
+{
+    record->type = misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_RENAME;
+    record->pid = take_pid(body);
+    record->tid = take_pid(body);
+    snprintf(record->name, sizeof record->name, "%s", cursor_string(body));
+}
+
+static void decode_task(struct cursor *body, enum record_type type, struct record *record)
+{
+    record->type = type;
+    record->pid = take_pid(body);
+    record->parent.pid = take_pid(body);
+    record->tid = take_pid(body);
+    record->parent.tid = take_pid(body);
+}
+
+static bool decode_other(struct cursor *body, const struct perf_event_header *raw, struct record *record)
+{
+    switch (raw->type) {
+    case PERF_RECORD_MMAP2:
+        decode_mapping(body, record);
+        return true;
+    case PERF_RECORD_COMM:
+        decode_name(body, raw->misc, record);
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        decode_task(body, raw->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT, record);
+        return true;
+    case PERF_RECORD_LOST:
+        cursor_skip(body, sizeof(uint64_t)); /* the event's id */
+        /* fall through */
+    case PERF_RECORD_LOST_SAMPLES:
+        record->type = RECORD_LOST;
+        record->lost = cursor_u64(body);
+        return true;
+    case PERF_RECORD_THROTTLE:
+        record->type = RECORD_THROTTLE;
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool record_decode(const struct perf_event_header *raw, const struct perf_event_attr *attr,
+                   struct record *record)
+{
+    struct cursor rest = body_of(raw);
+    *record = (struct record){0};
+    if (raw->type == PERF_RECORD_SAMPLE) {
+        decode_sample(&rest, raw->misc, attr, record);
+        return !rest.failed;
+    }
+    struct trailer trailer;
+    struct cursor body = cursor_split(&rest, cursor_left(&rest) - sizeof trailer);
+    if (!cursor_read(&rest, &trailer, sizeof trailer))
+        return false;
+    record->writer = trailer.tid;
+    record->time_ns = trailer.time_ns;
+    record->cpu = trailer.cpu;
+    record->id = trailer.id;
+    return decode_other(&body, raw, record) && !body.failed;
+}

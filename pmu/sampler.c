@@ -1,0 +1,347 @@
+/* An inherited event can only be sampled into a ring if it is tied to a CPU, so each thread that exists at
+ * the start gets each event once for every CPU. Later threads and processes inherit theirs.
+ *
+ * Threads that run while we open may start others. Such a newcomer has inherited all, some or none of the
+ * events, and the kernel does not tell which. So it gets a full set of its own, and where two events then
+ * cover the same thread on the same CPU, the first to write a record is heard and the other is not. */
+#include "pmu/sampler.h"
+
+#include "base/map.h"
+#include "pmu/ring.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#define RING_BYTES (128 * PAGE_BYTES) /* what an ordinary user may lock for each CPU by default */
+#define BUSY_RING_BYTES (1024 * PAGE_BYTES)
+#define BUSY_FREQUENCY 5000
+#define MAX_LISTINGS 8
+#define READ_FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, since Linux 6.0 */
+
+struct stream {
+    int fd;
+    uint32_t event;
+};
+
+/* In clock ticks, with the children that were waited for. */
+struct cpu_modes {
+    uint64_t user, all;
+};
+
+struct sampler {
+    const struct choice *choice;
+    VEC(struct perf_event_attr) attrs; /* by event */
+    struct rings rings;
+    VEC(struct stream) streams;
+    VEC(int) cpu_timers;    /* one for each first thread */
+    struct map event_of_id; /* the kernel's id of a stream -> its event */
+    bool may_overlap;
+    struct map heard_id; /* thread, CPU and event -> the stream that speaks for them */
+    pid_t pid;
+    struct cpu_modes modes_at_start, modes;
+    struct sampler_totals totals;
+    uint64_t lost_by_count; /* includes what was lost last, of which no record could tell */
+};
+
+static bool kernel_counts_losses(void)
+{
+    const struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_DUMMY,
+                                         .exclude_kernel = true,
+                                         .read_format = READ_FORMAT_LOST};
+    AUTO_CLOSE int fd = event_open(&attr, 0, -1);
+    return fd >= 0;
+}
+
+static struct perf_event_attr sampling_attr(const struct event *event, bool count_losses)
+{
+    struct perf_event_attr attr = event->attr;
+    /* Given a fixed period and asked to report it, a software event samples every single occurrence. */
+    attr.sample_type = RECORD_SAMPLE_TYPE | (attr.freq ? PERF_SAMPLE_PERIOD : 0);
+    attr.read_format = count_losses ? READ_FORMAT_LOST : 0;
+    attr.sample_id_all = attr.inherit = attr.use_clockid = true;
+    attr.clockid = CLOCK_MONOTONIC;
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = event->is_time_base;
+    return attr;
+}
+
+static bool is_busy(const struct event *event)
+{
+    if (event_is_clock(event))
+        return event->attr.sample_period < 1000000000 / BUSY_FREQUENCY;
+    return !event->attr.freq || event->attr.sample_freq > BUSY_FREQUENCY;
+}
+
+struct error *sampler_create(const struct choice *choice, struct sampler **sampler)
+{
+    struct sampler *made = NEW(struct sampler);
+    made->choice = choice;
+    bool count_losses = kernel_counts_losses();
+    size_t ring_bytes = RING_BYTES;
+    VEC_EACH (event, &choice->events) {
+        VEC_PUSH(&made->attrs, sampling_attr(event, count_losses));
+        if (is_busy(event))
+            ring_bytes = BUSY_RING_BYTES;
+    }
+    struct error *error = rings_open(&made->rings, ring_bytes);
+    if (error)
+        sampler_free(made);
+    else
+        *sampler = made;
+    return error;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    VEC_EACH (stream, &sampler->streams)
+        close(stream->fd);
+    VEC_EACH (fd, &sampler->cpu_timers)
+        close(*fd);
+    rings_close(&sampler->rings);
+    VEC_FREE(&sampler->attrs);
+    VEC_FREE(&sampler->streams);
+    VEC_FREE(&sampler->cpu_timers);
+    map_free(&sampler->event_of_id);
+    map_free(&sampler->heard_id);
+    free(sampler);
+}
+
+static bool raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return false;
+    if (limit.rlim_cur < limit.rlim_max)
+        limit.rlim_cur = limit.rlim_max;
+    else
+        limit.rlim_cur = limit.rlim_max *= 2; /* root may */
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+/* The recording needs descriptors for other things too, so this does not wait until they have run out. */
+static void reserve_descriptors(size_t wanted)
+{
+    struct rlimit limit;
+    while (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted + 1024)
+        if (!raise_descriptor_limit())
+            return;
+}
+
+static struct error *cannot_open(const struct sampler *sampler, const char *name)
+{
+    int code = errno;
+    if (code == EMFILE)
+        return error_coded(code,
+                           "cannot sample process %d: each of its threads takes %zu descriptors, and there "
+                           "are too few; raise `ulimit -Hn`",
+                           sampler->pid, sampler->attrs.count * sampler->rings.all.count + 1);
+    if (code == EACCES || code == EPERM)
+        return error_coded(code,
+                           "cannot sample process %d: it is another user's, or has changed its privileges; "
+                           "run tripline as root",
+                           sampler->pid);
+    return error_coded(code, "cannot sample %s in process %d: %s", name, sampler->pid, strerror(code));
+}
+
+static struct error *open_stream(struct sampler *sampler, uint32_t event, pid_t tid, const struct ring *ring,
+                                 bool at_exec)
+{
+    struct perf_event_attr attr = sampler->attrs.items[event];
+    attr.disabled = attr.enable_on_exec = at_exec;
+    int fd = event_open(&attr, tid, ring->cpu);
+    if (fd >= 0)
+        VEC_PUSH(&sampler->streams, (struct stream){.fd = fd, .event = event});
+    uint64_t id = 0;
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+        ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+        return cannot_open(sampler, sampler->choice->events.items[event].name);
+    map_put(&sampler->event_of_id, id)->number = event;
+    return NULL;
+}
+
+static struct error *open_thread(struct sampler *sampler, pid_t tid, bool at_exec)
+{
+    for (uint32_t event = 0; event < sampler->attrs.count; event++)
+        VEC_EACH (ring, &sampler->rings.all)
+            TRY(open_stream(sampler, event, tid, ring, at_exec));
+    /* A clock that only counts does so in both modes, whatever it is told to exclude. */
+    const struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
+                                          .config = PERF_COUNT_SW_TASK_CLOCK,
+                                          .inherit = true,
+                                          .exclude_kernel = true,
+                                          .disabled = at_exec,
+                                          .enable_on_exec = at_exec};
+    int fd = event_open(&timer, tid, -1);
+    if (fd < 0)
+        return cannot_open(sampler, "task-clock");
+    VEC_PUSH(&sampler->cpu_timers, fd);
+    return NULL;
+}
+
+static struct error *open_new_threads(struct sampler *sampler, struct map *opened, bool at_exec)
+{
+    AUTO_VEC pid_vec tids = {0};
+    error_free(proc_threads(sampler->pid, &tids));
+    reserve_descriptors((opened->count + tids.count) * (sampler->attrs.count * sampler->rings.all.count + 1));
+    bool is_late = opened->count > 0;
+    VEC_EACH (tid, &tids) {
+        if (map_find(opened, (uint64_t)*tid))
+            continue;
+        map_put(opened, (uint64_t)*tid);
+        sampler->may_overlap = is_late;
+        struct error *error = open_thread(sampler, *tid, at_exec);
+        if (error && error->code != ESRCH)
+            return error;
+        error_free(error);
+    }
+    return NULL;
+}
+
+static void read_cpu_modes(pid_t pid, struct cpu_modes *modes)
+{
+    AUTO_FREE char *stat = proc_read(pid, "stat", NULL);
+    uint64_t ticks[4]; /* user, system, and the children's */
+    for (unsigned i = 0; i < COUNT_OF(ticks); i++) {
+        const char *field = proc_stat_field(stat, 14 + i);
+        if (!field)
+            return;
+        ticks[i] = strtoull(field, NULL, 10);
+    }
+    if (ticks[0] + ticks[2] >= modes->user)
+        *modes =
+            (struct cpu_modes){.user = ticks[0] + ticks[2], .all = ticks[0] + ticks[1] + ticks[2] + ticks[3]};
+}
+
+struct error *sampler_start(struct sampler *sampler, pid_t pid, bool at_exec)
+{
+    sampler->pid = pid;
+    read_cpu_modes(pid, &sampler->modes);
+    sampler->modes_at_start = sampler->modes;
+    CLEANUP(map_free) struct map opened = {0};
+    size_t known = SIZE_MAX;
+    for (unsigned listing = 0; listing < MAX_LISTINGS && known != opened.count; listing++) {
+        known = opened.count;
+        TRY(open_new_threads(sampler, &opened, at_exec));
+    }
+    if (!sampler->cpu_timers.count)
+        return error_coded(ESRCH, "cannot sample process %d: it has exited", pid);
+    return NULL;
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    VEC_EACH (stream, &sampler->streams)
+        ioctl(stream->fd, PERF_EVENT_IOC_DISABLE, 0);
+    VEC_EACH (fd, &sampler->cpu_timers)
+        ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+int sampler_poll_fd(const struct sampler *sampler)
+{
+    return sampler->rings.poll_fd;
+}
+
+static uint64_t hearing_key(pid_t tid, int cpu, uint32_t event)
+{
+    return (uint64_t)(uint32_t)tid << 32 | (uint64_t)(uint16_t)cpu << 16 | (uint16_t)event;
+}
+
+static bool is_echo(struct sampler *sampler, const struct record *record, uint32_t event)
+{
+    if (record->type == RECORD_EXIT) {
+        /* The thread's id may be used again. Hearing of an exit twice does no harm. */
+        for (uint32_t each = 0; each < sampler->attrs.count; each++)
+            VEC_EACH (ring, &sampler->rings.all)
+                map_remove(&sampler->heard_id, hearing_key(record->tid, ring->cpu, each));
+        return false;
+    }
+    union map_value *heard = map_put(&sampler->heard_id, hearing_key(record->writer, record->cpu, event));
+    if (!heard->number)
+        heard->number = record->id;
+    return heard->number != record->id;
+}
+
+struct drain {
+    struct sampler *sampler;
+    sampler_visitor *visit;
+    void *context;
+};
+
+static void take_record(void *context, const struct perf_event_header *raw)
+{
+    const struct drain *drain = context;
+    struct sampler *sampler = drain->sampler;
+    const union map_value *known = map_find(&sampler->event_of_id, record_event_id(raw));
+    uint32_t event = known ? (uint32_t)known->number : 0;
+    struct record record;
+    if (!record_decode(raw, &sampler->attrs.items[event], &record))
+        return;
+    if (record.type == RECORD_LOST) {
+        sampler->totals.lost += record.lost;
+    } else if (record.type == RECORD_THROTTLE) {
+        sampler->totals.throttles++;
+    } else if (!sampler->may_overlap || !is_echo(sampler, &record, event)) {
+        if (record.type == RECORD_SAMPLE)
+            record.sample.event = event;
+        if (record.type == RECORD_SAMPLE && sampler->choice->events.items[event].is_time_base)
+            sampler->totals.sampled += record.sample.period;
+        drain->visit(drain->context, &record);
+    }
+}
+
+void sampler_drain(struct sampler *sampler, sampler_visitor *visit, void *context)
+{
+    rings_drain(&sampler->rings, take_record, &(struct drain){sampler, visit, context});
+}
+
+struct reading {
+    uint64_t value, lost;
+};
+
+static struct reading read_counter(int fd)
+{
+    struct reading reading = {0};
+    return read(fd, &reading, sizeof reading) > 0 ? reading : (struct reading){0};
+}
+
+void sampler_measure(struct sampler *sampler)
+{
+    sampler->totals.counted = sampler->totals.cpu_ns = sampler->lost_by_count = 0;
+    VEC_EACH (stream, &sampler->streams) {
+        struct reading reading = read_counter(stream->fd);
+        sampler->lost_by_count += reading.lost;
+        if (sampler->choice->events.items[stream->event].is_time_base)
+            sampler->totals.counted += reading.value;
+    }
+    VEC_EACH (fd, &sampler->cpu_timers)
+        sampler->totals.cpu_ns += read_counter(*fd).value;
+    read_cpu_modes(sampler->pid, &sampler->modes);
+}
+
+struct sampler_totals sampler_totals(const struct sampler *sampler)
+{
+    struct sampler_totals totals = sampler->totals;
+    if (totals.lost < sampler->lost_by_count)
+        totals.lost = sampler->lost_by_count;
+    if (sampler->may_overlap)
+        totals.cpu_ns = totals.counted = 0; /* some threads are in them twice */
+    return totals;
+}
+
+double sampler_ns_per_unit(const struct sampler *sampler)
+{
+    if (!sampler->totals.counted)
+        return 0;
+    double ns = (double)sampler->totals.cpu_ns;
+    /* Cycles of user mode must not be charged with the kernel's time. */
+    uint64_t ticks = sampler->modes.all - sampler->modes_at_start.all;
+    uint64_t user_ticks = sampler->modes.user - sampler->modes_at_start.user;
+    if (choice_time_base(sampler->choice)->attr.exclude_kernel && user_ticks && user_ticks <= ticks)
+        ns *= (double)user_ticks / (double)ticks;
+    return ns / (double)sampler->totals.counted;
+}
