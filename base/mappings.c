@@ -18,7 +18,7 @@ static bool take_number(char **at, int base, char separator, uint64_t *number)
     return true;
 }
 
-static bool strip_deleted(char *path)
+bool mapping_strip_deleted(char *path)
 {
     static const char suffix[] = " (deleted)";
     size_t length = strlen(path);
@@ -53,7 +53,7 @@ static bool parse_line(char *at, struct mapping *mapping)
         return false;
     mapping->file.device = makedev((unsigned)major, (unsigned)minor);
     at += strspn(at, " ");
-    mapping->deleted = strip_deleted(at);
+    mapping->deleted = mapping_strip_deleted(at);
     unescape_newlines(at);
     mapping->path = at;
     return true;

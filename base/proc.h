@@ -43,6 +43,8 @@ struct error *mappings_read(pid_t tid, struct mappings *mappings) MUST_CHECK;
 void mappings_parse(char *text, struct mappings *mappings);
 const struct mapping *mappings_find(const struct mappings *mappings, run_addr address);
 void mappings_free(struct mappings *mappings);
+/* Cuts off the " (deleted)" that the kernel puts after a path, and says whether it was there. */
+bool mapping_strip_deleted(char *path);
 
 /* Opens the very file that is mapped, even if it is deleted or in another mount namespace. */
 struct error *mapping_open(pid_t tid, const struct mapping *mapping, int *fd) MUST_CHECK;

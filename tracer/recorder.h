@@ -22,6 +22,8 @@ struct recorder_options {
     pattern_vec filters;
     /* Gets what the user should hear of at once, a line at a time. */
     void (*notify)(const char *line);
+    /* NULL, or called once if the last commit has to wait for another process to let go of the file. */
+    void (*waiting)(void);
 };
 
 struct recorder_totals {

@@ -1,0 +1,33 @@
+/* The session's modules: one for each file, however many processes map it and whoever tells of it first. */
+#pragma once
+
+#include "pmu/record.h"
+#include "tracer/front/module.h"
+#include "tracer/message.h"
+
+#define MODULE_KERNEL "[kernel]"
+#define MODULE_JIT "[jit]"
+#define MODULE_ANONYMOUS "[anon]"
+#define MODULE_TRIPLINE "[tripline]"
+#define MODULE_UNKNOWN "[unknown]"
+
+/* All zeroes but for the ledger is an empty one. */
+struct catalog {
+    struct ledger *ledger;
+    VEC(struct module *) modules;
+    struct map by_serial;
+    struct map by_name; /* a hash of path and build id */
+    struct map files;   /* a hash of the file's id -> what was last found there */
+};
+
+void catalog_free(struct catalog *catalog);
+
+/* Opens the file at once, while it is still what the controller read. */
+void catalog_add_binary(struct catalog *catalog, const struct message_binary *binary, pid_t controller);
+/* Never NULL. */
+struct module *catalog_binary(struct catalog *catalog, uint32_t serial);
+/* What thread `tid` mapped at that time; NULL for anonymous memory. */
+struct module *catalog_mapped(struct catalog *catalog, pid_t tid, const struct record_mapping *mapping,
+                              uint64_t time_ns);
+/* A module that is no file, such as MODULE_KERNEL. */
+struct module *catalog_named(struct catalog *catalog, const char *name);

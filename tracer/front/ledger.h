@@ -1,0 +1,20 @@
+/* The session being written, as all its modules see it. */
+#pragma once
+
+#include "base/map.h"
+#include "image/pattern.h"
+#include "store/writer.h"
+
+struct ledger {
+    struct writer *writer;
+    const pattern_vec *filters;
+    const char *why_no_counts; /* NULL if the session counts */
+    uint64_t calls, functions_called;
+    struct map notes; /* their hashes */
+    /* Called often during long work, so that the rings do not overflow meanwhile. */
+    void (*breathe)(void *context);
+    void *context;
+};
+
+/* Adds a note to the session. False if it has that one already. */
+bool ledger_note(struct ledger *ledger, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,0 +1,85 @@
+#include "tracer/front/match.h"
+
+static bool is_run_range(const struct pattern *pattern)
+{
+    return pattern->is_range && !pattern->module;
+}
+
+static bool range_overlaps(const struct pattern *pattern, run_addr start, run_addr end)
+{
+    return pattern->low < end.value && start.value < pattern->high;
+}
+
+static bool names_whole_module(const struct pattern *pattern, const char *path)
+{
+    return pattern->module && !pattern->function && pattern_matches_module(pattern, path);
+}
+
+static bool match_in_waiting(struct replay *replay, const struct timeline *timeline,
+                             const struct pattern *pattern)
+{
+    /* By index: opening a file drains the rings, which makes the timeline grow. */
+    for (size_t i = 0; i < timeline->waiting.count; i++) {
+        struct record record;
+        if (!replay_as_mapping(replay, &timeline->waiting.items[i], &record))
+            continue;
+        if (!is_run_range(pattern))
+            catalog_mapped(&replay->catalog, record.tid, &record.mapping, record.time_ns);
+        else if (range_overlaps(pattern, record.mapping.start, record.mapping.end))
+            return true;
+    }
+    return false;
+}
+
+static bool match_in_processes(const struct replay *replay, const struct pattern *pattern)
+{
+    MAP_EACH (entry, &replay->tasks.processes) {
+        const struct process *process = entry->value.pointer;
+        VEC_EACH (region, &process->space.mappings)
+            if (range_overlaps(pattern, region->start, region->end))
+                return true;
+    }
+    return false;
+}
+
+bool match_in_files(struct replay *replay, const struct timeline *timeline, const struct pattern *pattern)
+{
+    if (match_in_waiting(replay, timeline, pattern) ||
+        (is_run_range(pattern) && match_in_processes(replay, pattern)))
+        return true;
+    VEC_EACH (each, &replay->catalog.modules) {
+        struct module *module = *each;
+        if (module->image ? pattern_matches_image(pattern, module->image, module->bias)
+                          : names_whole_module(pattern, module->path))
+            return true;
+    }
+    return false;
+}
+
+static bool match_in_symbols(const struct symbols *symbols, const struct pattern *pattern)
+{
+    VEC_EACH (symbol, &symbols->all)
+        if (pattern->is_range ? range_overlaps(pattern, symbol->start, symbol->end)
+                              : pattern->function && pattern_matches_name(pattern, symbol->name))
+            return true;
+    return false;
+}
+
+static bool may_be_in(const struct pattern *pattern, const char *path)
+{
+    return !pattern->module || pattern_matches_module(pattern, path);
+}
+
+bool match_elsewhere(struct replay *replay, const struct pattern *pattern, bool with_kernel)
+{
+    if (names_whole_module(pattern, MODULE_JIT) || names_whole_module(pattern, MODULE_ANONYMOUS))
+        return true;
+    MAP_EACH (entry, &replay->tasks.processes)
+        if (may_be_in(pattern, MODULE_JIT) &&
+            match_in_symbols(replay_jit_symbols(entry->value.pointer), pattern))
+            return true;
+    if (!with_kernel || !may_be_in(pattern, MODULE_KERNEL))
+        return false;
+    return names_whole_module(pattern, MODULE_KERNEL) ||
+           match_in_symbols(replay_kernel_symbols(replay), pattern);
+}

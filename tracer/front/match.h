@@ -1,0 +1,9 @@
+/* Whether a pattern picks anything that a session has seen: the check for a mistyped name. */
+#pragma once
+
+#include "tracer/front/replay.h"
+
+/* In the modules with a file, those of mappings that still wait in the timeline included. */
+bool match_in_files(struct replay *replay, const struct timeline *timeline, const struct pattern *pattern);
+/* In code that can be sampled but not counted: generated code, and the kernel if that is sampled. */
+bool match_elsewhere(struct replay *replay, const struct pattern *pattern, bool with_kernel);

@@ -1,0 +1,65 @@
+/* A module's rows in the session: its functions, whether their counts are whole, and what is at an address.
+ *
+ * A row is written when something first refers to it, and the rest by module_write_rows(), when there is
+ * time. */
+#pragma once
+
+#include "image/source.h"
+#include "tracer/front/ledger.h"
+
+#define WHY_UNANNOUNCED "not mapped by the dynamic loader"
+
+struct function;
+
+struct place {
+    struct function *function;
+    struct source_place source;
+};
+
+struct module {
+    struct ledger *ledger;
+    char *path;
+    struct image *image;  /* or NULL */
+    char *problem;        /* NULL, or why it has no image: a note for when it first matters */
+    char *why_uncounted;  /* NULL, or it holds for all its functions, for good */
+    bool is_announced;    /* by the controller, which counts its functions */
+    bool is_mapped;       /* by some process, so that all its functions belong in the session */
+    uint64_t bias;        /* where it was last seen loaded */
+    uint32_t doubt_round; /* goes up whenever its doubts are lifted */
+    /* Private to module.c: */
+    module_ref ref;
+    struct source *source;
+    struct function *functions; /* as the image's */
+    size_t rows_written;
+    struct map others; /* a hash of name and address -> a function that the image lacks */
+    VEC(struct place) places;
+    struct map place_of_address;
+};
+
+/* Takes the image over, if there is one. */
+struct module *module_new(struct ledger *ledger, const char *path, struct image *image);
+void module_free(struct module *module);
+/* Writes rows that are still missing, and returns false if the deadline came first. */
+bool module_write_rows(struct module *module, uint64_t deadline_ns);
+
+/* The function with this entry: an unnamed one, if the image has none there. */
+struct function *module_function(struct module *module, elf_addr entry);
+/* Code that is never counted, for the constant reason `why`. `address` may be NULL. */
+struct function *module_named_code(struct module *module, const char *name, const elf_addr *address,
+                                   const char *why);
+struct place module_place(struct module *module, elf_addr address);
+
+/* The controller counts the module's functions. Until then they are all in doubt. */
+void module_announce(struct module *module);
+void module_set_uncounted(struct module *module, const char *why);
+/* For the functions with an entry in [start, end). A doubt reads the same in the session, but can be lifted.
+ */
+void module_set_range_uncounted(struct module *module, elf_addr start, elf_addr end, const char *why,
+                                bool is_doubt);
+void module_lift_doubts(struct module *module);
+
+function_ref function_row(struct function *function);
+void function_add_calls(struct function *function, thread_ref thread, int64_t calls);
+void function_set_uncounted(struct function *function, const char *why);
+/* Whether the filters keep its sample at `address`. If not, its time becomes unknown. */
+bool function_keeps_sample(struct function *function, elf_addr address, uint64_t bias);

@@ -1,0 +1,326 @@
+/* News comes in at any time and only joins the timeline. All the work is done at a commit, when the
+ * controller has vouched that nothing earlier is still on its way, and when no target is waiting for us. */
+#include "tracer/recorder.h"
+
+#include "base/clock.h"
+#include "pmu/sampler.h"
+#include "tracer/front/match.h"
+
+#include <inttypes.h>
+
+/* For the rows of functions that nothing has referred to. A launched command may be waiting for our answer.
+ */
+#define ROW_TIME_PER_COMMIT_NS (100 * NS_PER_MS)
+/* Samples that cover less of the CPU time than this get a note, if there are enough of them to tell. */
+#define MIN_COVERAGE 0.9
+#define MIN_MISSING_NS (20 * NS_PER_MS)
+
+struct recorder {
+    const struct recorder_options *options;
+    struct choice choice;
+    struct sampler *sampler; /* NULL unless perf events are used */
+    struct timeline timeline;
+    struct replay replay;
+    pid_t controller;
+    bool attached;
+};
+
+static void notify(const struct recorder *recorder, const char *line)
+{
+    if (recorder->options->notify)
+        recorder->options->notify(line);
+}
+
+static struct error *choose_sampler(struct recorder *recorder)
+{
+    const struct recorder_options *options = recorder->options;
+    const char *forced = getenv("TRIPLINE_SAMPLER");
+    if (forced && *forced && strcmp(forced, "timer") != 0)
+        return error_new("TRIPLINE_SAMPLER is '%s'; set it to 'timer', or unset it", forced);
+    const struct choice_request request = {.lists = options->events.items,
+                                           .list_count = options->events.count,
+                                           .frequency = options->frequency,
+                                           .period = options->period,
+                                           .force_timer = forced && *forced};
+    TRY(choice_make(&request, &recorder->choice));
+    if (!recorder->choice.use_timer)
+        TRY(sampler_create(&recorder->choice, &recorder->sampler));
+    if (recorder->choice.notice)
+        notify(recorder, recorder->choice.notice);
+    return NULL;
+}
+
+struct error *recorder_create(const struct recorder_options *options, struct recorder **recorder)
+{
+    struct recorder *made = NEW(struct recorder);
+    made->options = options;
+    made->replay.follows_children = options->children;
+    made->replay.window_start_ns = made->replay.window_end_ns = UINT64_MAX;
+    struct error *error = options->sample ? choose_sampler(made) : NULL;
+    if (error)
+        recorder_free(made);
+    else
+        *recorder = made;
+    return error;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    sampler_free(recorder->sampler);
+    choice_free(&recorder->choice);
+    happenings_free(&recorder->timeline.waiting);
+    replay_free(&recorder->replay);
+    if (recorder->replay.ledger.writer)
+        writer_free(recorder->replay.ledger.writer);
+    free(recorder);
+}
+
+enum session_sampling recorder_sampling(const struct recorder *recorder)
+{
+    if (recorder->sampler)
+        return SAMPLING_PERF;
+    return recorder->choice.use_timer ? SAMPLING_TIMER : SAMPLING_NONE;
+}
+
+uint64_t recorder_timer_period_ns(const struct recorder *recorder)
+{
+    return recorder->choice.use_timer ? choice_time_base(&recorder->choice)->attr.sample_period : 0;
+}
+
+static bool samples_kernel(const struct recorder *recorder)
+{
+    VEC_EACH (event, &recorder->choice.events)
+        if (recorder->sampler && !event->attr.exclude_kernel)
+            return true;
+    return false;
+}
+
+static char *filters_as_typed(const pattern_vec *filters)
+{
+    char *text = NULL;
+    VEC_EACH (pattern, filters) {
+        AUTO_FREE char *before = text;
+        text = text_format("%s%s%s", before ? before : "", before ? " " : "", pattern->text);
+    }
+    return text;
+}
+
+static void add_events(struct recorder *recorder)
+{
+    struct ledger *ledger = &recorder->replay.ledger;
+    VEC_EACH (event, &recorder->choice.events) {
+        const struct event_row row = {.name = event->name,
+                                      .is_time_base = event->is_time_base,
+                                      .is_clock = event_is_clock(event),
+                                      .frequency = event->attr.freq ? event->attr.sample_freq : 0,
+                                      .period = event->attr.freq ? 0 : event->attr.sample_period};
+        VEC_PUSH(&recorder->replay.events, writer_add_event(ledger->writer, &row));
+    }
+    if (recorder->choice.use_timer)
+        ledger_note(ledger, "%s", recorder->choice.notice);
+    else if (recorder->sampler && choice_time_base(&recorder->choice)->attr.exclude_kernel)
+        ledger_note(ledger, "only user mode is sampled, so time in the kernel is left out");
+}
+
+static void breathe(void *recorder)
+{
+    recorder_drain(recorder);
+}
+
+static void map_root(struct replay *replay)
+{
+    process_map_current(tasks_process(&replay->tasks, replay->tasks.root), &replay->catalog);
+}
+
+struct error *recorder_begin(struct recorder *recorder, struct store *store, pid_t pid, const char *command,
+                             bool attached, pid_t controller)
+{
+    const struct recorder_options *options = recorder->options;
+    struct replay *replay = &recorder->replay;
+    AUTO_FREE char *filter = filters_as_typed(&options->filters);
+    const struct session_row session = {.label = options->label,
+                                        .command = command,
+                                        .pid = pid,
+                                        .attached = attached,
+                                        .counting = options->counting,
+                                        .sampling = recorder_sampling(recorder),
+                                        .selection = options->selection,
+                                        .filter = filter};
+    replay->ledger = (struct ledger){.filters = &options->filters, .breathe = breathe, .context = recorder};
+    if (options->counting == COUNTING_NONE || !controller)
+        replay->ledger.why_no_counts =
+            options->counting == COUNTING_NONE ? "--no-count" : "it was not traced";
+    TRY(writer_begin(store, &session, &replay->ledger.writer));
+    recorder->controller = controller;
+    recorder->attached = attached;
+    replay->catalog.ledger = &replay->ledger;
+    tasks_begin(&replay->tasks, &replay->ledger, pid, command, attached);
+    add_events(recorder);
+    /* This reads the files, so that it need not be done while the target is stopped. */
+    if (attached)
+        map_root(replay);
+    return NULL;
+}
+
+struct error *recorder_start_sampling(struct recorder *recorder)
+{
+    struct replay *replay = &recorder->replay;
+    if (recorder->sampler)
+        TRY(sampler_start(recorder->sampler, replay->tasks.root, !recorder->attached));
+    /* After the events are open, so that no thread or mapping falls between the two. */
+    if (recorder->attached && recorder->sampler)
+        tasks_find_threads(&replay->tasks);
+    if (recorder->attached)
+        map_root(replay);
+    return NULL;
+}
+
+void recorder_open_window(struct recorder *recorder, uint64_t time_ns)
+{
+    recorder->replay.window_start_ns = time_ns;
+}
+
+void recorder_close_window(struct recorder *recorder, uint64_t time_ns)
+{
+    if (time_ns < recorder->replay.window_end_ns)
+        recorder->replay.window_end_ns = time_ns;
+}
+
+int recorder_poll_fd(const struct recorder *recorder)
+{
+    return recorder->sampler ? sampler_poll_fd(recorder->sampler) : -1;
+}
+
+static void add_record(void *timeline, const struct record *record)
+{
+    timeline_add_record(timeline, record);
+}
+
+void recorder_drain(struct recorder *recorder)
+{
+    if (recorder->sampler)
+        sampler_drain(recorder->sampler, add_record, &recorder->timeline);
+}
+
+void recorder_accept(struct recorder *recorder, const struct message *message)
+{
+    struct replay *replay = &recorder->replay;
+    if (message->type == MESSAGE_NOTE) {
+        const struct message_text *note = (const struct message_text *)message;
+        AUTO_FREE char *text = text_format("%.*s", (int)(message->size - sizeof *note), note->text);
+        if (ledger_note(&replay->ledger, "%s", text))
+            notify(recorder, text);
+    } else if (message->type == MESSAGE_BINARY) {
+        catalog_add_binary(&replay->catalog, (const struct message_binary *)message, recorder->controller);
+    } else if (message->type == MESSAGE_MODULE) {
+        const struct message_module *module = (const struct message_module *)message;
+        catalog_binary(&replay->catalog, module->binary)->bias = module->bias;
+    }
+    if (message->type >= MESSAGE_THREAD)
+        timeline_add_message(&recorder->timeline, message);
+}
+
+static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_last)
+{
+    struct replay *replay = &recorder->replay;
+    recorder_drain(recorder);
+    CLEANUP(happenings_free) happening_vec due = timeline_take(&recorder->timeline, time_ns);
+    for (size_t i = 0; i < due.count; i++) {
+        replay_happening(replay, &due.items[i]);
+        if (i % 256 == 0)
+            recorder_drain(recorder);
+    }
+    tasks_review(&replay->tasks, is_last);
+    uint64_t deadline_ns = is_last ? UINT64_MAX : clock_now_ns() + ROW_TIME_PER_COMMIT_NS;
+    VEC_EACH (module, &replay->catalog.modules)
+        if (!module_write_rows(*module, deadline_ns))
+            break;
+    recorder_drain(recorder);
+}
+
+static struct session_progress measure_progress(struct recorder *recorder, uint64_t time_ns, bool is_last)
+{
+    const struct replay *replay = &recorder->replay;
+    uint64_t end_ns = time_ns < replay->window_end_ns ? time_ns : replay->window_end_ns;
+    struct session_progress progress = {
+        .duration_ns = end_ns > replay->window_start_ns ? end_ns - replay->window_start_ns : 0,
+        .ns_per_unit = 1};
+    if (!recorder->sampler)
+        return progress;
+    bool is_clock = event_is_clock(choice_time_base(&recorder->choice));
+    if (is_last || !is_clock)
+        sampler_measure(recorder->sampler);
+    if (!is_clock)
+        progress.ns_per_unit = sampler_ns_per_unit(recorder->sampler);
+    progress.lost_samples = sampler_totals(recorder->sampler).lost;
+    return progress;
+}
+
+struct error *recorder_commit(struct recorder *recorder, uint64_t time_ns)
+{
+    work_through(recorder, time_ns, false);
+    struct session_progress progress = measure_progress(recorder, time_ns, false);
+    return writer_commit(recorder->replay.ledger.writer, &progress);
+}
+
+static bool is_filter(const struct recorder *recorder, const struct pattern *pattern)
+{
+    VEC_EACH (filter, &recorder->options->filters)
+        if (strcmp(filter->text, pattern->text) == 0)
+            return true;
+    return false;
+}
+
+bool recorder_has_match(struct recorder *recorder, const struct pattern *pattern)
+{
+    recorder_drain(recorder);
+    if (match_in_files(&recorder->replay, &recorder->timeline, pattern))
+        return true;
+    /* What a selection means by a bare name cannot be in the kernel. */
+    return (pattern->module || is_filter(recorder, pattern)) &&
+           match_elsewhere(&recorder->replay, pattern, samples_kernel(recorder));
+}
+
+static void note_gaps(struct recorder *recorder, double ns_per_unit)
+{
+    struct ledger *ledger = &recorder->replay.ledger;
+    struct sampler_totals totals = sampler_totals(recorder->sampler);
+    if (totals.throttles)
+        ledger_note(ledger,
+                    "the kernel paused sampling %" PRIu64 " times for being too frequent, so some samples "
+                    "are missing; give a lower -F or a higher -c",
+                    totals.throttles);
+    double sampled_ns = (double)totals.sampled * ns_per_unit, cpu_ns = (double)totals.cpu_ns;
+    if (!choice_time_base(&recorder->choice)->attr.exclude_kernel && sampled_ns < MIN_COVERAGE * cpu_ns &&
+        cpu_ns - sampled_ns > (double)MIN_MISSING_NS)
+        ledger_note(ledger, "the samples cover %.0f%% of the CPU time that was used, so times are too low%s",
+                    100 * sampled_ns / cpu_ns,
+                    totals.lost || totals.throttles ? "" : "; if threads are short-lived, a higher -F helps");
+}
+
+struct error *recorder_finish(struct recorder *recorder, const struct session_end *end,
+                              struct recorder_totals *totals)
+{
+    struct replay *replay = &recorder->replay;
+    recorder_close_window(recorder, clock_now_ns());
+    if (recorder->sampler)
+        sampler_stop(recorder->sampler);
+    work_through(recorder, UINT64_MAX, true);
+    struct session_progress progress = measure_progress(recorder, UINT64_MAX, true);
+    if (recorder->sampler)
+        note_gaps(recorder, progress.ns_per_unit);
+    *totals = (struct recorder_totals){.session_id = writer_session_id(replay->ledger.writer),
+                                       .duration_ns = progress.duration_ns,
+                                       .calls = replay->ledger.calls,
+                                       .functions_called = replay->ledger.functions_called,
+                                       .samples = replay->samples,
+                                       .lost_samples = progress.lost_samples};
+    return writer_finish(replay->ledger.writer, &progress, end, recorder->options->waiting);
+}
+
+struct error *recorder_discard(struct recorder *recorder)
+{
+    return recorder->replay.ledger.writer ? writer_discard(recorder->replay.ledger.writer) : NULL;
+}

@@ -1,0 +1,157 @@
+#include "tracer/front/replay.h"
+
+void replay_free(struct replay *replay)
+{
+    tasks_free(&replay->tasks);
+    catalog_free(&replay->catalog);
+    symbols_free(&replay->kernel);
+    map_free(&replay->ledger.notes);
+    VEC_FREE(&replay->events);
+}
+
+/* The timer sampler's messages stand for perf's records. */
+static bool as_record(const struct happening *happening, struct record *record)
+{
+    const struct message *message = happening->message;
+    if (!message) {
+        *record = happening->record;
+    } else if (message->type == MESSAGE_MAPPING) {
+        const struct message_mapping *from = (const struct message_mapping *)message;
+        *record = (struct record){.type = RECORD_MAPPING, .pid = from->pid, .tid = from->pid};
+        record->mapping = (struct record_mapping){.start = from->start,
+                                                  .end = from->end,
+                                                  .offset = from->offset,
+                                                  .file = from->file,
+                                                  .path = from->path};
+    } else if (message->type == MESSAGE_SAMPLE) {
+        const struct message_sample *from = (const struct message_sample *)message;
+        *record =
+            (struct record){.type = RECORD_SAMPLE, .pid = from->pid, .tid = from->tid, .cpu = from->cpu};
+        record->sample = (struct record_sample){.ip = from->ip, .period = from->period_ns};
+    } else {
+        return false;
+    }
+    record->time_ns = happening->time_ns;
+    return true;
+}
+
+static bool is_followed(const struct replay *replay, const struct record *record)
+{
+    return record->time_ns <= replay->window_end_ns &&
+           (replay->follows_children || record->pid == replay->tasks.root);
+}
+
+bool replay_as_mapping(const struct replay *replay, const struct happening *happening, struct record *record)
+{
+    return as_record(happening, record) && record->type == RECORD_MAPPING && is_followed(replay, record);
+}
+
+static void replay_record(struct replay *replay, const struct record *record, bool is_perf)
+{
+    if (record->type == RECORD_MAPPING)
+        process_map(tasks_process(&replay->tasks, record->pid), &replay->catalog, record->tid,
+                    &record->mapping, record->time_ns);
+    else if (record->type != RECORD_SAMPLE)
+        tasks_apply_record(&replay->tasks, record);
+    /* perf starts a moment before it reports the exec. */
+    else if (record->time_ns >= replay->window_start_ns && !(is_perf && replay->tasks.awaits_exec))
+        replay_sample(replay, record);
+}
+
+static void replay_uncounted(struct replay *replay, const struct message_uncounted *message)
+{
+    struct module *module = catalog_binary(&replay->catalog, message->binary);
+    AUTO_FREE char *why = text_format("%.*s", (int)sizeof message->why, message->why);
+    if (!message->count)
+        module_set_uncounted(module, why);
+    for (uint32_t i = 0; i < message->count; i++)
+        function_set_uncounted(module_function(module, message->entries[i]), why);
+}
+
+static void replay_patched(struct replay *replay, const struct message_patched *message)
+{
+    struct module *module = catalog_binary(&replay->catalog, message->binary);
+    function_ref function = function_row(module_function(module, message->entry));
+    char method[sizeof message->method + 1] = "";
+    memcpy(method, message->method, sizeof message->method);
+    if (*method)
+        writer_set_method(replay->ledger.writer, function, method);
+    uint64_t time_ns = message->header.time_ns, start_ns = replay->window_start_ns;
+    if (message->is_hit)
+        writer_set_first_hit(replay->ledger.writer, function, time_ns > start_ns ? time_ns - start_ns : 0);
+}
+
+static void replay_counts(struct replay *replay, const struct message_counts *message)
+{
+    for (uint32_t i = 0; i < message->count; i++) {
+        const struct count_change *change = &message->changes[i];
+        struct module *module = catalog_binary(&replay->catalog, change->binary);
+        function_add_calls(module_function(module, change->entry),
+                           tasks_row_of_serial(&replay->tasks, message->thread), change->calls);
+    }
+}
+
+static void replay_module(struct replay *replay, const struct message_module *message)
+{
+    process_load(tasks_process(&replay->tasks, message->pid),
+                 catalog_binary(&replay->catalog, message->binary), message->bias);
+}
+
+static void replay_stub(struct replay *replay, const struct message_stub *message)
+{
+    process_add_stub(tasks_process(&replay->tasks, message->pid),
+                     message->binary ? catalog_binary(&replay->catalog, message->binary) : NULL, message);
+}
+
+static void replay_unwatched(struct replay *replay, const struct message_unwatched *message)
+{
+    process_set_unwatched(tasks_process(&replay->tasks, message->pid), message->why);
+}
+
+static void replay_message(struct replay *replay, const struct message *message)
+{
+    const void *body = message;
+    switch (message->type) {
+    case MESSAGE_THREAD:
+        tasks_add_thread(&replay->tasks, body);
+        break;
+    case MESSAGE_THREAD_NAME:
+        tasks_rename_thread(&replay->tasks, body);
+        break;
+    case MESSAGE_THREAD_EXIT:
+        tasks_end_thread(&replay->tasks, ((const struct message_thread_exit *)body)->serial);
+        break;
+    case MESSAGE_BINARY:
+        module_announce(catalog_binary(&replay->catalog, ((const struct message_binary *)body)->serial));
+        break;
+    case MESSAGE_MODULE:
+        replay_module(replay, body);
+        break;
+    case MESSAGE_UNCOUNTED:
+        replay_uncounted(replay, body);
+        break;
+    case MESSAGE_UNWATCHED:
+        replay_unwatched(replay, body);
+        break;
+    case MESSAGE_PATCHED:
+        replay_patched(replay, body);
+        break;
+    case MESSAGE_STUB:
+        replay_stub(replay, body);
+        break;
+    case MESSAGE_COUNTS:
+        replay_counts(replay, body);
+        break;
+    default:
+        break;
+    }
+}
+
+void replay_happening(struct replay *replay, const struct happening *happening)
+{
+    struct record record;
+    if (!as_record(happening, &record))
+        replay_message(replay, happening->message);
+    else if (is_followed(replay, &record))
+        replay_record(replay, &record, !happening->message);
+}

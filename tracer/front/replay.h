@@ -1,0 +1,27 @@
+/* Works through what happened, in order of time, and turns it into rows. */
+#pragma once
+
+#include "tracer/front/tasks.h"
+#include "tracer/front/timeline.h"
+
+struct replay {
+    struct ledger ledger;
+    struct catalog catalog;
+    struct tasks tasks;
+    VEC(event_ref) events; /* as in the choice */
+    bool follows_children;
+    uint64_t window_start_ns, window_end_ns; /* UINT64_MAX until they are known */
+    struct symbols kernel;
+    bool has_read_kernel;
+    uint64_t samples; /* that were kept */
+};
+
+void replay_free(struct replay *replay);
+void replay_happening(struct replay *replay, const struct happening *happening);
+/* If it is a mapping, by either witness, that the session follows: gives it as a record. */
+bool replay_as_mapping(const struct replay *replay, const struct happening *happening, struct record *record);
+
+/* In attribute.c. The record is a sample. */
+void replay_sample(struct replay *replay, const struct record *record);
+const struct symbols *replay_kernel_symbols(struct replay *replay);
+const struct symbols *replay_jit_symbols(struct process *process);

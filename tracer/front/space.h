@@ -1,0 +1,47 @@
+/* What code is where in one process, at the moment that the timeline has reached. The kernel does not report
+ * munmap(), so a region stays until something else is put there. */
+#pragma once
+
+#include "base/address.h"
+#include "base/map.h"
+#include "base/vec.h"
+
+struct module;
+
+/* Executable memory, or a piece of a stub. */
+struct region {
+    run_addr start, end;
+    struct module *module; /* NULL: anonymous memory, or a stub that serves no one function */
+    union {
+        struct {
+            uint64_t bias;
+            bool is_announced;    /* the controller counts the module at this bias */
+            bool has_run;         /* a sample fell here */
+            uint32_t doubt_round; /* the module's, when this region last put its counts in doubt */
+        };
+        struct {
+            elf_addr entry, original; /* the stub's function, and the instruction that the piece stands for */
+            bool is_overhead;
+        };
+    };
+};
+
+typedef VEC(struct region) region_vec; /* by address, and disjoint */
+
+/* All zeroes is an empty one. */
+struct space {
+    region_vec mappings;
+    struct map stub_blocks;
+};
+
+struct space space_clone(const struct space *space);
+void space_free(struct space *space);
+
+/* Each replaces what its layer had at those addresses. */
+void space_put_mapping(struct space *space, struct region mapping);
+void space_put_stub(struct space *space, struct region piece);
+void space_remove_stubs(struct space *space, run_addr start, run_addr end);
+
+/* NULL if there is none. Valid until the space changes. */
+struct region *space_mapping_at(const struct space *space, run_addr address);
+const struct region *space_stub_at(const struct space *space, run_addr address);

@@ -1,0 +1,48 @@
+#include "tracer/front/timeline.h"
+
+void timeline_add_record(struct timeline *timeline, const struct record *record)
+{
+    struct happening happening = {
+        .time_ns = record->time_ns, .sequence = timeline->added++, .record = *record};
+    if (record->type == RECORD_MAPPING)
+        happening.record.mapping.path = text_copy(record->mapping.path);
+    VEC_PUSH(&timeline->waiting, happening);
+}
+
+void timeline_add_message(struct timeline *timeline, const struct message *message)
+{
+    /* The zeroes after it end a text that fills the message, or that was left out. */
+    struct message *copy = alloc_zeroed(message->size + sizeof(uint64_t), 1);
+    memcpy(copy, message, message->size);
+    VEC_PUSH(&timeline->waiting,
+             (struct happening){.time_ns = message->time_ns, .sequence = timeline->added++, .message = copy});
+}
+
+static int compare_happenings(const void *left, const void *right)
+{
+    const struct happening *a = left, *b = right;
+    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->sequence, b->sequence);
+}
+
+happening_vec timeline_take(struct timeline *timeline, uint64_t time_ns)
+{
+    happening_vec taken = timeline->waiting;
+    VEC_SORT(&taken, compare_happenings);
+    size_t due = VEC_PARTITION_POINT(&taken, happening, happening->time_ns < time_ns);
+    timeline->waiting = (happening_vec){0};
+    for (size_t i = due; i < taken.count; i++)
+        VEC_PUSH(&timeline->waiting, taken.items[i]);
+    taken.count = due;
+    return taken;
+}
+
+void happenings_free(happening_vec *happenings)
+{
+    VEC_EACH (happening, happenings) {
+        if (happening->message)
+            free(happening->message);
+        else if (happening->record.type == RECORD_MAPPING)
+            free((char *)happening->record.mapping.path);
+    }
+    VEC_FREE(happenings);
+}
