@@ -22,6 +22,9 @@ struct flow_jump {
 struct flow_padding {
     elf_addr start;
     uint32_t size;
+    /* It may hold the tail of an instruction, but none may start in it: Go's runtime aborts if a signal finds
+     * a thread in the fill after a function, which its tables do not cover. */
+    bool may_not_run;
 };
 
 /* A five-byte, position-independent instruction right before a `syscall`: `mov $NUMBER, %eax`, or the load

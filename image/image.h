@@ -64,6 +64,11 @@ char *image_function_name(struct image *image, const struct image_function *func
  * and the IFUNCs that may pick it. */
 const char *image_function_alias(struct image *image, const struct image_function *function, size_t index);
 
+/* Until this is called, every function that an IFUNC may pick goes by the IFUNC's name. If tripline has
+ * itself loaded this very library, it leaves that name to the one picked here. That is the target's too,
+ * unless the two differ in GLIBC_TUNABLES. */
+void image_resolve_ifuncs(struct image *image);
+
 /* Whether the dynamic symbol table leaves `symbol` for another module to define. */
 bool image_imports(const struct image *image, const char *symbol);
 

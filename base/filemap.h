@@ -1,0 +1,19 @@
+/* A file in memory that somebody else may truncate. What is cut off reads as zeroes, where a plain mapping
+ * would raise SIGBUS; so that signal must not be blocked. A zero page follows the file, which ends any string
+ * that a rewrite leaves open. Writes stay private. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+struct filemap {
+    uint8_t *bytes;
+    size_t size;
+};
+
+/* `fd` may be closed afterwards. */
+struct error *filemap_open(int fd, struct filemap *map) MUST_CHECK;
+/* The same shape of memory, from a copy of `bytes`. */
+struct error *filemap_copy(const void *bytes, size_t size, struct filemap *map) MUST_CHECK;
+void filemap_close(struct filemap *map);

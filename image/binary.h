@@ -1,0 +1,58 @@
+/* The container: an ELF file's headers, checked once against its size. The loader needs no section headers,
+ * so a file whose sections are gone or damaged still opens. libelf refuses those. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/filemap.h"
+#include "base/vec.h"
+
+#include <elf.h>
+
+/* ELF addresses, [start, end). */
+struct span {
+    uint64_t start, end;
+};
+
+typedef VEC(struct span) span_vec;
+
+struct binary {
+    struct filemap file;
+    Elf64_Ehdr header;
+    VEC(Elf64_Phdr) segments;
+    VEC(Elf64_Phdr) loads; /* ascending, disjoint, and cut to what the file holds */
+    VEC(Elf64_Shdr) sections;
+    struct cursor section_names;
+    char *build_id;
+};
+
+#define AUTO_BINARY CLEANUP(binary_close)
+
+static inline bool span_has(struct span span, uint64_t address)
+{
+    return address >= span.start && address < span.end;
+}
+
+static inline struct span segment_span(const Elf64_Phdr *segment)
+{
+    return (struct span){segment->p_vaddr, segment->p_vaddr + segment->p_filesz};
+}
+
+/* Parses `binary->file`. */
+struct error *binary_parse(struct binary *binary) MUST_CHECK;
+void binary_close(struct binary *binary);
+
+const Elf64_Phdr *binary_segment(const struct binary *binary, uint32_t type);
+const Elf64_Phdr *binary_load_at(const struct binary *binary, uint64_t address);
+/* Only sections that have bytes in this file. */
+const Elf64_Shdr *binary_section(const struct binary *binary, const char *name);
+const char *binary_section_name(const struct binary *binary, const Elf64_Shdr *section);
+
+/* Each of these gives a failed cursor if there are no such bytes. `binary_at` runs to the segment's end. */
+struct cursor binary_section_bytes(const struct binary *binary, const Elf64_Shdr *section);
+struct cursor binary_at(const struct binary *binary, uint64_t address);
+struct cursor binary_range(const struct binary *binary, uint64_t address, uint64_t size);
+
+/* The value of a tag of the dynamic section, or 0. */
+uint64_t binary_dynamic(const struct binary *binary, int64_t tag);
+/* The build id in hex, if these notes hold one. The caller frees it. */
+char *notes_build_id(struct cursor notes, uint64_t alignment);

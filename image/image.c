@@ -1,0 +1,200 @@
+#include "image/scan.h"
+
+#include <elfutils/version.h>
+#include <errno.h>
+#include <libelf.h>
+
+/* Offsets into the code are kept in 32 bits, and no jump reaches further. */
+#define MAX_CODE_BYTES (UINT64_C(1) << 31)
+/* So little code is scanned in about a millisecond, so it is worth doing just to see what reads it. */
+#define SMALL_CODE_BYTES (UINT64_C(256) << 10)
+#define COMPRESSION_ZSTD 2
+
+static int compare_spans(const void *left, const void *right)
+{
+    return COMPARE(((const struct span *)left)->start, ((const struct span *)right)->start);
+}
+
+static void find_code_sections(struct image *image)
+{
+    AUTO_VEC span_vec found = {0};
+    VEC_EACH (section, &image->binary.sections) {
+        const Elf64_Phdr *load = binary_load_at(&image->binary, section->sh_addr);
+        if (!(section->sh_flags & SHF_EXECINSTR) || !section->sh_size || !load || !(load->p_flags & PF_X))
+            continue;
+        uint64_t room = segment_span(load).end - section->sh_addr;
+        VEC_PUSH(&found,
+                 (struct span){section->sh_addr,
+                               section->sh_addr + (section->sh_size < room ? section->sh_size : room)});
+    }
+    VEC_SORT(&found, compare_spans);
+    VEC_EACH (span, &found)
+        if (!image->areas.count || image->areas.items[image->areas.count - 1].end <= span->start)
+            VEC_PUSH(&image->areas, *span);
+}
+
+/* An executable segment may also hold constants. Sections tell them apart, where there are any. */
+static struct error *find_code(struct image *image)
+{
+    if (!image->binary.loads.count)
+        return error_coded(ENOEXEC, "its program headers are missing or damaged");
+    find_code_sections(image);
+    bool has_sections = image->areas.count != 0;
+    VEC_EACH (load, &image->binary.loads) {
+        if (!(load->p_flags & PF_X) || !load->p_filesz)
+            continue;
+        image->code.start = image->code.end ? image->code.start : load->p_vaddr;
+        image->code.end = segment_span(load).end;
+        if (!has_sections)
+            VEC_PUSH(&image->areas, segment_span(load));
+    }
+    if (image->code.end - image->code.start > MAX_CODE_BYTES)
+        return error_coded(ENOEXEC, "its code spans more than 2 GiB, which is more than tripline handles");
+    return NULL;
+}
+
+static Elf *open_elf(const struct binary *binary)
+{
+    elf_version(EV_CURRENT);
+    return elf_memory((char *)binary->file.bytes, binary->file.size);
+}
+
+static const Elf64_Shdr *dwarf_of(const struct binary *binary)
+{
+    const Elf64_Shdr *section = binary_section(binary, ".debug_info");
+    return section ? section : binary_section(binary, ".zdebug_info");
+}
+
+static void open_dwarf(struct image *image)
+{
+    image->elf = open_elf(&image->binary);
+    const struct binary *holder = dwarf_of(&image->debug) ? &image->debug : &image->binary;
+    const Elf64_Shdr *section = dwarf_of(holder);
+    if (!section)
+        return;
+    image->debug_elf = holder == &image->binary ? image->elf : open_elf(holder);
+    struct cursor header = binary_section_bytes(holder, section);
+    if ((section->sh_flags & SHF_COMPRESSED) && cursor_u32(&header) == COMPRESSION_ZSTD &&
+        !_ELFUTILS_PREREQ(0, 189))
+        image->caveat =
+            text_copy("its debug sections are compressed with zstd, which this elfutils cannot read, so "
+                      "there are no source lines; use objcopy --decompress-debug-sections");
+}
+
+static bool needs_scan(const struct image *image)
+{
+    VEC_EACH (part, &image->parts)
+        if (part->doubt != DOUBT_NONE)
+            return true;
+    return image->code.end - image->code.start <= SMALL_CODE_BYTES;
+}
+
+/* A cold part can be reached through another, and a corrupt file can make a circle of them. */
+static uint32_t owner_of(const struct image *image, const struct part *part)
+{
+    for (unsigned steps = 0; steps < 8 && part->kind == PART_COLD && part->parent != NO_INDEX; steps++)
+        part = &image->parts.items[part->parent];
+    return part->kind == PART_FUNCTION ? part->function : NO_INDEX;
+}
+
+static void list_functions(struct image *image)
+{
+    VEC_EACH (part, &image->parts) {
+        if (part->kind != PART_FUNCTION)
+            continue;
+        part->function = (uint32_t)image->functions.count;
+        VEC_PUSH(&image->functions, (struct image_function){
+                                        .address = ELF_ADDR(part->span.start),
+                                        .size = (uint32_t)(part->span.end - part->span.start),
+                                        .symbol = part->symbol ? part->symbol->name : NULL,
+                                        .has_unwind = part->frame != NULL,
+                                        .is_go = part_is_go(part),
+                                        .why_untouchable = part->why_untouchable,
+                                    });
+    }
+    VEC_EACH (part, &image->parts)
+        part->function = owner_of(image, part);
+}
+
+static struct error *analyse(struct image *image, const char *root)
+{
+    TRY(binary_parse(&image->binary));
+    TRY(find_code(image));
+    debug_file_find(image, root);
+    relocations_read(image);
+    symbols_read(image);
+    golang_read(image);
+    symbols_finish(image);
+    frames_read(image);
+
+    parts_build(image);
+    cold_find_by_name(image);
+    untouchable_find(image);
+    if (needs_scan(image)) {
+        cold_find_by_flow(image, image_scan(image));
+        untouchable_find_by_flow(image, image_scan(image));
+    }
+    list_functions(image);
+    ifuncs_find(image);
+    open_dwarf(image);
+    return NULL;
+}
+
+/* Takes `file` over. */
+static struct error *open_mapped(struct filemap file, const char *path, const char *root,
+                                 struct image **image)
+{
+    AUTO_IMAGE struct image *opened = NEW(struct image);
+    opened->binary.file = file;
+    opened->path = text_copy(path);
+    TRY(error_wrap(analyse(opened, root), "%s", path));
+    *image = TAKE(opened);
+    return NULL;
+}
+
+struct error *image_open(int fd, const char *path, const char *root, struct image **image)
+{
+    struct filemap file;
+    TRY(error_wrap(filemap_open(fd, &file), "%s", path));
+    return open_mapped(file, path, root, image);
+}
+
+struct error *image_open_memory(const void *bytes, size_t size, const char *path, struct image **image)
+{
+    struct filemap file;
+    TRY(error_wrap(filemap_copy(bytes, size, &file), "%s", path));
+    return open_mapped(file, path, NULL, image);
+}
+
+void image_close(struct image *image)
+{
+    if (!image)
+        return;
+    flow_free(image->flow);
+    scan_free(image->scan);
+    if (image->debug_elf != image->elf)
+        elf_end(image->debug_elf);
+    elf_end(image->elf);
+    binary_close(&image->debug);
+    binary_close(&image->binary);
+    VEC_EACH (text, &image->texts)
+        free(*text);
+    VEC_FREE(&image->texts);
+    VEC_FREE(&image->areas);
+    VEC_FREE(&image->symbols);
+    map_free(&image->symbols_by_name);
+    VEC_FREE(&image->imports);
+    VEC_FREE(&image->frames);
+    VEC_FREE(&image->relocations);
+    VEC_FREE(&image->parts);
+    VEC_FREE(&image->functions);
+    VEC_FREE(&image->choices);
+    free(image->caveat);
+    free(image->path);
+    free(image);
+}
+
+void image_cleanup(struct image **image)
+{
+    image_close(*image);
+}

@@ -1,0 +1,78 @@
+/* Questions about a stretch of x86-64 bytes. `code` always holds the whole of `span`. */
+#pragma once
+
+#include "image/internal.h"
+#include "image/x86_64/length.h"
+
+#define X86_INT3 0xcc
+
+/* Where following the code from an entry leads. */
+struct walk {
+    uint64_t end;     /* of the last instruction that was reached */
+    bool is_code;     /* all of them make sense */
+    bool is_empty;    /* all of them are fill */
+    bool falls_off;   /* control goes on at the end of the span, and not after a call */
+    bool jumps_blind; /* through a register or a table, so there may be more code */
+};
+
+/* Follows jumps from the start of `span`, within it. */
+struct walk code_walk(const struct image *image, struct span span);
+/* Decodes straight on from `start`, and says whether sensible instructions lead exactly to `address`. */
+bool code_leads_to(const struct image *image, uint64_t start, uint64_t address);
+/* Where the no-ops and int3s at the start of `span` end. */
+uint64_t code_skip_fill(const struct image *image, struct span span);
+
+bool code_is_plt(const struct image *image, struct span span);
+bool code_is_syscall(const struct image *image, uint64_t address);
+bool code_is_sigreturn(const struct image *image, uint64_t address);
+/* Calls `visit` for each address that the code computes, or loads from a pointer. */
+void code_each_address(struct image *image, struct span span, void (*visit)(void *context, uint64_t address),
+                       void *context);
+
+static inline bool x86_is_fill(const uint8_t *code, const struct x86_shape *shape)
+{
+    return shape->kind == X86_NOP || *code == X86_INT3;
+}
+
+static inline bool x86_is_call(const struct x86_shape *shape)
+{
+    return shape->kind == X86_CALL || shape->kind == X86_CALL_INDIRECT;
+}
+
+static inline bool x86_is_lea(const uint8_t *code, const struct x86_shape *shape)
+{
+    return code[shape->opcode_at] == 0x8d;
+}
+
+/* Whether the next instruction never runs after this one. A handler returns to just after an int3 or int n.
+ */
+static inline bool x86_ends_flow(const uint8_t *code, const struct x86_shape *shape)
+{
+    if (shape->kind == X86_TRAP)
+        return code[shape->opcode_at] == 0x0f || code[shape->opcode_at] == 0xf4;
+    return shape->kind == X86_JUMP || shape->kind == X86_JUMP_INDIRECT || shape->kind == X86_RETURN;
+}
+
+/* Instructions that programs do not use and that data decodes to: port I/O, far returns, two zero bytes. */
+static inline bool x86_is_unlikely(const uint8_t *code, const struct x86_shape *shape)
+{
+    static const bool UNLIKELY[256] = {
+        [0x00] = true,          [0x6c ... 0x6f] = true, [0xca] = true, [0xcb] = true, [0xcf] = true,
+        [0xe4 ... 0xe7] = true, [0xec ... 0xef] = true, [0xf1] = true, [0xfa] = true, [0xfb] = true,
+    };
+    uint8_t opcode = code[shape->opcode_at];
+    return UNLIKELY[opcode] && (opcode != 0 || (shape->length == 2 && code[1] == 0));
+}
+
+/* The constant that the instruction moves or pushes, if it is wide enough to be an address; or 0. */
+static inline uint64_t x86_constant(const uint8_t *code, const struct x86_shape *shape)
+{
+    uint8_t opcode = code[shape->opcode_at];
+    unsigned after_opcode = shape->length - shape->opcode_at - 1U;
+    uint64_t constant = 0;
+    if ((opcode & 0xf8) == 0xb8 && after_opcode == 8)
+        memcpy(&constant, code + shape->length - 8, 8);
+    else if (((opcode & 0xf8) == 0xb8 || opcode == 0xc7 || opcode == 0x68) && after_opcode >= 4)
+        memcpy(&constant, code + shape->length - 4, 4);
+    return constant;
+}
