@@ -1,0 +1,43 @@
+#include "patcher/selection.h"
+
+#include "base/proc.h"
+
+static bool any_matches(const pattern_vec *patterns, struct image *image, const struct image_function *function,
+                        uint64_t bias)
+{
+    VEC_EACH (pattern, patterns)
+        if (pattern_matches(pattern, image, function, bias))
+            return true;
+    return false;
+}
+
+bool selection_picks(const struct selection *selection, struct image *image,
+                     const struct image_function *function, uint64_t bias)
+{
+    if (selection->include.count && !any_matches(&selection->include, image, function, bias))
+        return false;
+    return !any_matches(&selection->exclude, image, function, bias);
+}
+
+char *selection_describe(const struct selection *selection)
+{
+    AUTO_VEC VEC(char *) words = {0};
+    VEC_EACH (pattern, &selection->include) {
+        VEC_PUSH(&words, "--include");
+        VEC_PUSH(&words, pattern->text);
+    }
+    VEC_EACH (pattern, &selection->exclude) {
+        VEC_PUSH(&words, "--exclude");
+        VEC_PUSH(&words, pattern->text);
+    }
+    if (!words.count)
+        return NULL;
+    VEC_PUSH(&words, NULL);
+    return command_quote(words.items);
+}
+
+void selection_free(struct selection *selection)
+{
+    patterns_free(&selection->include);
+    patterns_free(&selection->exclude);
+}

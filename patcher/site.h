@@ -1,0 +1,30 @@
+/* The places in a binary that get patched: the entries of the selected functions, and the few instructions
+ * where the controller must hear of something before it happens. */
+#pragma once
+
+#include "patcher/selection.h"
+
+enum watch {
+    WATCH_NONE,
+    WATCH_LOADER,  /* the dynamic loader has mapped or unmapped a library */
+    WATCH_SYSCALL, /* a system call that may take GS, SIGTRAP or ptrace from us, or restrict what we may do */
+    WATCH_TRACER,  /* the program is about to trace its own threads */
+    WATCH_KINDS,
+};
+
+struct site {
+    elf_addr at;                           /* the first byte to change; an endbr64 stays in front of it */
+    const struct image_function *function; /* whose code this is, or NULL */
+    bool counts;                           /* it is that function's entry, and is selected */
+    bool before_syscall;                   /* the instruction at `at` is followed by the watched system call */
+    enum watch watch;
+};
+
+typedef VEC(struct site) site_vec;
+
+/* Sorted by address. */
+void sites_find(struct image *image, const struct selection *selection, uint64_t bias, site_vec *sites);
+const struct site *sites_at(const site_vec *sites, elf_addr address);
+
+/* Where a function's patch goes. */
+elf_addr site_address(const struct image *image, const struct image_function *function);

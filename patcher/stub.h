@@ -1,0 +1,69 @@
+/* A plan made real for one process: the stub's code, and the changes that lead to it. */
+#pragma once
+
+#include "patcher/plan.h"
+
+#define EDIT_MAX 6
+#define STUB_MAX 1024
+
+/* Edits are made in this order and undone in the opposite one, so that the code works after each. */
+enum edit_phase {
+    PHASE_ISLAND,
+    PHASE_REDIRECT,
+    PHASE_SITE,
+};
+
+struct edit {
+    run_addr address;
+    uint8_t length;
+    uint8_t phase;
+    uint8_t before[EDIT_MAX], after[EDIT_MAX];
+};
+
+typedef VEC(struct edit) edit_vec;
+
+enum mark_kind {
+    MARK_START,    /* nothing has happened yet */
+    MARK_OVERHEAD, /* the middle of our own code, where a thread cannot be moved */
+    MARK_MOVED,    /* a copy of the instruction at `original` */
+    MARK_PUSHED,   /* the jump of an imitated call: the return address is on the stack already */
+    MARK_LEAVING,  /* the jump back to `original` */
+    MARK_TRAPPED,  /* a copy of the jump at `original`, which has an int3 on it */
+};
+
+/* What the stub's code at `offset`, and up to the next mark, stands for. */
+struct mark {
+    uint16_t offset;
+    enum mark_kind kind;
+    elf_addr original;
+};
+
+struct stub_place {
+    uint64_t bias;
+    run_addr start;
+    uint32_t counter;   /* its address, from the GS base */
+    bool shared;        /* all threads use that address itself, with a lock */
+    run_addr watchers[WATCH_KINDS]; /* the routine to call for each kind of watch */
+};
+
+struct stub {
+    uint8_t code[STUB_MAX];
+    uint16_t size;
+    uint16_t prefix_at; /* the one byte that differs with `shared` */
+    VEC(struct mark) marks;
+    edit_vec edits;
+};
+
+#define AUTO_STUB CLEANUP(stub_free)
+
+/* False if something is beyond the reach of a four-byte offset. The size is right even then, and is the same
+ * wherever the stub is. */
+bool stub_build(struct planner *planner, const struct plan *plan, const struct stub_place *place,
+                struct stub *stub);
+void stub_free(struct stub *stub);
+
+const struct mark *stub_mark_at(const struct stub *stub, uint64_t offset);
+const struct mark *stub_mark_for(const struct stub *stub, enum mark_kind kind, elf_addr original);
+
+/* The edit that arms a site: an int3 on its first byte. */
+struct edit edit_trap(const struct image *image, elf_addr at, uint64_t bias);

@@ -1,0 +1,47 @@
+/* Instructions of an image, as Capstone reads them. Where Capstone fails or gets the length wrong, as version
+ * 4 does on much of AVX-512, the shape alone is known, which is enough to move the instruction. */
+#pragma once
+
+#include "image/image.h"
+#include "image/x86_64/length.h"
+
+enum flag_use {
+    FLAGS_UNUSED,
+    FLAGS_READ,
+    FLAGS_REPLACED,
+};
+
+/* General registers, a bit each, by their number in the encoding. */
+typedef uint16_t register_set;
+#define REGISTER_RSP 4
+
+struct instruction {
+    elf_addr address;
+    const uint8_t *bytes;
+    struct x86_shape shape;
+    elf_addr target; /* of a relative jump or call, or of a RIP-relative operand */
+    enum flag_use flags;
+    register_set reads, writes;
+    bool registers_only; /* all that it changes is in `writes`, the flags and `stack_growth` */
+    int8_t pushes;       /* the register of a `push`, or -1 */
+    uint32_t stack_growth;
+};
+
+struct decoder;
+
+struct error *decoder_create(const struct image *image, struct decoder **decoder) MUST_CHECK;
+void decoder_free(struct decoder *decoder);
+bool decoder_read(struct decoder *decoder, elf_addr address, struct instruction *instruction);
+
+static inline elf_addr instruction_end(const struct instruction *instruction)
+{
+    return elf_plus(instruction->address, instruction->shape.length);
+}
+
+static inline bool instruction_is_call(const struct instruction *instruction)
+{
+    return instruction->shape.kind == X86_CALL || instruction->shape.kind == X86_CALL_INDIRECT;
+}
+
+/* Whether control can go on to the next instruction without leaving first. */
+bool instruction_falls_through(const struct instruction *instruction);

@@ -1,0 +1,17 @@
+#pragma once
+
+enum {
+    OP_INT3 = 0xcc,
+    OP_JUMP = 0xe9,
+    OP_HOP = 0xeb,
+    PREFIX_GS = 0x65,
+    PREFIX_LOCK = 0xf0,
+};
+
+enum {
+    TRAP_SIZE = 1,
+    HOP_SIZE = 2,
+    SYSCALL_SIZE = 2,
+    JUMP_SIZE = 5,
+    RED_ZONE = 128,
+};

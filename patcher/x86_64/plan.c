@@ -1,0 +1,332 @@
+/* Choosing a patch.
+ *
+ * A jump needs five bytes, and they are rarely one instruction. Whatever they cover moves to the stub, and
+ * then nothing may arrive in the middle of them: no jump from anywhere in the module, no jump table or
+ * landing pad, no return from a call. A jump back to the first byte is harmless but is no call, so it has to
+ * get past the counter.
+ *
+ * So a plan is the first of a list of attempts that fits, each allowing something dearer than the last.
+ * Invariants of every plan:
+ *   - Return addresses are the original ones. A call moves only as the last instruction, and is imitated.
+ *   - Bytes beyond `changed` are left as they are, even where the stub has a copy of them.
+ *   - Jumps from other functions are never redirected. Those functions run while we patch this one, whereas
+ *     nobody is inside a function before its first hit (and threads found inside at attach are moved). */
+#include "patcher/x86_64/planner.h"
+
+#define REDIRECTS_MAX 64
+
+enum allowance {
+    ALLOW_AWKWARD = 1, /* move a call, which is then slow, or a syscall, which would block in the stub */
+    ALLOW_INNER = 2,   /* redirect jumps into the changed bytes */
+    ALLOW_WIDE = 4,    /* move everything up to the last jump that has to be dealt with */
+    ALLOW_TRAPS = 8,
+};
+
+static const struct attempt {
+    uint8_t changed;
+    unsigned allowed;
+} attempts[] = {
+    {JUMP_SIZE, 0},
+    {HOP_SIZE, 0},
+    {JUMP_SIZE, ALLOW_INNER},
+    {JUMP_SIZE, ALLOW_INNER | ALLOW_AWKWARD},
+    {HOP_SIZE, ALLOW_INNER | ALLOW_AWKWARD},
+    {JUMP_SIZE, ALLOW_INNER | ALLOW_AWKWARD | ALLOW_WIDE},
+    {HOP_SIZE, ALLOW_INNER | ALLOW_AWKWARD | ALLOW_WIDE},
+    {JUMP_SIZE, ALLOW_AWKWARD | ALLOW_TRAPS},
+    {TRAP_SIZE, ALLOW_AWKWARD | ALLOW_TRAPS},
+};
+
+struct draft {
+    struct planner *planner;
+    const struct site *site;
+    unsigned limits;
+    struct attempt attempt;
+    elf_addr loop_head; /* the entry, which may be an endbr64 before the site */
+    elf_addr changed_end, moved_end;
+    bool starts[FLOW_REACH]; /* of moved instructions, from the site */
+    bool overhangs, loops, traps;
+    elf_addr island;
+    size_t redirect_count;
+    struct redirect redirects[REDIRECTS_MAX];
+};
+
+/* Each step of an attempt returns NULL, or why it does not fit. */
+
+static bool allows(const struct draft *draft, enum allowance allowance)
+{
+    return draft->attempt.allowed & allowance;
+}
+
+static bool is_moved(const struct draft *draft, elf_addr address)
+{
+    return address.value >= draft->site->at.value && address.value < draft->moved_end.value;
+}
+
+static const char *check_call(const struct draft *draft, const struct instruction *call)
+{
+    if (draft->limits & LIMIT_REAL_CALLS)
+        return "it begins with a call, and the process has a shadow stack";
+    const uint8_t *opcode = call->bytes + call->shape.opcode_at;
+    bool is_near = call->shape.kind == X86_CALL || (opcode[1] & 0x38) == 0x10;
+    bool through_stack = call->shape.kind == X86_CALL_INDIRECT && (opcode[1] & 7) == REGISTER_RSP &&
+                         !(call->shape.opcode_at && (opcode[-1] & 0xf1) == 0x41);
+    if (through_stack && opcode[1] < 0xc0)
+        through_stack = (opcode[2] & 7) == REGISTER_RSP;
+    if (!is_near || through_stack)
+        return "it begins with a call that cannot be imitated";
+    return allows(draft, ALLOW_AWKWARD) ? NULL : "it begins with a call";
+}
+
+/* Go never preempts a goroutine between the compare and the branch of its stack check. */
+static bool is_go_stack_check(const struct draft *draft, const struct instruction *instruction)
+{
+    const uint8_t *opcode = instruction->bytes + instruction->shape.opcode_at;
+    bool is_jbe = instruction->shape.kind == X86_BRANCH && (opcode[opcode[0] == 0x0f] & 0x0f) == 6;
+    return draft->site->function->is_go && is_jbe && instruction->address.value == draft->site->at.value + 4 &&
+           memcmp(instruction->bytes - 4, "\x49\x3b\x66\x10", 4) == 0;
+}
+
+static const char *check_movable(const struct draft *draft, const struct instruction *instruction)
+{
+    const struct x86_shape *shape = &instruction->shape;
+    const uint8_t *opcode = instruction->bytes + shape->opcode_at;
+    if (instruction->address.value != draft->site->at.value) {
+        if (sites_at(draft->planner->sites, instruction->address))
+            return "another patch is in its first bytes";
+        if ((draft->limits & LIMIT_NARROW) && !is_go_stack_check(draft, instruction))
+            return "the program may resume at its second instruction";
+    }
+    if (shape->kind == X86_TRAP && (*opcode == OP_INT3 || *opcode == 0xcd || *opcode == 0xf1))
+        return "it begins with a breakpoint of its own";
+    if (shape->rip_disp_at && memchr(instruction->bytes, 0x67, shape->opcode_at))
+        return "it begins with a 32-bit relative address";
+    if (shape->kind == X86_SYSCALL && !allows(draft, ALLOW_AWKWARD))
+        return "it begins with a system call";
+    return instruction_is_call(instruction) ? check_call(draft, instruction) : NULL;
+}
+
+/* Takes whole instructions until they reach `needed`. */
+static const char *move_up_to(struct draft *draft, elf_addr needed)
+{
+    const struct image_function *function = draft->site->function;
+    uint64_t limit = draft->site->before_syscall ? draft->site->at.value + JUMP_SIZE
+                                                 : function->address.value + function->size;
+    bool falls_through = true;
+    while (draft->moved_end.value < needed.value) {
+        if (!falls_through && padding_covers(draft->planner, draft->moved_end, needed)) {
+            draft->overhangs = true;
+            return NULL;
+        }
+        struct instruction instruction;
+        if (draft->moved_end.value >= limit)
+            return "it is shorter than a jump, with no padding in reach";
+        if (!decoder_read(draft->planner->decoder, draft->moved_end, &instruction))
+            return "it begins with an instruction that cannot be decoded";
+        if (instruction_end(&instruction).value > limit)
+            return "its first instruction reaches into the next function";
+        if (instruction_end(&instruction).value > draft->loop_head.value + FLOW_REACH)
+            return "a long loop leads back to its first bytes";
+        const char *why = check_movable(draft, &instruction);
+        if (why)
+            return why;
+        if (instruction_is_call(&instruction) && instruction_end(&instruction).value < needed.value)
+            return "a call returns into its first bytes";
+        draft->starts[draft->moved_end.value - draft->site->at.value] = true;
+        draft->moved_end = instruction_end(&instruction);
+        falls_through = instruction_falls_through(&instruction);
+    }
+    return NULL;
+}
+
+/* The jumps that would land on changed bytes, or pass the counter again. */
+static const struct flow_jump *troubled_jumps(const struct draft *draft, size_t *count)
+{
+    *count = 0;
+    if (draft->site->before_syscall && !draft->site->counts)
+        return NULL;
+    return flow_jumps_into(draft->planner->flow, draft->loop_head, draft->changed_end, count);
+}
+
+static elf_addr wide_end(const struct draft *draft)
+{
+    size_t count = 0;
+    const struct flow_jump *jumps = troubled_jumps(draft, &count);
+    uint64_t end = draft->changed_end.value;
+    for (size_t i = 0; i < count; i++)
+        if (jumps[i].from_inside && jumps[i].offset_size == 1 && jumps[i].from.value >= end)
+            end = jumps[i].from.value + 1;
+    return ELF_ADDR(end);
+}
+
+/* The stub's copy must be the only one that runs, or the original would jump back under the patch. */
+static const char *check_wide(const struct draft *draft)
+{
+    if (draft->site->function->is_go)
+        return "Go could not preempt a loop that was moved";
+    size_t count = 0;
+    const struct flow_jump *jumps =
+        flow_jumps_into(draft->planner->flow, draft->changed_end, draft->moved_end, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!is_moved(draft, jumps[i].from) || !draft->starts[jumps[i].to.value - draft->site->at.value])
+            return "a jump leads into the loop at its start";
+    return NULL;
+}
+
+static const char *check_other_arrivals(const struct draft *draft)
+{
+    if (draft->site->before_syscall && !draft->site->counts)
+        return NULL;
+    elf_addr end = allows(draft, ALLOW_WIDE) ? draft->moved_end : draft->changed_end;
+    for (uint64_t at = draft->site->at.value + 1; at < end.value; at++)
+        if (flow_has_other_arrival(draft->planner->flow, ELF_ADDR(at)))
+            return "a jump table, a label or a landing pad is in its first bytes";
+    if (draft->site->counts && flow_has_other_arrival(draft->planner->flow, draft->loop_head))
+        return "its own jump table leads back to its entry, which would pass for a call";
+    return NULL;
+}
+
+static bool choose_redirect(struct draft *draft, const struct flow_jump *jump, struct redirect *redirect)
+{
+    struct planner *planner = draft->planner;
+    elf_addr end = elf_plus(jump->from, jump->length), long_end = elf_plus(jump->from, JUMP_SIZE);
+    size_t available = 0;
+    if (jump->offset_size == 4 && jump->length <= JUMP_SIZE + 1) {
+        redirect->kind = REDIRECT_OFFSET;
+    } else if (*image_bytes(planner->image, jump->from, &available) == OP_HOP &&
+               padding_is_free(planner, end, long_end)) {
+        padding_claim(planner, end, long_end);
+        redirect->kind = REDIRECT_WIDEN;
+    } else if (jump->offset_size == 1 && jump->length <= JUMP_SIZE &&
+               padding_claim_island(planner, end, &redirect->island)) {
+        redirect->kind = REDIRECT_ISLAND;
+    } else if (allows(draft, ALLOW_TRAPS)) {
+        redirect->kind = REDIRECT_TRAP;
+        draft->traps = true;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static const char *deal_with_jump(struct draft *draft, const struct flow_jump *jump)
+{
+    bool to_start = jump->to.value <= draft->site->at.value;
+    if (to_start && (!jump->from_inside || !draft->site->counts))
+        return NULL;
+    if (!to_start && !draft->starts[jump->to.value - draft->site->at.value])
+        return "a jump leads into the middle of its first instruction";
+    draft->loops = true;
+    if (is_moved(draft, jump->from))
+        return NULL;
+    if (!jump->from_inside)
+        return "another function jumps into its first bytes";
+    if (!to_start && !allows(draft, ALLOW_INNER))
+        return "a jump leads into its first bytes";
+    if (draft->redirect_count == REDIRECTS_MAX)
+        return "too many jumps lead back to its start";
+    struct redirect *redirect = &draft->redirects[draft->redirect_count++];
+    *redirect = (struct redirect){.from = jump->from, .to = jump->to, .length = jump->length};
+    return choose_redirect(draft, jump, redirect) ? NULL : "a short jump leads back to its start";
+}
+
+static const char *fit(struct draft *draft)
+{
+    const char *why = move_up_to(draft, allows(draft, ALLOW_WIDE) ? wide_end(draft) : draft->changed_end);
+    if (!why && allows(draft, ALLOW_WIDE))
+        why = check_wide(draft);
+    if (!why)
+        why = check_other_arrivals(draft);
+    size_t count = 0;
+    const struct flow_jump *jumps = troubled_jumps(draft, &count);
+    for (size_t i = 0; !why && i < count; i++)
+        why = deal_with_jump(draft, &jumps[i]);
+    if (!why && draft->attempt.changed == HOP_SIZE &&
+        !padding_claim_island(draft->planner, draft->changed_end, &draft->island))
+        why = "no padding is in reach of a short jump";
+    return why;
+}
+
+static enum method method_of(const struct draft *draft)
+{
+    if (draft->traps || draft->attempt.changed == TRAP_SIZE)
+        return METHOD_TRAP;
+    if (allows(draft, ALLOW_WIDE))
+        return METHOD_WIDE;
+    if (draft->attempt.changed == HOP_SIZE)
+        return METHOD_HOP;
+    return draft->overhangs ? METHOD_PADDING : METHOD_JUMP;
+}
+
+static struct plan *plan_from(const struct draft *draft, const char *why_no_jump)
+{
+    size_t redirects_size = draft->redirect_count * sizeof(struct redirect);
+    struct plan *plan = alloc_zeroed(1, sizeof *plan + redirects_size);
+    plan->site = draft->site;
+    plan->method = method_of(draft);
+    plan->why_not = plan->method == METHOD_TRAP ? why_no_jump : NULL;
+    plan->changed = draft->attempt.changed;
+    plan->moved = (uint8_t)(draft->moved_end.value - draft->site->at.value);
+    plan->keeps_flags = draft->site->counts && flags_may_be_live(draft->planner, draft->site);
+    plan->loops = draft->loops;
+    plan->island = draft->island;
+    plan->redirect_count = draft->redirect_count;
+    memcpy(plan->redirects, draft->redirects, redirects_size);
+    return plan;
+}
+
+static struct plan *plan_make(struct planner *planner, const struct site *site, unsigned limits)
+{
+    const char *why = NULL, *why_no_jump = NULL;
+    for (size_t i = 0; i < COUNT_OF(attempts); i++) {
+        struct draft draft = {
+            .planner = planner,
+            .site = site,
+            .limits = limits,
+            .attempt = attempts[i],
+            .loop_head = site->before_syscall && !site->counts ? site->at : site->function->address,
+            .changed_end = elf_plus(site->at, attempts[i].changed),
+            .moved_end = site->at,
+        };
+        size_t claims = planner->claims.count;
+        if (!(why = fit(&draft)))
+            return plan_from(&draft, why_no_jump);
+        planner->claims.count = claims;
+        if (attempts[i].changed == JUMP_SIZE && attempts[i].allowed == (ALLOW_INNER | ALLOW_AWKWARD))
+            why_no_jump = why;
+    }
+    struct plan *plan = NEW(struct plan);
+    plan->site = site;
+    plan->method = METHOD_NONE;
+    plan->why_not = why;
+    return plan;
+}
+
+const struct plan *planner_plan(struct planner *planner, const struct site *site, unsigned limits)
+{
+    union map_value *known = map_put(&planner->plans, site->at.value * PLAN_LIMITS + limits);
+    if (!known->pointer)
+        known->pointer = plan_make(planner, site, limits);
+    return known->pointer;
+}
+
+struct error *planner_create(struct image *image, const site_vec *sites, struct planner **planner)
+{
+    struct decoder *decoder = NULL;
+    TRY(decoder_create(image, &decoder));
+    *planner = NEW(struct planner);
+    **planner = (struct planner){.image = image, .flow = image_flow(image), .sites = sites, .decoder = decoder};
+    return NULL;
+}
+
+void planner_free(struct planner *planner)
+{
+    if (!planner)
+        return;
+    MAP_EACH (entry, &planner->plans)
+        free(entry->value.pointer);
+    map_free(&planner->plans);
+    VEC_FREE(&planner->claims);
+    decoder_free(planner->decoder);
+    free(planner);
+}

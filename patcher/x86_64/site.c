@@ -1,0 +1,109 @@
+#include "patcher/site.h"
+
+#include "image/flow.h"
+
+#include <sys/syscall.h>
+
+elf_addr site_address(const struct image *image, const struct image_function *function)
+{
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    size_t available = 0;
+    const uint8_t *code = image_bytes(image, function->address, &available);
+    if (code && available > sizeof endbr64 && function->size > sizeof endbr64 &&
+        memcmp(code, endbr64, sizeof endbr64) == 0)
+        return elf_plus(function->address, sizeof endbr64);
+    return function->address;
+}
+
+static size_t first_not_before(const site_vec *sites, elf_addr address)
+{
+    return VEC_PARTITION_POINT(sites, site, site->at.value < address.value);
+}
+
+const struct site *sites_at(const site_vec *sites, elf_addr address)
+{
+    size_t index = first_not_before(sites, address);
+    return index < sites->count && sites->items[index].at.value == address.value ? &sites->items[index] : NULL;
+}
+
+static void add_watch(site_vec *sites, struct site watched)
+{
+    size_t index = first_not_before(sites, watched.at);
+    if (index < sites->count && sites->items[index].at.value == watched.at.value) {
+        watched.counts = sites->items[index].counts;
+        sites->items[index] = watched;
+    } else {
+        VEC_INSERT(sites, index, watched);
+    }
+}
+
+static bool watch_entry(struct image *image, site_vec *sites, const char *symbol, enum watch watch)
+{
+    const struct image_function *function = image_function_named(image, symbol);
+    if (!function || function->why_untouchable)
+        return false;
+    add_watch(sites, (struct site){.at = site_address(image, function), .function = function, .watch = watch});
+    return true;
+}
+
+/* glibc's loader closes a library's file once it is mapped. That is the only moment that always comes before
+ * the library's IFUNC resolvers run: _dl_debug_state() is called after them at start-up. */
+static bool is_glibc_loader(const struct image *image)
+{
+    return !strncmp(image_name(image), "ld-linux", 8) || !strncmp(image_name(image), "ld-2.", 5);
+}
+
+static enum watch watch_for_syscall(const struct image *image, int32_t number)
+{
+    switch (number) {
+    case SYS_close:
+        return is_glibc_loader(image) ? WATCH_LOADER : WATCH_NONE;
+    case FLOW_ANY_SYSCALL:
+    case SYS_rt_sigaction:
+    case SYS_arch_prctl:
+    case SYS_prctl:
+    case SYS_seccomp:
+    case SYS_ptrace:
+    case SYS_execve:
+    case SYS_execveat:
+        return WATCH_SYSCALL;
+    default:
+        return WATCH_NONE;
+    }
+}
+
+static void watch_syscalls(struct image *image, site_vec *sites)
+{
+    size_t count = 0;
+    const struct flow_syscall *calls = flow_syscalls(image_flow(image), &count);
+    for (size_t i = 0; i < count; i++) {
+        enum watch watch = watch_for_syscall(image, calls[i].number);
+        const struct image_function *function = watch ? image_function_at(image, calls[i].before) : NULL;
+        if (function && !function->why_untouchable)
+            add_watch(sites, (struct site){.at = calls[i].before,
+                                           .function = function,
+                                           .before_syscall = true,
+                                           .watch = watch});
+    }
+}
+
+/* LeakSanitizer stops the program's threads with ptrace, from a clone that no tracer may follow. */
+static void watch_leak_check(struct image *image, site_vec *sites)
+{
+    if (!watch_entry(image, sites, "_ZN11__sanitizer12StopTheWorldEPFvRKNS_20SuspendedThreadsListEPvES3_",
+                     WATCH_TRACER))
+        watch_entry(image, sites, "__lsan_do_leak_check", WATCH_TRACER);
+}
+
+void sites_find(struct image *image, const struct selection *selection, uint64_t bias, site_vec *sites)
+{
+    size_t count = 0;
+    const struct image_function *functions = image_functions(image, &count);
+    for (const struct image_function *function = functions; function != functions + count; function++)
+        if (!function->why_untouchable && selection_picks(selection, image, function, bias))
+            VEC_PUSH(sites,
+                     (struct site){.at = site_address(image, function), .function = function, .counts = true});
+    watch_entry(image, sites, "_dl_debug_state", WATCH_LOADER);
+    watch_leak_check(image, sites);
+    watch_syscalls(image, sites);
+}
