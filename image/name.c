@@ -132,6 +132,22 @@ static void cut_arguments(char *name)
     *out = '\0';
 }
 
+static void cut_own_arguments(char *name)
+{
+    for (const char *at = name; *at;) {
+        size_t kept = operator_length(name, at);
+        const char *end = kept ? at + kept : strchr("<([{", *at) ? group_end(at) : at + 1;
+        if (*at == '<' && at > name && (!*end || *end == '(')) {
+            size_t length = (size_t)(at - name);
+            while (length && strchr(": ", name[length - 1]))
+                length--;
+            memmove(name + length, end, strlen(end) + 1);
+            return;
+        }
+        at = end;
+    }
+}
+
 void name_without(const char *name, unsigned parts, char *out)
 {
     if (parts & NAME_RETURN_TYPE)
@@ -144,4 +160,6 @@ void name_without(const char *name, unsigned parts, char *out)
         cut_parameters(out, !(parts & NAME_PARAMETERS));
     if (parts & NAME_ARGUMENTS)
         cut_arguments(out);
+    else if (parts & NAME_OWN_ARGUMENTS)
+        cut_own_arguments(out);
 }

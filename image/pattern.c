@@ -143,33 +143,31 @@ static bool spelling_matches(const struct pattern *pattern, const char *name)
     return strcmp(pattern->function, name) == 0 || glob_matches(&pattern->glob, name);
 }
 
+static bool form_matches(const struct pattern *pattern, const char *name, unsigned without, char *room)
+{
+    name_without(name, without | NAME_RETURN_TYPE, room);
+    if (spelling_matches(pattern, room))
+        return true;
+    /* Unless the pattern can spell a return type, ns::* must not pick a function for returning an ns::T. */
+    if (!strchr(pattern->function, ' '))
+        return false;
+    name_without(name, without, room);
+    return spelling_matches(pattern, room);
+}
+
 static bool shortened_matches(const struct pattern *pattern, const char *name)
 {
-    static const unsigned forms[] = {
-        0,
-        NAME_PARAMETERS,
-        NAME_PARAMETERS | NAME_ARGUMENTS,
-        NAME_CLONE,
-        NAME_QUALIFIERS,
-        NAME_CLONE | NAME_ARGUMENTS,
-        NAME_QUALIFIERS | NAME_ARGUMENTS,
-    };
-    /* The rest only differ in what a pattern without a parameter list cannot spell. */
-    size_t count = strchr(pattern->function, '(') ? COUNT_OF(forms) : 3;
-    /* Unless the pattern spells a return type, ns::* must not pick a function for returning an ns::T. */
-    bool has_return_type = strchr(pattern->function, ' ');
-    AUTO_FREE char *form = text_copy(name);
-    for (size_t i = 0; i < count; i++) {
-        name_without(name, forms[i] | NAME_RETURN_TYPE, form);
-        if (spelling_matches(pattern, form))
+    static const unsigned endings[] = {NAME_PARAMETERS, NAME_QUALIFIERS, NAME_CLONE};
+    /* The others only differ in what a pattern without a parameter list cannot spell. */
+    size_t count = strchr(pattern->function, '(') ? COUNT_OF(endings) : 1;
+    bool has_arguments = strchr(pattern->function, '<');
+    AUTO_FREE char *room = text_copy(name);
+    for (size_t i = 0; i < count; i++)
+        if (form_matches(pattern, name, endings[i], room) ||
+            form_matches(pattern, name, endings[i] | NAME_ARGUMENTS, room) ||
+            (has_arguments && form_matches(pattern, name, endings[i] | NAME_OWN_ARGUMENTS, room)))
             return true;
-        if (has_return_type) {
-            name_without(name, forms[i], form);
-            if (spelling_matches(pattern, form))
-                return true;
-        }
-    }
-    return false;
+    return form_matches(pattern, name, 0, room);
 }
 
 bool pattern_matches_name(const struct pattern *pattern, const char *name)
