@@ -58,7 +58,8 @@ static char *longest_word(const char *text)
     char *best = NULL;
     for (const char *at = text; *at;) {
         size_t length = strspn(at, LETTERS);
-        if (length > (best ? strlen(best) : 2)) {
+        bool is_in_number = at > text && isdigit((unsigned char)at[-1]); /* 0xff, 1ul */
+        if (!is_in_number && length > (best ? strlen(best) : 2)) {
             AUTO_FREE char *word = text_format("%.*s", (int)length, at);
             if (!demangle_may_invent(word)) {
                 free(best);
