@@ -15,8 +15,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-pr
 UNPACKED := $(wildcard build/libunwind)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. $(UNPACKED:%=-isystem %/include) $(CPPFLAGS) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags capstone 2>/dev/null))
-LDLIBS := $(UNPACKED:%=-L%/lib) -Wl,--as-needed -lunwind-ptrace -lunwind-generic -lpfm -lcapstone -ldw -lelf \
-	-lsqlite3 -llzma -lz -lstdc++ -lm
+LDLIBS := $(UNPACKED:%=-L%/usr/lib/x86_64-linux-gnu) -Wl,--as-needed -lunwind-ptrace -lunwind-generic \
+	-lpfm -lcapstone -ldw -lelf -lsqlite3 -llzma -lz -lstdc++ -lm
 
 # Use every core, unless there are several goals (make clean all). A -j on the command line wins.
 MAKEFLAGS += --no-print-directory
