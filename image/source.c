@@ -5,6 +5,7 @@
 #include "image/source.h"
 
 #include "image/source_index.h"
+#include "image/source_shared.h"
 
 #include <dwarf.h>
 
@@ -21,6 +22,7 @@ struct unit_range {
 struct source {
     struct image *image;
     Dwarf *dwarf; /* NULL if there is none */
+    struct source_shared shared;
     bool has_units, has_index;
     VEC(struct unit) units;        /* those with code */
     VEC(struct unit_range) ranges; /* by start */
@@ -46,6 +48,7 @@ void source_close(struct source *source)
     VEC_FREE(&source->ranges);
     VEC_FREE(&source->units);
     dwarf_end(source->dwarf);
+    source_shared_close(&source->shared);
     free(source);
 }
 
@@ -78,6 +81,8 @@ static void load_units(struct source *source)
     source->has_units = true;
     Elf *elf = image_debug_elf(source->image);
     source->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    if (!source->dwarf || !source_shared_open(&source->shared, source->dwarf, source->image))
+        return;
     struct unit unit;
     uint8_t type = 0;
     for (Dwarf_CU *at = NULL;

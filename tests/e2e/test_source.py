@@ -1,6 +1,7 @@
 """Files, lines and inlining, against the source text, addr2line and gdb."""
 
 import os
+import random
 import re
 import shutil
 from collections import namedtuple
@@ -55,6 +56,27 @@ def test_what_dwz_moved_to_a_shared_file_is_found(spawn, build, tmp_path, relati
     spawn.run(needs("dwz"), *relative, "-m", tmp_path / "shared.debug", *copies)
     assert (tmp_path / "shared.debug").exists()
     assert_describes_lines_c(functions(spawn, copies[0]))
+
+
+def test_the_shared_file_of_another_build_is_not_believed(spawn, build, tmp_path):
+    for source in ("lines.c", "lines.cc"):
+        copies = [shutil.copy(build(source), tmp_path / f"{source}.{number}") for number in (1, 2)]
+        spawn.run(needs("dwz"), "-m", tmp_path / "shared.debug", *copies)
+    assert {function.place for function in functions(spawn, tmp_path / "lines.c.1").values()} == {("", 0)}
+
+
+def test_damaged_debug_sections_leave_the_functions_listed(spawn, build, tmp_path):
+    program = build("lines.cc")
+    headers = spawn.run(needs("readelf"), "-SW", program).stdout
+    sections = [(int(at, 16), int(size, 16)) for at, size in re.findall(r"\.debug_\w+ +\w+ +\w+ (\w+) (\w+)", headers)]
+    names, chance = functions(spawn, program).keys(), random.Random(1)
+    for _ in range(40):
+        content = bytearray(program.read_bytes())
+        at, size = chance.choice(sections)
+        for _ in range(20):
+            content[at + chance.randrange(size)] = chance.randrange(256)
+        (tmp_path / program.name).write_bytes(content)
+        assert functions(spawn, tmp_path / program.name).keys() == names
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
