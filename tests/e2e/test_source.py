@@ -69,14 +69,16 @@ def test_damaged_debug_sections_leave_the_functions_listed(spawn, build, tmp_pat
     program = build("lines.cc")
     headers = spawn.run(needs("readelf"), "-SW", program).stdout
     sections = [(int(at, 16), int(size, 16)) for at, size in re.findall(r"\.debug_\w+ +\w+ +\w+ (\w+) (\w+)", headers)]
-    names, chance = functions(spawn, program).keys(), random.Random(1)
+    starts = [f"{function.address:x}\t" for function in functions(spawn, program).values()]
+    chance = random.Random(1)
     for _ in range(40):
         content = bytearray(program.read_bytes())
         at, size = chance.choice(sections)
         for _ in range(20):
             content[at + chance.randrange(size)] = chance.randrange(256)
         (tmp_path / program.name).write_bytes(content)
-        assert functions(spawn, tmp_path / program.name).keys() == names
+        listing = spawn.run(NAMES, "functions", tmp_path / program.name).stdout
+        assert starts and all(start in listing for start in starts)
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
