@@ -113,6 +113,7 @@ static void add_cell(struct table *table, struct cell cell)
     else
         keep_cell(table, &table->columns.items[column], &cell);
     table->cell_count++;
+    table->has_rows = true;
 }
 
 void table_add_null(struct table *table)
@@ -135,16 +136,30 @@ void table_add_text(struct table *table, const char *text)
     add_cell(table, (struct cell){.type = text ? CELL_TEXT : CELL_NULL, .text = text});
 }
 
-void table_end(struct table *table)
+static void end_part(struct table *table)
 {
-    if (table->format == FORMAT_JSON)
-        json_print_end(table);
-    else if (table->format == FORMAT_TABLE)
+    if (table->format == FORMAT_TABLE && table->columns.count > 0)
         print_shown(table);
-    else if (table->cell_count == 0)
+    else if (table->format == FORMAT_CSV && table->cell_count == 0)
         csv_print_header(table);
     VEC_EACH (column, &table->columns)
         free(column->name);
     VEC_FREE(&table->columns);
+    table->cell_count = 0;
+}
+
+void table_start_over(struct table *table)
+{
+    bool needs_gap = table->columns.count > 0 && table->format != FORMAT_JSON;
+    end_part(table);
+    if (needs_gap)
+        fputc('\n', table->out);
+}
+
+void table_end(struct table *table)
+{
+    end_part(table);
+    if (table->format == FORMAT_JSON)
+        json_print_end(table);
     free(table);
 }

@@ -42,5 +42,8 @@ void table_add_real(struct table *table, double value);
 /* Copies the text, which may be any bytes. NULL is a null cell. */
 void table_add_text(struct table *table, const char *text);
 
+/* Ends the rows so far and forgets the columns, to go on with others: after an empty line, or in the same
+ * JSON array. Does nothing before the first column. */
+void table_start_over(struct table *table);
 /* Prints what is left, and frees the table. */
 void table_end(struct table *table);

@@ -88,7 +88,7 @@ static void json_print_text(FILE *out, const char *text)
 
 void json_print_cell(const struct table *table, size_t column, const struct cell *cell)
 {
-    fputs(table->cell_count == 0 ? "[\n  {" : column == 0 ? ",\n  {" : ", ", table->out);
+    fputs(!table->has_rows ? "[\n  {" : column == 0 ? ",\n  {" : ", ", table->out);
     json_print_text(table->out, table->columns.items[column].name);
     fputs(": ", table->out);
     if (cell->type == CELL_TEXT)
@@ -101,5 +101,5 @@ void json_print_cell(const struct table *table, size_t column, const struct cell
 
 void json_print_end(const struct table *table)
 {
-    fputs(table->cell_count ? "\n]\n" : "[]\n", table->out);
+    fputs(table->has_rows ? "\n]\n" : "[]\n", table->out);
 }

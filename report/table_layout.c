@@ -32,6 +32,8 @@ static size_t natural_width(const struct table *table, size_t index, size_t igno
 
 static size_t capped_width(const struct slot *slot, size_t cap)
 {
+    if (slot->column->optional)
+        cap = cap * 2 / 3;
     if (!slot->column->has_text || slot->width <= cap)
         return slot->width;
     size_t heading = text_width(slot->column->name);

@@ -32,7 +32,8 @@ struct table {
     FILE *out;
     bool on_terminal;
     VEC(struct column) columns;
-    size_t cell_count;
+    size_t cell_count; /* under these columns */
+    bool has_rows;     /* under any */
     VEC(char *) shown; /* FORMAT_TABLE: the cells not printed yet, as harmless text */
 };
 

@@ -1,0 +1,30 @@
+#include "cli/reading.h"
+
+#include "cli/cli.h"
+
+#include <errno.h>
+
+int reading_option(const char *command, int option, char **argv, struct reading_options *options)
+{
+    switch (option) {
+    case 'h':
+        return cli_help(command);
+    case 'i':
+        options->input = optarg;
+        return *optarg ? STATUS_UNDECIDED : cli_usage(command, "-i needs a file's name");
+    case 's':
+        options->session = optarg;
+        return STATUS_UNDECIDED;
+    case OPTION_FORMAT:
+        if (!table_parse_format(optarg, &options->format))
+            return cli_usage(command, "--format takes " TABLE_FORMATS ", not '%s'", optarg);
+        return STATUS_UNDECIDED;
+    default:
+        return cli_bad_option(command, option, argv);
+    }
+}
+
+int reading_fail(struct error *error)
+{
+    return cli_fail(error, error && error->code == EINVAL ? STATUS_USAGE : STATUS_FAILED);
+}

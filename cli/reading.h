@@ -1,0 +1,34 @@
+/* The options that the commands which read sessions share. */
+#pragma once
+
+#include "base/error.h"
+#include "report/table.h"
+
+#include <getopt.h>
+
+enum {
+    OPTION_FORMAT = 256,
+    OPTION_FIRST_FREE,
+};
+
+#define READING_SHORT_OPTIONS ":hi:s:"
+#define READING_LONG_OPTIONS                                                   \
+    {"help", no_argument, NULL, 'h'}, {"input", required_argument, NULL, 'i'}, \
+        {"session", required_argument, NULL, 's'},                             \
+    {                                                                          \
+        "format", required_argument, NULL, OPTION_FORMAT                       \
+    }
+
+/* What an option's handler returns, instead of an exit status, to go on. */
+#define STATUS_UNDECIDED (-1)
+
+struct reading_options {
+    const char *input;
+    const char *session; /* or NULL */
+    enum table_format format;
+};
+
+/* Handles what getopt_long returned, be it one of the options above or a mistake. */
+int reading_option(const char *command, int option, char **argv, struct reading_options *options);
+/* Like cli_fail, where an error with the code EINVAL is wrong usage. */
+int reading_fail(struct error *error);

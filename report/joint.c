@@ -1,0 +1,196 @@
+#include "report/joint.h"
+
+#include "report/text.h"
+#include "report/units.h"
+
+#include <math.h>
+
+#define UNKNOWN "-"
+
+/* The marks that the rows used, and that the key therefore explains. */
+struct marks {
+    bool error, below, at_least, unknown, inlined;
+};
+
+struct printer {
+    const struct joint *joint;
+    struct table *table;
+    bool counted, sampled;
+    double per; /* what --per divides by, or 1 */
+    struct marks marks;
+};
+
+static void add_columns(struct printer *printer)
+{
+    struct table *table = printer->table;
+    bool per = printer->joint->per->name;
+    if (printer->sampled) {
+        table_add_column(table, "share", COLUMN_FIGURE);
+        table_add_column(table, per ? "self per" : "self", COLUMN_FIGURE);
+    }
+    if (printer->counted) {
+        AUTO_FREE char *name =
+            text_format("%s%s", per ? "calls per" : "calls", printer->marks.inlined ? " " : "");
+        table_add_column(table, name, COLUMN_FIGURE);
+    }
+    if (printer->sampled) {
+        table_add_column(table, printer->counted ? "self/call" : "samples", COLUMN_FIGURE);
+        table_add_column(table, "error", COLUMN_FIGURE);
+    }
+    VEC_EACH (event, &printer->joint->profile->events) {
+        AUTO_FREE char *name = text_format("%s%s", event->name,
+                                           per                ? " per"
+                                           : printer->counted ? "/call"
+                                                              : "");
+        if (profile_event_is_extra(event))
+            (event->is_time_base ? table_add_optional_column : table_add_column)(table, name, COLUMN_FIGURE);
+    }
+    table_add_column(table, "function", COLUMN_NAME);
+    table_add_optional_column(table, "module", COLUMN_PLAIN);
+}
+
+static void add_marked(struct printer *printer, const char *before, struct figure figure, const char *after)
+{
+    AUTO_FREE char *text = text_format("%s%s%s", before, figure.text, after);
+    table_add_text(printer->table, text);
+}
+
+static void add_unknown(struct printer *printer, const char *after)
+{
+    printer->marks.unknown = true;
+    add_marked(printer, "", (struct figure){UNKNOWN}, after);
+}
+
+struct scale {
+    double divisor;    /* NAN if unknown */
+    double per_sample; /* the amount that a sample stands for */
+    struct figure (*show)(double);
+};
+
+static void add_measure(struct printer *printer, const struct profile_function *function,
+                        struct measure measure, struct scale scale)
+{
+    bool sampled = measure.samples > 0;
+    double value = (sampled ? measure.amount : measure_bound(scale.per_sample)) / scale.divisor;
+    if (!isfinite(value) || (function->filtered && !sampled)) {
+        add_unknown(printer, "");
+        return;
+    }
+    printer->marks.below |= !sampled;
+    printer->marks.at_least |= function->filtered;
+    add_marked(printer, !sampled ? "<" : function->filtered ? "≥" : "", scale.show(value), "");
+}
+
+static void add_calls(struct printer *printer, const struct profile_function *function)
+{
+    const char *after = function->also_inlined ? "*" : printer->marks.inlined ? " " : "";
+    if (function->why_uncounted && function->calls <= 0) {
+        add_unknown(printer, after);
+        return;
+    }
+    printer->marks.at_least |= function->why_uncounted != NULL;
+    struct figure calls = printer->joint->per->name ? units_amount((double)function->calls / printer->per)
+                                                    : units_count(function->calls);
+    add_marked(printer, function->why_uncounted ? "≥" : "", calls, after);
+}
+
+static void add_error(struct printer *printer, struct measure measure)
+{
+    double percent = 100 * measure_error(measure);
+    AUTO_FREE char *text = isnan(percent) ? text_copy("") : text_format("±%.*f%%", percent < 0.95, percent);
+    printer->marks.error |= !isnan(percent);
+    table_add_text(printer->table, text);
+}
+
+static void add_row(struct printer *printer, const struct profile_function *function)
+{
+    const struct profile *profile = printer->joint->profile;
+    double calls = function->why_uncounted ? (double)NAN : (double)function->calls;
+    double ns_per_sample = profile_ns_per_sample(profile);
+    if (printer->sampled) {
+        bool has_share = function->time.samples > 0 && profile->self_ns > 0;
+        table_add_text(printer->table,
+                       has_share ? units_share(function->time.amount / profile->self_ns).text : "");
+        add_measure(printer, function, function->time,
+                    (struct scale){printer->per, ns_per_sample, units_duration});
+    }
+    if (printer->counted)
+        add_calls(printer, function);
+    if (printer->sampled && printer->counted)
+        add_measure(printer, function, function->time, (struct scale){calls, ns_per_sample, units_duration});
+    else if (printer->sampled)
+        table_add_text(printer->table, units_count(function->time.samples).text);
+    if (printer->sampled)
+        add_error(printer, function->time);
+    double divisor = printer->counted && !printer->joint->per->name ? calls : printer->per;
+    VEC_EACH (event, &profile->events)
+        if (profile_event_is_extra(event))
+            add_measure(
+                printer, function, function->events[event - profile->events.items],
+                (struct scale){divisor, event->per_sample, event->is_clock ? units_duration : units_amount});
+    table_add_text(printer->table, function->name);
+    table_add_text(printer->table, function->module);
+}
+
+static void print_rest(const struct joint *joint, FILE *out)
+{
+    const struct profile *profile = joint->profile;
+    size_t left_out = profile->functions.count - joint->rows;
+    double ns = 0;
+    for (size_t i = joint->rows; i < profile->functions.count; i++)
+        ns += profile->functions.items[i].time.amount;
+    AUTO_FREE char *share =
+        ns > 0 ? text_format(", with %s of the time", units_share(ns / profile->self_ns).text) : NULL;
+    AUTO_FREE char *line =
+        text_format("%s more function%s%s; -n 0 shows all", units_count((int64_t)left_out).text,
+                    left_out == 1 ? "" : "s", share ? share : "");
+    if (left_out)
+        text_print_wrapped(out, "… ", line);
+}
+
+static void print_key(const struct printer *printer, FILE *out)
+{
+    const struct marks *marks = &printer->marks;
+    const struct {
+        bool used;
+        const char *mark, *meaning;
+    } key[] = {
+        {marks->error, "± ", "the sampling error of the times, at 95% confidence"},
+        {marks->below, "< ", "no samples, so below this at 95% confidence"},
+        {marks->at_least, "≥ ", "only partly counted or sampled, so at least this"},
+        {marks->inlined, "* ", "also inlined: those copies are no calls, and their time is their callers'"},
+        {marks->unknown, UNKNOWN " ", "not known"},
+    };
+    const char *gap = "\n";
+    for (size_t i = 0; i < COUNT_OF(key); i++) {
+        if (key[i].used) {
+            fputs(gap, out);
+            gap = "";
+            text_print_wrapped(out, key[i].mark, key[i].meaning);
+        }
+    }
+}
+
+void joint_print(const struct joint *joint, FILE *out)
+{
+    const struct profile *profile = joint->profile;
+    if (profile->functions.count == 0) {
+        text_print_wrapped(out, "", "No function was called or sampled in this session.");
+        return;
+    }
+    struct printer printer = {
+        .joint = joint,
+        .table = table_begin(FORMAT_TABLE, out),
+        .counted = profile->session.counted,
+        .sampled = profile->time_event != NULL,
+        .per = joint->per->name ? (double)joint->per->calls : 1,
+    };
+    for (size_t i = 0; printer.counted && i < joint->rows; i++)
+        printer.marks.inlined |= profile->functions.items[i].also_inlined;
+    add_columns(&printer);
+    for (size_t i = 0; i < joint->rows; i++)
+        add_row(&printer, &profile->functions.items[i]);
+    table_end(printer.table);
+    print_rest(joint, out);
+    print_key(&printer, out);
+}

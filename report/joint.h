@@ -1,0 +1,17 @@
+/* The joint table: each function's calls beside its time and events. */
+#pragma once
+
+#include "report/per.h"
+#include "report/profile.h"
+#include "report/table.h"
+
+struct joint {
+    const struct profile *profile; /* sorted */
+    const struct per_unit *per;
+    size_t rows; /* at most the profile's functions */
+};
+
+/* For people: units, marks, and a key to them. */
+void joint_print(const struct joint *joint, FILE *out);
+/* For programs: the same columns in every session, but for events and --per. */
+void joint_print_data(const struct joint *joint, enum table_format format, FILE *out);

@@ -1,0 +1,174 @@
+#include "report/profile.h"
+
+#include "report/queries.h"
+
+#include <math.h>
+
+static void *own(struct profile *profile, void *block)
+{
+    VEC_PUSH(&profile->owned, block);
+    return block;
+}
+
+static const char *text_or(struct profile *profile, struct query *row, int column, const char *otherwise)
+{
+    const char *text = query_text(row, column);
+    return text ? own(profile, text_copy(text)) : otherwise;
+}
+
+static void read_session(void *context, struct query *row)
+{
+    struct profile *profile = context;
+    const char *counting = text_or(profile, row, 11, "none");
+    profile->session = (struct profile_session){
+        .id = query_int(row, 0),
+        .label = text_or(profile, row, 1, NULL),
+        .command = text_or(profile, row, 2, ""),
+        .pid = query_int(row, 3),
+        .host = text_or(profile, row, 4, "?"),
+        .started_at = text_or(profile, row, 5, "?"),
+        .duration_ns = query_int(row, 6),
+        .exit_code = query_real(row, 7),
+        .lost_samples = query_int(row, 8),
+        .status = text_or(profile, row, 9, ""),
+        .attached = query_int(row, 10),
+        .counted = strcmp(counting, "none") != 0,
+        .eager = strcmp(counting, "eager") == 0,
+        .timer_sampled = strcmp(text_or(profile, row, 12, ""), "timer") == 0,
+        .selection = text_or(profile, row, 13, NULL),
+        .filter = text_or(profile, row, 14, NULL),
+    };
+}
+
+static void read_event(void *context, struct query *row)
+{
+    struct profile *profile = context;
+    VEC_PUSH(&profile->events, (struct profile_event){
+                                   .id = query_int(row, 0),
+                                   .name = text_or(profile, row, 1, "?"),
+                                   .is_clock = query_int(row, 2),
+                                   .is_time_base = query_type(row, 3) != VALUE_NULL,
+                                   .ns_per_event = query_real(row, 3),
+                                   .samples = query_int(row, 4),
+                                   .per_sample = query_real(row, 5),
+                               });
+}
+
+static void read_note(void *context, struct query *row)
+{
+    struct profile *profile = context;
+    VEC_PUSH(&profile->notes, text_or(profile, row, 0, ""));
+}
+
+static void read_reason(void *context, struct query *row)
+{
+    struct profile *profile = context;
+    struct profile_reason reason = {text_or(profile, row, 0, NULL), query_int(row, 1)};
+    if (reason.why)
+        VEC_PUSH(&profile->uncounted, reason);
+    else
+        profile->functions_watched = reason.functions;
+}
+
+static void read_function(void *context, struct query *row)
+{
+    struct profile *profile = context;
+    struct profile_function function = {
+        .id = query_int(row, 0),
+        .name = text_or(profile, row, 1, "?"),
+        .module = text_or(profile, row, 2, ""),
+        .file = text_or(profile, row, 3, NULL),
+        .line = query_int(row, 4),
+        .calls = query_int(row, 5),
+        .why_uncounted = text_or(profile, row, 6, NULL),
+        .also_inlined = query_int(row, 7),
+        .filtered = profile->time_event && query_int(row, 9),
+        .time = {query_int(row, 8), (double)query_int(row, 10)},
+        .overhead_ns = query_real(row, 11),
+    };
+    VEC_PUSH(&profile->functions, function);
+    profile->self_ns += function.time.amount;
+    profile->overhead_ns += isnan(function.overhead_ns) ? 0 : function.overhead_ns;
+    if (!function.why_uncounted && function.calls > 0) {
+        profile->functions_called++;
+        if (__builtin_add_overflow(profile->calls, function.calls, &profile->calls))
+            profile->calls = INT64_MAX;
+    }
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return COMPARE(((const struct profile_function *)a)->id, ((const struct profile_function *)b)->id);
+}
+
+static void read_function_event(void *context, struct query *row)
+{
+    struct profile *profile = context;
+    int64_t id = query_int(row, 0);
+    size_t at = VEC_PARTITION_POINT(&profile->functions, function, function->id < id);
+    if (at == profile->functions.count || profile->functions.items[at].id != id)
+        return;
+    for (size_t i = 0; i < profile->events.count; i++)
+        if (profile->events.items[i].id == query_int(row, 1))
+            profile->functions.items[at].events[i] = (struct measure){query_int(row, 2), query_real(row, 3)};
+}
+
+static struct error *load_extra_events(struct store *store, struct profile *profile)
+{
+    bool wanted = false;
+    VEC_EACH (event, &profile->events)
+        wanted |= profile_event_is_extra(event);
+    if (!wanted)
+        return NULL;
+    VEC_SORT(&profile->functions, compare_ids);
+    VEC_EACH (function, &profile->functions)
+        function->events = own(profile, alloc_zeroed(profile->events.count, sizeof *function->events));
+    return queries_read(store, "function_events", read_function_event, profile);
+}
+
+struct error *profile_load(struct store *store, struct profile *profile)
+{
+    TRY(queries_read(store, "session", read_session, profile));
+    if (!profile->session.status)
+        return error_new("%s is damaged: the session cannot be read; use another file", store_name(store));
+    TRY(queries_read(store, "events", read_event, profile));
+    VEC_EACH (event, &profile->events)
+        if (event->is_time_base)
+            profile->time_event = event;
+    TRY(queries_read(store, "notes", read_note, profile));
+    TRY(queries_read(store, "reasons", read_reason, profile));
+    TRY(queries_read(store, "functions", read_function, profile));
+    return load_extra_events(store, profile);
+}
+
+void profile_free(struct profile *profile)
+{
+    VEC_EACH (block, &profile->owned)
+        free(*block);
+    VEC_FREE(&profile->owned);
+    VEC_FREE(&profile->events);
+    VEC_FREE(&profile->functions);
+    VEC_FREE(&profile->uncounted);
+    VEC_FREE(&profile->notes);
+}
+
+bool profile_event_is_extra(const struct profile_event *event)
+{
+    return !event->is_time_base || !event->is_clock;
+}
+
+double measure_error(struct measure measure)
+{
+    return measure.samples > 0 ? 1.96 / sqrt((double)measure.samples) : (double)NAN;
+}
+
+double measure_bound(double per_sample)
+{
+    return 3 * per_sample; /* where three samples are expected, none come one time in twenty */
+}
+
+double profile_ns_per_sample(const struct profile *profile)
+{
+    const struct profile_event *event = profile->time_event;
+    return event ? event->per_sample * event->ns_per_event : (double)NAN;
+}

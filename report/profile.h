@@ -1,0 +1,76 @@
+/* One session's figures by function, in memory. A real number that is not known is NAN. */
+#pragma once
+
+#include "base/vec.h"
+#include "store/store.h"
+
+#include <stdbool.h>
+
+struct profile_session {
+    int64_t id, pid, duration_ns, lost_samples;
+    const char *label, *selection, *filter; /* or NULL */
+    const char *command, *host, *started_at, *status;
+    double exit_code;
+    bool attached, counted, eager, timer_sampled;
+};
+
+struct profile_event {
+    int64_t id;
+    const char *name;
+    bool is_clock, is_time_base;
+    int64_t samples;
+    double per_sample;   /* the events that a sample stands for, on average */
+    double ns_per_event; /* of the time base */
+};
+
+/* What the samples of one event say of one function. */
+struct measure {
+    int64_t samples;
+    double amount;
+};
+
+struct profile_function {
+    int64_t id, line;
+    const char *name, *module;
+    const char *file;          /* or NULL */
+    const char *why_uncounted; /* or NULL; if not, `calls` is a lower bound */
+    int64_t calls;
+    bool also_inlined;
+    bool filtered;       /* the measures are lower bounds */
+    struct measure time; /* in ns */
+    double overhead_ns;
+    struct measure *events; /* one for each of the profile's; NULL if it has only a clock */
+};
+
+struct profile_reason {
+    const char *why;
+    int64_t functions;
+};
+
+struct profile {
+    struct profile_session session;
+    VEC(struct profile_event) events;
+    const struct profile_event *time_event; /* NULL if the session did not sample */
+    VEC(struct profile_function) functions; /* those that were called or sampled */
+    VEC(struct profile_reason) uncounted;   /* the commonest first */
+    VEC(const char *) notes;
+    int64_t functions_watched, functions_called, calls;
+    double self_ns, overhead_ns;
+    VEC(void *) owned;
+};
+
+#define AUTO_PROFILE CLEANUP(profile_free)
+
+/* After store_begin_reading() has picked the session. */
+struct error *profile_load(struct store *store, struct profile *profile) MUST_CHECK;
+void profile_free(struct profile *profile);
+
+/* Whether the event says more than the time columns do. */
+bool profile_event_is_extra(const struct profile_event *event);
+
+/* Sample counts are taken as Poisson, and both of these hold with 95% confidence. */
+/* The error of the amount, as a fraction of it. NAN without samples. */
+double measure_error(struct measure measure);
+/* An amount that a function without samples stays below. */
+double measure_bound(double per_sample);
+double profile_ns_per_sample(const struct profile *profile);

@@ -1,0 +1,41 @@
+-- What a report reads. The views show one session only.
+
+-- name: session
+SELECT id, label, command, pid, host, replace(replace(started_at, 'T', ' '), 'Z', ' UTC'), duration_ns, exit_code,
+       lost_samples, status, attached, counting, sampling, selection, sample_filter
+FROM sessions;
+
+-- name: events
+SELECT event_id, event, is_clock, ns_per_event, samples,
+       coalesce(1.0 * total / nullif(samples, 0), period, 1e9 / frequency / coalesce(ns_per_event, nullif(is_clock, 0)))
+FROM events ORDER BY event_id;
+
+-- name: notes
+SELECT note FROM notes ORDER BY note_id;
+
+-- name: reasons
+SELECT why_uncounted, count(*) FROM profile GROUP BY 1 ORDER BY 2 DESC, 1;
+
+-- name: functions
+-- Those that show any sign of having run.
+SELECT function_id, function, module, file, line, calls_at_least, why_uncounted, also_inlined, samples,
+       self_ns IS NULL, self_ns_at_least, overhead_ns
+FROM profile
+WHERE calls_at_least > 0 OR samples > 0 OR overhead_ns > 0
+   OR (SELECT count(*) FROM events WHERE ns_per_event IS NULL) > 0
+      AND function_id IN (SELECT function_id FROM function_events WHERE samples > 0);
+
+-- name: function_events
+SELECT function_id, event_id, samples, self_at_least FROM function_events WHERE samples > 0;
+
+-- name: candidates
+SELECT p.function, p.symbol, p.module, m.path, p.address, p.calls, p.why_uncounted, p.also_inlined
+FROM profile p LEFT JOIN modules m USING (module_id);
+
+-- name: session_list
+SELECT id, label, status, duration_ns AS duration, substr(replace(started_at, 'T', ' '), 1, 16) AS "started (UTC)",
+       exit_code AS exit, pid, host, command
+FROM sessions ORDER BY id;
+
+-- name: session_data
+SELECT * FROM sessions ORDER BY id;

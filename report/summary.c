@@ -1,0 +1,206 @@
+#include "report/summary.h"
+
+#include "report/shorten.h"
+#include "report/text.h"
+#include "report/units.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define MOST_REASONS 6
+#define MOST_NOTES 12
+#define WIDEST_COMMAND 200
+#define WIDEST_NAME 80
+
+static PRINTF_LIKE(3, 4) void say(summary *lines, const char *topic, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    VEC_PUSH(lines, (struct summary_line){.topic = topic, .text = text_vformat(format, arguments)});
+    va_end(arguments);
+}
+
+/* Adds to the last line. */
+static PRINTF_LIKE(2, 3) void also(summary *lines, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *more = text_vformat(format, arguments);
+    va_end(arguments);
+    struct summary_line *line = &lines->items[lines->count - 1];
+    AUTO_FREE char *before = line->text;
+    line->text = text_format("%s%s", before, more);
+}
+
+static void mark_as_warning(summary *lines)
+{
+    lines->items[lines->count - 1].is_warning = true;
+}
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void describe_session(summary *lines, const struct profile_session *session)
+{
+    AUTO_FREE char *command = shorten_end(session->command, WIDEST_COMMAND);
+    say(lines, "Session", "%" PRId64, session->id);
+    if (session->label)
+        also(lines, " (%s)", session->label);
+    also(lines, ": %s", command);
+    say(lines, "Recorded", "%s of pid %" PRId64 " on %s, %s",
+        units_duration((double)session->duration_ns).text, session->pid, session->host, session->started_at);
+    if (session->attached)
+        also(lines, ", attached");
+    if (!isnan(session->exit_code))
+        also(lines, ", exit status %.0f", session->exit_code);
+}
+
+static void describe_status(summary *lines, const struct profile_session *session)
+{
+    if (strcmp(session->status, "complete") == 0)
+        return;
+    if (strcmp(session->status, "recording") == 0)
+        say(lines, "Unfinished", "the session is still recording; these are its figures so far");
+    else
+        say(lines, "Cut short", "the recording was interrupted after %s, and its last moments may be missing",
+            units_duration((double)session->duration_ns).text);
+    mark_as_warning(lines);
+}
+
+static void describe_calls(summary *lines, const struct profile *profile)
+{
+    if (!profile->session.counted) {
+        say(lines, "Calls", "not counted");
+        return;
+    }
+    say(lines, "Calls", "%s, counted exactly, to %s of %s watched function%s",
+        units_count(profile->calls).text, units_count(profile->functions_called).text,
+        units_count(profile->functions_watched).text, plural(profile->functions_watched));
+    if (profile->session.eager)
+        also(lines, " (--eager)");
+    if (profile->session.selection)
+        say(lines, "Selection", "%s", profile->session.selection);
+}
+
+static void describe_time(summary *lines, const struct profile *profile)
+{
+    const struct profile_event *event = profile->time_event;
+    if (!event) {
+        say(lines, "Time", "not sampled");
+        return;
+    }
+    if (event->samples == 0) {
+        say(lines, "Time", "no samples of %s: %s", event->name,
+            profile->session.filter ? "none passed the filter" : "the target used too little CPU time");
+        return;
+    }
+    say(lines, "Time", "%s on CPU, from %s sample%s of %s, one per %s",
+        units_duration(profile->self_ns + profile->overhead_ns).text, units_count(event->samples).text,
+        plural(event->samples), event->name, units_duration(profile_ns_per_sample(profile)).text);
+    if (profile->session.timer_sampled)
+        also(lines, ", taken through ptrace");
+    if (profile->overhead_ns > 0)
+        say(lines, "Overhead", "%s of that (%s) in tripline's counting code, left out below",
+            units_duration(profile->overhead_ns).text,
+            units_share(profile->overhead_ns / (profile->self_ns + profile->overhead_ns)).text);
+}
+
+static void describe_samples(summary *lines, const struct profile *profile)
+{
+    double kept = 0;
+    VEC_EACH (event, &profile->events) {
+        kept += (double)event->samples;
+        if (!event->is_time_base)
+            say(lines, "Event", "%s, %s sample%s", event->name, units_count(event->samples).text,
+                plural(event->samples));
+    }
+    if (profile->session.filter) {
+        say(lines, "Filter", "only samples in %s were kept; shares are of those", profile->session.filter);
+        mark_as_warning(lines);
+    }
+    int64_t lost = profile->session.lost_samples;
+    if (lost > 0) {
+        say(lines, "Lost", "%s sample%s lost (%s), so times may be too low; a lower -F loses fewer",
+            units_count(lost).text, plural(lost), units_share((double)lost / ((double)lost + kept)).text);
+        mark_as_warning(lines);
+    }
+}
+
+static void describe_uncounted(summary *lines, const struct profile *profile)
+{
+    int64_t others = 0;
+    for (size_t i = 0; profile->session.counted && i < profile->uncounted.count; i++) {
+        const struct profile_reason *reason = &profile->uncounted.items[i];
+        if (i < MOST_REASONS)
+            say(lines, "Uncounted", "%s function%s: %s", units_count(reason->functions).text,
+                plural(reason->functions), reason->why);
+        else
+            others += reason->functions;
+    }
+    if (others)
+        say(lines, "Uncounted", "%s more: see why_uncounted in the SQL view 'profile'",
+            units_count(others).text);
+}
+
+static void describe_notes(summary *lines, const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->notes.count && i < MOST_NOTES; i++)
+        say(lines, "Note", "%s", profile->notes.items[i]);
+    if (profile->notes.count > MOST_NOTES)
+        say(lines, "Note", "%zu more are in the SQL view 'notes'", profile->notes.count - MOST_NOTES);
+}
+
+static void describe_unit(summary *lines, const struct profile *profile, const struct per_unit *per)
+{
+    AUTO_FREE char *name = shorten_name(per->name, WIDEST_NAME);
+    say(lines, "Per", "call of %s (%s call%s): %s calls", name, units_count(per->calls).text,
+        plural(per->calls), units_amount((double)profile->calls / (double)per->calls).text);
+    if (profile->self_ns > 0)
+        also(lines, " and %s", units_duration(profile->self_ns / (double)per->calls).text);
+    also(lines, " in all");
+    if (per->also_inlined) {
+        say(lines, "Per", "%s is also inlined; if those copies ran, the figures per call of it are too high",
+            name);
+        mark_as_warning(lines);
+    }
+}
+
+summary summary_of(const struct profile *profile, const struct per_unit *per)
+{
+    summary lines = {0};
+    describe_session(&lines, &profile->session);
+    describe_status(&lines, &profile->session);
+    describe_calls(&lines, profile);
+    describe_uncounted(&lines, profile);
+    describe_time(&lines, profile);
+    describe_samples(&lines, profile);
+    describe_notes(&lines, profile);
+    if (per->name)
+        describe_unit(&lines, profile, per);
+    return lines;
+}
+
+void summary_print(const summary *lines, FILE *out)
+{
+    size_t widest = 0;
+    VEC_EACH (line, lines)
+        if (strlen(line->topic) > widest)
+            widest = strlen(line->topic);
+    VEC_EACH (line, lines) {
+        bool repeated = line != lines->items && strcmp(line->topic, line[-1].topic) == 0;
+        bool bold = line->is_warning && terminal_has_styles(out);
+        AUTO_FREE char *lead = text_format("%-*s  ", (int)widest, repeated ? "" : line->topic);
+        fputs(bold ? STYLE_BOLD : "", out);
+        text_print_wrapped(out, lead, line->text);
+        fputs(bold ? STYLE_PLAIN : "", out);
+    }
+}
+
+void summary_free(summary *lines)
+{
+    VEC_EACH (line, lines)
+        free(line->text);
+    VEC_FREE(lines);
+}
