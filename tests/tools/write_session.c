@@ -6,6 +6,20 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define NFS_MAGIC 0x6969
+
+/* Stands in for libc's, so that a test can have the store believe that it is on NFS. */
+int statfs(const char *path, struct statfs *system) // NOLINT(readability-inconsistent-declaration-parameter-name)
+{
+    int result = (int)syscall(SYS_statfs, path, system);
+    if (getenv("PRETEND_NFS"))
+        system->f_type = NFS_MAGIC;
+    return result;
+}
 
 struct script {
     struct store *store;
