@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -83,7 +82,7 @@ static struct error *reserve(size_t size, struct filemap *map)
     void *bytes = mmap(NULL, reserved_size(size), ACCESS, PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return error_errno("cannot map %zu bytes", size);
-    *map = (struct filemap){bytes, size};
+    *map = (struct filemap){.bytes = bytes, .size = size};
     return NULL;
 }
 
@@ -107,9 +106,17 @@ struct error *filemap_open(int fd, struct filemap *map)
 struct error *filemap_copy(const void *bytes, size_t size, struct filemap *map)
 {
     TRY(reserve(size, map));
+    map->is_copy = true;
     if (size)
         memcpy(map->bytes, bytes, size);
     return NULL;
+}
+
+void filemap_release(const struct filemap *map, const uint8_t *bytes, size_t size)
+{
+    size_t offset = (size_t)(bytes - map->bytes), start = page_ceil(offset), end = page_floor(offset + size);
+    if (!map->is_copy && start < end)
+        madvise(map->bytes + start, end - start, MADV_DONTNEED);
 }
 
 void filemap_close(struct filemap *map)

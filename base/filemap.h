@@ -5,15 +5,19 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct filemap {
     uint8_t *bytes;
     size_t size;
+    bool is_copy;
 };
 
 /* `fd` may be closed afterwards. */
 struct error *filemap_open(int fd, struct filemap *map) MUST_CHECK;
 /* The same shape of memory, from a copy of `bytes`. */
 struct error *filemap_copy(const void *bytes, size_t size, struct filemap *map) MUST_CHECK;
+/* Gives back the memory of bytes that were read and not written. They can still be read again. */
+void filemap_release(const struct filemap *map, const uint8_t *bytes, size_t size);
 void filemap_close(struct filemap *map);

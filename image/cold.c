@@ -6,6 +6,7 @@
  * holds its address, one function alone leads there, and that function treats it as its own. It helps that
  * compilers write a cold part's FDE right after its parent's, wherever the linker then puts the code. */
 #include "image/scan.h"
+#include "image/x86_64/code.h"
 
 /* How many bytes of the name are the parent's, or 0 if it is no cold part's. gcc 8 and BOLT number their cold
  * parts; but so does LLVM when it moves cold code into a function that is called. */
@@ -121,6 +122,16 @@ static const struct part *distant_neighbour(const struct image *image, const str
     return neighbour && neighbour + 1 != part ? neighbour : NULL;
 }
 
+/* Whether it is the rest of a function that another FDE interrupts, as the child's does in clone3. */
+static bool resumes(const struct image *image, const struct part *part, struct approach approach)
+{
+    if (index_of(image, part) != approach.source + 2 || !approach.is_conditional)
+        return false;
+    const struct part *between = part - 1;
+    return between->kind == PART_COLD && between->parent == approach.source &&
+           between->span.end == part->span.start;
+}
+
 static bool looks_cold(const struct image *image, const struct scan *scan, const struct part *part,
                        struct approach approach)
 {
@@ -129,12 +140,17 @@ static bool looks_cold(const struct image *image, const struct scan *scan, const
         (bitset_has(&scan->pointed, start) && !approach.is_by_table))
         return false;
     const struct part *source = &image->parts.items[approach.source];
+    if (resumes(image, part, approach))
+        return true;
     if (part->frame->previous != source->span.start)
         return false;
     if (jumps_into_middle(image, scan, part, source))
         return true;
-    /* clang makes conditional tail calls, but it does not move the callee away. */
-    return distant_neighbour(image, part) && (approach.is_conditional || approach.is_into_middle);
+    /* clang makes conditional tail calls, but it does not move the callee away. No compiler makes a tail call
+     * of a function that does not return. */
+    return distant_neighbour(image, part) &&
+           (approach.is_conditional || approach.is_into_middle ||
+            (scan->facts[index_of(image, part)].ends_badly && start % FUNCTION_ALIGNMENT != 0));
 }
 
 static void settle(struct image *image, const struct scan *scan, struct part *part)

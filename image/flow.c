@@ -4,8 +4,6 @@
 #include "image/scan.h"
 #include "image/x86_64/code.h"
 
-#define FUNCTION_ALIGNMENT UINT64_C(16)
-
 struct flow {
     VEC(struct flow_jump) jumps;
     VEC(struct flow_padding) padding;

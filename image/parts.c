@@ -165,7 +165,8 @@ static bool describe_unframed(const struct image *image, const struct claim *cla
     struct walk walk =
         code_walk(image, (struct span){claim->address, size ? lower(part->span.end, limit) : limit});
     bool is_typed = is_typed_function(symbol) || claim->is_started;
-    if (!size && (walk.is_empty || (!walk.is_code && !is_typed)))
+    bool is_local_label = !is_typed && symbol->unit != 0;
+    if (!size && (walk.is_empty || (!walk.is_code && !is_typed) || (is_local_label && walk.hops_out)))
         return false;
     if (!size && walk.is_code)
         part->span.end = walk.jumps_blind ? extend_blindly(image, walk.end, limit) : walk.end;
@@ -230,16 +231,31 @@ static void add_part(struct image *image, const struct claim *claim, uint64_t ne
         part.span.end =
             outer->span.end > part.span.end && outer->kind != PART_DATA ? outer->span.end : part.span.end;
         outer->span.end = claim->address;
-        if (!outer->symbol && code_skip_fill(image, outer->span) == outer->span.end)
-            *outer = (struct part){
-                .span = outer->span, .kind = PART_OTHER, .parent = NO_INDEX, .function = NO_INDEX};
     }
     part.span.end = lower(part.span.end, area->end);
     VEC_PUSH(&image->parts, part);
 }
 
+/* Assembly may open an FDE and only then align the function. Even if the no-ops are the function's own, every
+ * call passes the address after them. */
+static void skip_alignment(const struct image *image, struct frame *frame)
+{
+    size_t names;
+    uint64_t start = frame->span.start,
+             aligned = (start + FUNCTION_ALIGNMENT - 1) & ~(FUNCTION_ALIGNMENT - 1);
+    bool is_last = frame + 1 == image->frames.items + image->frames.count;
+    if (aligned == start || aligned >= frame->span.end || (!is_last && frame[1].span.start <= aligned) ||
+        frame->start != FRAME_CALLED || frame->lsda || symbols_at(image, start, &names))
+        return;
+    if (code_skip_fill(image, (struct span){start, aligned}) == aligned)
+        frame->span.start = aligned;
+}
+
 void parts_build(struct image *image)
 {
+    VEC_EACH (frame, &image->frames)
+        skip_alignment(image, frame);
+
     AUTO_VEC claim_vec claims = gather_claims(image);
     size_t next = 0;
     for (size_t i = 0; i < claims.count; i++) {

@@ -5,18 +5,29 @@ static void note_certain(void *scan, uint64_t address)
     bitset_add(&((struct scan *)scan)->certain, address);
 }
 
+static void note_words_in(struct cursor bytes, struct bitset pointed)
+{
+    for (size_t offset = 0; offset + sizeof(uint64_t) <= cursor_left(&bytes); offset += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, bytes.at + offset, sizeof word);
+        bitset_add(&pointed, word);
+    }
+}
+
 /* Nothing marks the pointers of a file with fixed addresses, so every aligned word may be one. */
 static void note_words(const struct image *image, struct scan *scan)
 {
+    enum {
+        CHUNK = 4 << 20
+    };
     VEC_EACH (load, &image->binary.loads) {
         struct cursor bytes = binary_at(&image->binary, load->p_vaddr);
         cursor_skip(&bytes, -load->p_vaddr % sizeof(uint64_t));
-        struct bitset pointed = scan->pointed;
-        for (size_t offset = 0; offset + sizeof(uint64_t) <= cursor_left(&bytes);
-             offset += sizeof(uint64_t)) {
-            uint64_t word;
-            memcpy(&word, bytes.at + offset, sizeof word);
-            bitset_add(&pointed, word);
+        while (cursor_left(&bytes)) {
+            struct cursor chunk =
+                cursor_split(&bytes, cursor_left(&bytes) < CHUNK ? cursor_left(&bytes) : CHUNK);
+            note_words_in(chunk, scan->pointed);
+            filemap_release(&image->binary.file, chunk.at, cursor_left(&chunk));
         }
     }
 }

@@ -26,6 +26,7 @@ struct part_facts {
     bool is_unsound;  /* it does not decode as one run of instructions, so it may hold data */
     bool has_labels;  /* code computes or reads an address inside it */
     bool jumps_blind; /* through a register or a table */
+    bool ends_badly;  /* in a call that does not return, or a trap */
     bool ends_dead;   /* control never goes on at its end */
 };
 

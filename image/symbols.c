@@ -2,6 +2,7 @@
 #include "image/internal.h"
 
 #define VERSION_IS_HIDDEN 0x8000
+#define HASHED_BYTES 24
 
 struct table {
     struct cursor symbols, strings;
@@ -52,13 +53,14 @@ static void add_symbol(struct image *image, const Elf64_Sym *entry, struct symbo
     VEC_PUSH(&image->symbols, symbol);
 }
 
-static void read_table(struct image *image, struct table table)
+static void read_table(struct image *image, const struct binary *binary, struct table table)
 {
     if (table.symbols.failed || table.strings.failed)
         return;
     size_t names_size = cursor_left(&table.strings);
     char *names = alloc_zeroed(names_size + 1, 1);
     cursor_read(&table.strings, names, names_size);
+    filemap_release(&binary->file, table.strings.start, names_size);
     VEC_PUSH(&image->texts, names);
 
     uint32_t unit = 1;
@@ -99,7 +101,7 @@ static bool read_static_table(struct image *image, const struct binary *binary)
     struct table table = {.versions = cursor_over(NULL, 0)};
     if (!find_table(binary, SHT_SYMTAB, &table))
         return false;
-    read_table(image, table);
+    read_table(image, binary, table);
     return true;
 }
 
@@ -143,7 +145,7 @@ static void read_dynamic_table(struct image *image)
         table.symbols = cursor_split(&symbols, count_dynamic_symbols(binary) * sizeof(Elf64_Sym));
         table.strings = cursor_split(&strings, binary_dynamic(binary, DT_STRSZ));
     }
-    read_table(image, table);
+    read_table(image, binary, table);
 }
 
 void symbols_read(struct image *image)
@@ -174,7 +176,7 @@ static int compare_names(const void *left, const void *right)
 static void merge_symbol(struct symbol *kept, const struct symbol *other)
 {
     kept->size = other->size > kept->size ? other->size : kept->size;
-    kept->unit = other->unit > kept->unit ? other->unit : kept->unit;
+    kept->unit = other->unit < kept->unit ? other->unit : kept->unit;
     kept->version = other->version > kept->version ? other->version : kept->version;
     kept->is_exported |= other->is_exported;
     kept->is_go |= other->is_go;
@@ -206,6 +208,13 @@ static void rank_aliases(struct symbol *aliases, size_t count)
         qsort(aliases, count, sizeof *aliases, compare_names);
 }
 
+/* Mangled names are long, and their length and last bytes tell most of them apart. */
+static uint64_t hash_name(const char *name, size_t length)
+{
+    size_t tail = length < HASHED_BYTES ? length : HASHED_BYTES;
+    return hash_bytes(length, name + length - tail, tail);
+}
+
 void symbols_finish(struct image *image)
 {
     VEC_SORT(&image->symbols, compare_spelling);
@@ -218,7 +227,7 @@ void symbols_finish(struct image *image)
     }
     for (size_t i = image->symbols.count; i-- > 0;) {
         union map_value *chain =
-            map_put(&image->symbols_by_name, hash_bytes(0, all[i].name, strlen(all[i].name)));
+            map_put(&image->symbols_by_name, hash_name(all[i].name, strlen(all[i].name)));
         all[i].same_hash = (uint32_t)chain->number;
         chain->number = i + 1;
     }
@@ -236,7 +245,7 @@ const struct symbol *symbols_named(const struct image *image, const char *name, 
 {
     uint64_t link = previous ? previous->same_hash : 0;
     if (!previous) {
-        const union map_value *chain = map_find(&image->symbols_by_name, hash_bytes(0, name, length));
+        const union map_value *chain = map_find(&image->symbols_by_name, hash_name(name, length));
         link = chain ? chain->number : 0;
     }
     while (link) {

@@ -5,6 +5,7 @@
 #include "image/x86_64/length.h"
 
 #define X86_INT3 0xcc
+#define FUNCTION_ALIGNMENT UINT64_C(16)
 
 /* Where following the code from an entry leads. */
 struct walk {
@@ -12,6 +13,7 @@ struct walk {
     bool is_code;     /* all of them make sense */
     bool is_empty;    /* all of them are fill */
     bool falls_off;   /* control goes on at the end of the span, and not after a call */
+    bool hops_out;    /* a short conditional jump leaves the span, which is common in data */
     bool jumps_blind; /* through a register or a table, so there may be more code */
 };
 
@@ -61,7 +63,7 @@ static inline bool x86_is_unlikely(const uint8_t *code, const struct x86_shape *
         [0xe4 ... 0xe7] = true, [0xec ... 0xef] = true, [0xf1] = true, [0xfa] = true, [0xfb] = true,
     };
     uint8_t opcode = code[shape->opcode_at];
-    return UNLIKELY[opcode] && (opcode != 0 || (shape->length == 2 && code[1] == 0));
+    return __builtin_expect(UNLIKELY[opcode], false) && (opcode != 0 || (shape->length == 2 && code[1] == 0));
 }
 
 /* The constant that the instruction moves or pushes, if it is wide enough to be an address; or 0. */

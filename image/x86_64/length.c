@@ -237,13 +237,15 @@ static unsigned special_form(struct decoder *decoder, uint8_t opcode)
 }
 
 /* The size of the ModRM byte with its SIB byte and displacement. */
-static unsigned operand_size(const uint8_t *at)
+static unsigned operand_size(uint8_t modrm, uint8_t sib)
 {
-    static const uint8_t DISPLACEMENT[4] = {0, 1, 4, 0};
-    unsigned mode = at[0] >> 6;
-    bool has_sib = (mode != 3) & ((at[0] & 7) == 4);
-    bool has_no_base = (mode == 0) & ((at[has_sib] & 7) == 5);
-    return 1U + has_sib + DISPLACEMENT[mode] + 4U * has_no_base;
+    // clang-format off
+    static const uint8_t SIZES[4][8] = { /* by mode and register */
+        {1, 1, 1, 1, 2, 5, 1, 1}, {2, 2, 2, 2, 3, 2, 2, 2}, {5, 5, 5, 5, 6, 5, 5, 5}, {1, 1, 1, 1, 1, 1, 1, 1},
+    };
+    // clang-format on
+    bool has_no_base = ((modrm & 0xc7) == 0x04) & ((sib & 7) == 5);
+    return SIZES[modrm >> 6][modrm & 7] + 4U * has_no_base;
 }
 
 static bool is_string_read(uint8_t opcode)
@@ -274,7 +276,7 @@ static bool decode(const uint8_t *code, struct x86_shape *shape)
     if (form & MODRM) {
         touches_memory = *decoder.at < 0xc0;
         shape->rip_disp_at = (*decoder.at & 0xc7) == 0x05 ? (uint8_t)(decoder.at + 1 - code) : 0;
-        decoder.at += operand_size(decoder.at);
+        decoder.at += operand_size(decoder.at[0], decoder.at[1]);
     }
     if ((decoder.prefixes & HAS_GS) && decoder.kind != X86_NOP && opcode != 0x8d)
         decoder.uses_gs |= touches_memory || is_string_read(opcode);
@@ -287,7 +289,36 @@ static bool decode(const uint8_t *code, struct x86_shape *shape)
     return shape->length <= MAX_LENGTH;
 }
 
-bool x86_measure(const uint8_t *code, size_t available, struct x86_shape *shape)
+/* Most instructions have at most a REX prefix and an opcode that the tables settle. Which of those parts are
+ * present cannot be predicted, so this decodes them without a branch. */
+static inline bool decode_common(const uint8_t *code, struct x86_shape *shape)
+{
+    uint64_t bytes;
+    memcpy(&bytes, code, sizeof bytes);
+    unsigned has_rex = (bytes & 0xf0) == 0x40;
+    bytes >>= 8 * has_rex;
+    unsigned is_escaped = (bytes & 0xff) == 0x0f;
+    bytes >>= 8 * is_escaped;
+    uint8_t opcode = (uint8_t)bytes, modrm = (uint8_t)(bytes >> 8);
+    unsigned form = (is_escaped ? TWO_BYTE : ONE_BYTE)[opcode];
+    if (form & (SPECIAL | PREFIX))
+        return false;
+
+    unsigned modrm_at = has_rex + is_escaped + 1, if_modrm = -((form / MODRM) & 1);
+    unsigned kind = ONE_BYTE_KIND[opcode] & (is_escaped - 1);
+    shape->kind = kind;
+    shape->length =
+        (uint8_t)(modrm_at + (operand_size(modrm, (uint8_t)(bytes >> 16)) & if_modrm) + (form & IMMEDIATE));
+    shape->opcode_at = (uint8_t)has_rex;
+    shape->offset_size = kind - X86_JUMP <= X86_SHORT_BRANCH - X86_JUMP;
+    shape->rip_disp_at = (uint8_t)((modrm_at + 1) & if_modrm & -(unsigned)((modrm & 0xc7) == 0x05));
+    shape->uses_gs = false;
+    return true;
+}
+
+/* Out of line, so that the common case needs no stack frame. */
+__attribute__((noinline)) static bool measure_any(const uint8_t *code, size_t available,
+                                                  struct x86_shape *shape)
 {
     uint8_t padded[MAX_READ];
     if (available < MAX_READ) {
@@ -295,4 +326,9 @@ bool x86_measure(const uint8_t *code, size_t available, struct x86_shape *shape)
         code = available ? memcpy(padded, code, available) : padded;
     }
     return decode(code, shape) && shape->length <= available;
+}
+
+bool x86_measure(const uint8_t *code, size_t available, struct x86_shape *shape)
+{
+    return (available >= MAX_READ && decode_common(code, shape)) || measure_any(code, available, shape);
 }

@@ -18,7 +18,7 @@ struct sweep {
     size_t available; /* to the end of the segment, which lets the decoder take its fast path */
     struct part_facts facts;
     uint64_t sure_until; /* the first end of the flow: nothing before it can be data */
-    bool ends_in_call, uses_gs;
+    bool uses_gs;
 };
 
 static uint32_t offset_of(const struct sweep *sweep, uint64_t address)
@@ -109,11 +109,19 @@ static void note_instruction(struct sweep *sweep, const uint8_t *code, const str
     sweep->uses_gs |= shape->uses_gs;
 }
 
+/* Most instructions have nothing to note, and one test for that is easier to predict than many. */
+static bool is_dull(const struct sweep *sweep, const struct x86_shape *shape)
+{
+    return !(shape->kind | shape->rip_disp_at | shape->uses_gs |
+             (sweep->has_constants & (shape->length >= 5)));
+}
+
 /* False at the first thing that is no sensible instruction. */
 static bool decode_span(struct sweep *sweep)
 {
     struct scan *scan = sweep->scan;
-    uint64_t lull = 0; /* where the flow ended, while nothing but fill has followed */
+    struct bitset starts = scan->starts; /* a copy stays in registers */
+    uint64_t lull = 0;                   /* where the flow ended, while nothing but fill has followed */
     struct x86_shape shape;
     for (uint64_t address = sweep->span.start; address < sweep->span.end; address += shape.length) {
         size_t offset = address - sweep->span.start;
@@ -121,7 +129,11 @@ static bool decode_span(struct sweep *sweep)
         if (!x86_measure(code, sweep->available - offset, &shape) ||
             shape.length > sweep->span.end - address || x86_is_unlikely(code, &shape))
             return false;
-        bitset_add(&scan->starts, address);
+        bitset_add(&starts, address);
+        if (!lull && is_dull(sweep, &shape)) {
+            sweep->facts.ends_badly = false;
+            continue;
+        }
         if (x86_is_fill(code, &shape))
             continue;
         if (lull)
@@ -130,7 +142,7 @@ static bool decode_span(struct sweep *sweep)
         lull = x86_ends_flow(code, &shape) ? address + shape.length : 0;
         if (lull && !sweep->sure_until)
             sweep->sure_until = lull;
-        sweep->ends_in_call = x86_is_call(&shape);
+        sweep->facts.ends_badly = x86_is_call(&shape) || (lull && shape.kind == X86_TRAP);
     }
     if (lull && lull < sweep->span.end)
         VEC_PUSH(&scan->lulls, (struct span){lull, sweep->span.end});
@@ -197,7 +209,7 @@ static struct sweep sweep_span(const struct image *image, struct scan *scan, str
         scan->syscalls.count = syscalls;
     }
     if (sweep.facts.is_unsound) {
-        sweep.facts.ends_dead = sweep.ends_in_call = false;
+        sweep.facts.ends_dead = sweep.facts.ends_badly = false;
         bool starts_well = part != NO_INDEX && sweep.sure_until;
         sweep_guess_jumps(image, scan, (struct span){starts_well ? sweep.sure_until : span.start, span.end});
     }
@@ -224,7 +236,7 @@ static void sweep_part(const struct image *image, struct scan *scan, uint32_t in
     }
     struct sweep sweep = sweep_span(image, scan, part->span, index);
     /* A compiler's function that ends in a call has called one that does not return. */
-    if (!sweep.facts.is_unsound && ((part->frame && sweep.ends_in_call) || part_is_go(part)))
+    if (!sweep.facts.is_unsound && ((part->frame && sweep.facts.ends_badly) || part_is_go(part)))
         sweep.facts.ends_dead = true;
     scan->facts[index] = sweep.facts;
     scan->uses_gs |= sweep.uses_gs && (!sweep.facts.is_unsound || part->doubt != DOUBT_MAY_BE_DATA);
