@@ -38,8 +38,10 @@ static int compare_choices(const void *left, const void *right)
 static void mark_resolver(struct image *image, uint64_t address)
 {
     struct image_function *function = function_starting_at(image, address);
-    if (function)
-        function->is_resolver = true;
+    if (!function)
+        return;
+    function->is_resolver = true;
+    function->symbol = image_function_alias(image, function, 0); /* never the IFUNC's own name */
 }
 
 void ifuncs_find(struct image *image)

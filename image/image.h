@@ -16,7 +16,7 @@ struct image_function {
     const char *symbol; /* of its aliases, the one a programmer would call; NULL if it has no name */
     bool has_unwind;    /* an FDE starts here */
     bool is_go;         /* listed in Go's function table */
-    bool is_resolver;   /* an IFUNC resolver, not the function that runs */
+    bool is_resolver;   /* an IFUNC resolver, not the function that runs; `symbol` is not the IFUNC's */
     /* NULL, or why these bytes must be left alone: they may be data, or the program copies them. */
     const char *why_untouchable;
 };

@@ -162,8 +162,10 @@ static bool describe_unframed(const struct image *image, const struct claim *cla
         part->kind = PART_DATA;
         return size != 0;
     }
-    struct walk walk =
-        code_walk(image, (struct span){claim->address, size ? lower(part->span.end, limit) : limit});
+    /* Other symbols may lie inside, but a wild size must not make each of them walk the whole file. */
+    if (size)
+        limit = lower(lower(part->span.end, limit + PAGE_BYTES), image_area_at(image, claim->address)->end);
+    struct walk walk = code_walk(image, (struct span){claim->address, limit});
     bool is_typed = is_typed_function(symbol) || claim->is_started;
     bool is_local_label = !is_typed && symbol->unit != 0;
     if (!size && (walk.is_empty || (!walk.is_code && !is_typed) || (is_local_label && walk.hops_out)))

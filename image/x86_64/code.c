@@ -43,7 +43,7 @@ static void walk_from(struct walker *walker, uint64_t address)
             bitset_add_range(&walker->insides, address + 1, address + shape.length);
         if (shape.offset_size && span_has(walker->span, x86_target(code, &shape, address)))
             VEC_PUSH(&walker->pending, x86_target(code, &shape, address));
-        else if (shape.offset_size == 1 && shape.kind != X86_JUMP)
+        else if (shape.offset_size == 1)
             result->hops_out = true;
         address += shape.length;
         if (!x86_is_fill(code, &shape)) {

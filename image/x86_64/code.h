@@ -5,6 +5,7 @@
 #include "image/x86_64/length.h"
 
 #define X86_INT3 0xcc
+#define LOWEST_ADDRESS 0x10000 /* that Linux lets a program map */
 #define FUNCTION_ALIGNMENT UINT64_C(16)
 
 /* Where following the code from an entry leads. */
@@ -13,7 +14,7 @@ struct walk {
     bool is_code;     /* all of them make sense */
     bool is_empty;    /* all of them are fill */
     bool falls_off;   /* control goes on at the end of the span, and not after a call */
-    bool hops_out;    /* a short conditional jump leaves the span, which is common in data */
+    bool hops_out;    /* a short jump leaves the span, which is common in data */
     bool jumps_blind; /* through a register or a table, so there may be more code */
 };
 
@@ -66,15 +67,41 @@ static inline bool x86_is_unlikely(const uint8_t *code, const struct x86_shape *
     return __builtin_expect(UNLIKELY[opcode], false) && (opcode != 0 || (shape->length == 2 && code[1] == 0));
 }
 
-/* The constant that the instruction moves or pushes, if it is wide enough to be an address; or 0. */
+static inline uint32_t x86_last_four(const uint8_t *code, const struct x86_shape *shape)
+{
+    uint32_t number;
+    memcpy(&number, code + shape->length - sizeof number, sizeof number);
+    return number;
+}
+
+/* The constant that the instruction moves, pushes or adds, if it is wide enough to be an address; or 0. */
 static inline uint64_t x86_constant(const uint8_t *code, const struct x86_shape *shape)
 {
-    uint8_t opcode = code[shape->opcode_at];
+    const uint8_t *opcode = code + shape->opcode_at;
     unsigned after_opcode = shape->length - shape->opcode_at - 1U;
-    uint64_t constant = 0;
-    if ((opcode & 0xf8) == 0xb8 && after_opcode == 8)
-        memcpy(&constant, code + shape->length - 8, 8);
-    else if (((opcode & 0xf8) == 0xb8 || opcode == 0xc7 || opcode == 0x68) && after_opcode >= 4)
-        memcpy(&constant, code + shape->length - 4, 4);
-    return constant;
+    if (after_opcode < 4)
+        return 0;
+    bool is_move = (*opcode & 0xf8) == 0xb8;
+    uint64_t wide;
+    if (is_move && after_opcode == sizeof wide) {
+        memcpy(&wide, opcode + 1, sizeof wide);
+        return wide;
+    }
+    bool is_add = *opcode == 0x05 || (*opcode == 0x81 && (opcode[1] & 0x38) == 0) ||
+                  (*opcode == 0x8d && !shape->rip_disp_at);
+    return is_move || is_add || *opcode == 0xc7 || *opcode == 0x68 ? x86_last_four(code, shape) : 0;
+}
+
+/* TABLE, if the instruction jumps through or loads TABLE(,%index,SCALE) or TABLE(%index); or 0. */
+static inline uint64_t x86_indexed_table(const uint8_t *code, const struct x86_shape *shape)
+{
+    const uint8_t *opcode = code + shape->opcode_at;
+    bool is_short_load = opcode[0] == 0x0f && (opcode[1] == 0xb7 || opcode[1] == 0xbf);
+    if (!is_short_load && *opcode != 0x8b && *opcode != 0x63 && shape->kind != X86_JUMP_INDIRECT)
+        return 0;
+    const uint8_t *modrm = opcode + 1 + is_short_load;
+    if (code + shape->length - modrm < 5 || shape->rip_disp_at)
+        return 0;
+    uint32_t table = x86_last_four(code, shape);
+    return table >= LOWEST_ADDRESS && table <= INT32_MAX ? table : 0;
 }

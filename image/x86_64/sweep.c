@@ -69,17 +69,13 @@ static void note_operand(struct sweep *sweep, const uint8_t *code, const struct 
     }
 }
 
-/* The table in `jmp *TABLE(,%reg,8)`, or in the `mov TABLE(,%reg,8), %reg` before a jump. */
+/* A constant that points into the part itself is one of its labels. */
 static void note_constants(struct sweep *sweep, const uint8_t *code, const struct x86_shape *shape)
 {
-    const uint8_t *opcode = code + shape->opcode_at;
-    bitset_add(&sweep->scan->pointed, x86_constant(code, shape));
-    if (shape->length - shape->opcode_at == 7 && (shape->kind == X86_JUMP_INDIRECT || *opcode == 0x8b) &&
-        (opcode[1] & 0xc7) == 0x04 && (opcode[2] & 0xc7) == 0xc5) {
-        uint32_t table;
-        memcpy(&table, opcode + 3, sizeof table);
+    uint64_t constant = x86_constant(code, shape), table = x86_indexed_table(code, shape);
+    bitset_add(span_has(sweep->span, constant) ? &sweep->scan->taken : &sweep->scan->pointed, constant);
+    if (table)
         note_reference(sweep, table);
-    }
 }
 
 static void note_syscall(struct sweep *sweep, const uint8_t *code, uint64_t address)
