@@ -78,7 +78,10 @@ static void add_measure(struct printer *printer, const struct profile_function *
     }
     printer->marks.below |= !sampled;
     printer->marks.at_least |= function->filtered;
-    add_marked(printer, !sampled ? "<" : function->filtered ? "≥" : "", scale.show(value), "");
+    if (sampled)
+        add_marked(printer, function->filtered ? "≥" : "", scale.show(value), "");
+    else
+        add_marked(printer, "<", units_roughly(value, scale.show), "");
 }
 
 static void add_calls(struct printer *printer, const struct profile_function *function)

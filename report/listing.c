@@ -78,6 +78,7 @@ struct error *listing_print_script(struct store *store, const char *script, enum
     struct error *error = NULL;
     for (size_t i = 0; !error && i < queries.count; i++)
         error = add_result(table, queries.items[i], add_user_column, out);
+    store_end_reading(store); /* a pager may take its time over the table */
     table_end(table);
     return error;
 }

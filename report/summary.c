@@ -64,7 +64,7 @@ static void describe_status(summary *lines, const struct profile_session *sessio
     if (strcmp(session->status, "recording") == 0)
         say(lines, "Unfinished", "the session is still recording; these are its figures so far");
     else
-        say(lines, "Cut short", "the recording was interrupted after %s, and its last moments may be missing",
+        say(lines, "Cut short", "interrupted after %s; its last moments may be missing",
             units_duration((double)session->duration_ns).text);
     mark_as_warning(lines);
 }
@@ -122,7 +122,7 @@ static void describe_samples(summary *lines, const struct profile *profile)
     }
     int64_t lost = profile->session.lost_samples;
     if (lost > 0) {
-        say(lines, "Lost", "%s sample%s lost (%s), so times may be too low; a lower -F loses fewer",
+        say(lines, "Lost", "%s sample%s lost (%s), so times may be low; try a lower -F",
             units_count(lost).text, plural(lost), units_share((double)lost / ((double)lost + kept)).text);
         mark_as_warning(lines);
     }

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static PRINTF_LIKE(1, 2) struct figure figure_format(const char *format, ...)
@@ -36,7 +37,7 @@ static struct figure scale(double value, const char *const *units, size_t count)
     for (; unit + 1 < count && fabs(value) >= 999.5; unit++)
         value /= 1000;
     double size = fabs(value);
-    if (size == 0 || !(size >= 1e-6 && size < 1e15))
+    if (size == 0 || !(size >= 1e-4 && size < 1e15))
         return figure_format("%.3g%s", value, units[unit]);
     int decimals = 0;
     for (; size < 99.95; decimals++)
@@ -56,6 +57,18 @@ struct figure units_amount(double amount)
     if (fabs(amount) < 1000 && amount == floor(amount))
         return figure_format("%.0f", amount);
     return scale(amount, units, COUNT_OF(units));
+}
+
+struct figure units_roughly(double value, struct figure (*show)(double))
+{
+    struct figure figure = show(strtod(figure_format("%.1e", value).text, NULL));
+    char *end = figure.text + strspn(figure.text, "0123456789."), *last = end;
+    if (!memchr(figure.text, '.', (size_t)(end - figure.text)))
+        return figure;
+    while (last[-1] == '0')
+        last--;
+    memmove(last - (last[-1] == '.'), end, strlen(end) + 1);
+    return figure;
 }
 
 struct figure units_share(double fraction)

@@ -84,7 +84,6 @@ void journal_checkpoint(struct store *store)
 
 static bool try_end_log(struct store *store)
 {
-    sqlite3_set_authorizer(store->db, NULL, NULL);
     sqlite3_busy_timeout(store->db, 0);
     error_free(database_run(store, "PRAGMA query_only = OFF"));
     return pragma_answers(store, "PRAGMA main.journal_mode = DELETE", "delete");

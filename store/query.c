@@ -75,6 +75,13 @@ struct error *store_begin_reading(struct store *store, const char *selector)
     return NULL;
 }
 
+void store_end_reading(struct store *store)
+{
+    sqlite3_set_authorizer(store->db, NULL, NULL);
+    if (!sqlite3_get_autocommit(store->db))
+        error_free(database_run(store, "ROLLBACK"));
+}
+
 static struct query *query_wrap(struct store *store, sqlite3_stmt *statement, bool from_user)
 {
     struct query *query = NEW(struct query);

@@ -3,6 +3,7 @@
 #include "store/journal.h"
 #include "store/liveness.h"
 #include "store/migrate.h"
+#include "store/query.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -124,7 +125,7 @@ static struct error *check_header(struct store *store)
 static struct error *check_pages(struct store *store)
 {
     int64_t pages = 0, sound = 1;
-    TRY(database_number(store, "SELECT count(*) FROM sqlite_master", &pages));
+    TRY(database_run(store, "SELECT count(*) FROM sqlite_master"));
     TRY(database_number(store, "PRAGMA page_count", &pages));
     if (store->access != STORE_READ && pages > 0 && pages <= MOST_PAGES_CHECKED)
         TRY(database_number(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound));
@@ -187,10 +188,7 @@ static void remove_if_unused(struct store *store)
 
 static void tidy(struct store *store)
 {
-    if (!sqlite3_get_autocommit(store->db)) {
-        sqlite3_set_authorizer(store->db, NULL, NULL);
-        error_free(database_run(store, "ROLLBACK"));
-    }
+    store_end_reading(store);
     bool alone = !store->accepted || journal_end_log(store);
     if (alone && store->created)
         remove_if_unused(store);

@@ -29,12 +29,12 @@ LEFT JOIN recorder r ON r.session_id = s.id;
 -- one row per function, called or not
 CREATE VIEW profile AS
 SELECT
-    f.session_id AS session_id, -- the session
+    s.id AS session_id, -- the session
     f.id AS function_id, -- unique in the file; join on it, as names can collide
     f.name AS function, -- the demangled name
     f.module_id AS module_id, -- the executable or library
     m.name AS module, -- its file's base name
-    CASE f.symbol WHEN '' THEN f.name ELSE f.symbol END AS symbol, -- as in the symbol table
+    f.symbol AS symbol, -- as in the symbol table
     f.address AS address, -- the entry's ELF address
     file.text AS file, -- the source file, from debug info
     f.line AS line, -- the line in it
@@ -61,7 +61,7 @@ SELECT
     CASE WHEN s.time_event_id IS NOT NULL THEN coalesce(CAST(t.self * s.ns_per_unit + 0.5 AS INTEGER), 0)
         END AS self_ns_at_least -- the time of the samples that a filter kept
 FROM function f
-LEFT JOIN session s ON s.id = f.session_id
+JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
 LEFT JOIN function_tally c ON c.function_id = f.id
 LEFT JOIN event_tally t ON t.function_id = f.id AND t.event_id = s.time_event_id
 LEFT JOIN module m ON m.id = f.module_id
@@ -72,7 +72,7 @@ LEFT JOIN phrase why ON why.id = f.why_uncounted_id;
 -- one row per function and sampled event
 CREATE VIEW function_events AS
 SELECT
-    f.session_id AS session_id, -- the session
+    e.session_id AS session_id, -- the session
     f.id AS function_id, -- as in profile
     f.name AS function, -- the demangled name
     m.name AS module, -- its file's base name
@@ -89,7 +89,8 @@ SELECT
     coalesce(t.self, 0) AS self_at_least, -- the events of the samples that a filter kept
     CASE WHEN NOT f.filtered_out THEN coalesce(t.overhead, 0) END AS overhead -- events in the code that counts it
 FROM function f
-JOIN event e ON e.session_id = f.session_id
+JOIN event e ON e.session_id = f.id / 100000000
+    AND f.id BETWEEN e.session_id * 100000000 AND e.session_id * 100000000 + 99999999
 LEFT JOIN event_tally t ON t.function_id = f.id AND t.event_id = e.id
 LEFT JOIN function_tally c ON c.function_id = f.id
 LEFT JOIN module m ON m.id = f.module_id;

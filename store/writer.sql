@@ -39,9 +39,8 @@ INSERT INTO event (id, session_id, name, is_clock, frequency, period) VALUES (?,
 UPDATE event SET samples = samples + ?2, total = total + ?3 WHERE id = ?1;
 
 -- name: function
-INSERT INTO function (id, session_id, module_id, name, symbol, address, file_id, line, also_inlined,
-                      filtered_out, why_uncounted_id)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO function (id, module_id, name, symbol, address, file_id, line, also_inlined, filtered_out, why_uncounted_id)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: uncounted
 UPDATE function SET why_uncounted_id = ?2 WHERE id = ?1 AND why_uncounted_id IS NULL;

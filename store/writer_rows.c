@@ -29,13 +29,12 @@ module_ref writer_add_module(struct writer *writer, const struct module_row *mod
 function_ref writer_add_function(struct writer *writer, const struct function_row *function)
 {
     function_ref added = {++writer->functions};
-    bool plain = function->symbol && strcmp(function->symbol, function->name) == 0;
     const char *why =
         function->why_uncounted || writer->counts ? function->why_uncounted : "counting was off";
     struct argument file = phrase(writer, function->file);
     struct argument why_uncounted = phrase(writer, why);
-    BATCH_ADD(&writer->rows, "function", ARG_ID(added.value), ARG_SESSION, ARG_ID(function->module.value),
-              ARG_TEXT(function->name), ARG_TEXT(plain ? "" : function->symbol),
+    BATCH_ADD(&writer->rows, "function", ARG_ID(added.value), ARG_ID(function->module.value),
+              ARG_TEXT(function->name), ARG_TEXT(function->symbol),
               ARG_INT_IF(function->has_address, function->address.value), file,
               ARG_INT_IF(function->line, function->line), ARG_INT(function->also_inlined),
               ARG_INT(function->filtered_out), why_uncounted);

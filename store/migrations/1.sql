@@ -77,12 +77,13 @@ CREATE TABLE event (
 );
 CREATE INDEX event_by_session ON event (session_id);
 
+-- The views find a session's functions by their range of ids. Given a session_id column, or an index on
+-- module_id, SQLite would search by that where a query joins by name, and take quadratic time.
 CREATE TABLE function (
     id INTEGER PRIMARY KEY,
-    session_id INTEGER NOT NULL,
     module_id INTEGER,
     name TEXT,
-    symbol TEXT, -- '' where it is the same as the name
+    symbol TEXT,
     address INTEGER,
     file_id INTEGER, -- a phrase
     line INTEGER,
@@ -90,8 +91,6 @@ CREATE TABLE function (
     filtered_out INTEGER NOT NULL,
     why_uncounted_id INTEGER -- a phrase
 );
-CREATE INDEX function_by_session ON function (session_id);
-CREATE INDEX function_by_module ON function (module_id);
 
 CREATE TABLE function_tally (
     function_id INTEGER PRIMARY KEY,
@@ -141,3 +140,18 @@ CREATE TABLE sample (
     data_address INTEGER,
     PRIMARY KEY (session_id, number)
 ) WITHOUT ROWID;
+
+-- The sizes of a large file, for the query planner. Its own guess is ten rows to a key, for which nested scans would do.
+ANALYZE sqlite_master;
+INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
+    ('session', NULL, '5'),
+    ('module', NULL, '100'),
+    ('event', 'event_by_session', '10 2'),
+    ('thread', 'thread_by_session', '500 100'),
+    ('function', NULL, '10000000'),
+    ('function_tally', NULL, '20000'),
+    ('thread_tally', 'thread_tally', '100000 1000 1'),
+    ('thread_tally', 'thread_tally_by_function', '100000 5'),
+    ('event_tally', 'event_tally', '10000 2 1'),
+    ('location', NULL, '50000'),
+    ('sample', 'sample', '1000000 200000 1');

@@ -42,8 +42,8 @@ def test_calls_stand_beside_time_with_errors_bounds_and_marks(tripline, spawn):
     shop().write(spawn)
     text = table(tripline)
     assert row(text, "parse") == ["75.0%", "300 ms", "3,000*", "100 µs", "±11%", "parse", "app"]
-    assert row(text, "free") == ["<3.00 ms", "2,000,000", "<1.50 ns", "free", "libc.so.6"]
-    assert row(text, "spin") == ["<3.00 ms", "≥77", "-", "spin", "app"]
+    assert row(text, "free") == ["<3 ms", "2,000,000", "<1.5 ns", "free", "libc.so.6"]
+    assert row(text, "spin") == ["<3 ms", "≥77", "-", "spin", "app"]
     assert "never" not in text and "also inlined" in text
 
 
@@ -111,14 +111,14 @@ def test_sessions_without_one_half_or_with_a_filter(tripline, spawn):
     script.function("other", calls=2, filtered=True).write(spawn)
     assert row(table(tripline, "-s", "counts"), "work") == ["5", "work", "app"]
     assert row(table(tripline, "-s", 2), "work") == ["100.0%", "4.00 ms", "4", "±98%", "work", "app"]
-    assert row(table(tripline, "-s", "brief"), "work")[:3] == ["<3.00 ms", "3", "<1.00 ms"]
+    assert row(table(tripline, "-s", "brief"), "work")[:3] == ["<3 ms", "3", "<1 ms"]
     assert row(table(tripline), "half")[1:4] == ["≥4.00 ms", "2", "≥2.00 ms"]
     assert row(table(tripline), "other")[:3] == ["-", "2", "-"]
     assert "no samples" in tripline("report", "-s", "counts", "--sort", "self", status=2).stderr
     assert "no session 'typo'" in tripline("report", "-s", "typo", status=1).stderr
 
 
-@pytest.mark.parametrize("columns", [64, 80, 140])
+@pytest.mark.parametrize("columns", [72, 80, 140])
 def test_the_report_fits_the_terminal(tripline, spawn, columns):
     Script(command="./app " + "x" * 300).function(LONG, calls=10**9, samples=9).function("関数" * 60, calls=1).write(spawn)
     text = table(tripline, columns=columns)

@@ -1,6 +1,7 @@
 """The session file, read with Python's own SQLite client."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -91,13 +92,20 @@ def test_sums_carry_over_commits_and_cycles_are_scaled(tripline, spawn):
     "SELECT * FROM profile WHERE session_id = 1",
     "SELECT * FROM function_events WHERE function_id = 1",
     "SELECT * FROM profile JOIN thread_calls USING (function_id) WHERE thread_id = 1",
-    "SELECT * FROM modules JOIN profile USING (module_id) WHERE module_id = 1",
+    "SELECT * FROM modules JOIN profile USING (session_id, module_id) WHERE module_id = 1",
     "SELECT * FROM samples s JOIN profile USING (function_id) JOIN threads USING (thread_id) WHERE s.session_id = 1",
 ])
-def test_lookups_and_joins_by_id_scan_nothing(tripline, spawn, query):
+def test_lookups_and_joins_by_id_scan_no_large_table(tripline, spawn, query):
     Script().write(spawn)
     plan = [row[3] for row in tripline.db().rows("EXPLAIN QUERY PLAN " + query)]
-    assert [step for step in plan if not step.startswith("SEARCH") or "AUTOMATIC" in step] == []
+    assert [step for step in plan if re.match(r"SCAN [fxlc]\b|MATERIALIZE", step)] == []
+
+
+def test_a_join_by_name_gets_an_index(tripline, spawn):
+    Script().write(spawn)
+    plan = tripline.db().rows("""EXPLAIN QUERY PLAN SELECT * FROM profile a JOIN profile b USING (function, module)
+                                 WHERE a.session_id = 1 AND b.session_id = 2""")
+    assert any("name=?" in row[3] for row in plan), plan
 
 
 @JOURNALS

@@ -13,7 +13,8 @@
 #define NFS_MAGIC 0x6969
 
 /* Stands in for libc's, so that a test can have the store believe that it is on NFS. */
-int statfs(const char *path, struct statfs *system) // NOLINT(readability-inconsistent-declaration-parameter-name)
+int statfs(const char *path,
+           struct statfs *system) // NOLINT(readability-inconsistent-declaration-parameter-name)
 {
     int result = (int)syscall(SYS_statfs, path, system);
     if (getenv("PRETEND_NFS"))

@@ -59,7 +59,8 @@ static int remove_file(void **state)
 
 static void a_migration_keeps_the_data_and_renews_only_our_views(void **state)
 {
-    struct fixture *fixture = open_with_next(state, STORE_CHANGE, "ALTER TABLE note ADD COLUMN level DEFAULT 7");
+    struct fixture *fixture =
+        open_with_next(state, STORE_CHANGE, "ALTER TABLE note ADD COLUMN level DEFAULT 7");
     struct store *store = fixture->store;
     assert_null(database_run(store, "DROP VIEW notes; CREATE VIEW notes AS SELECT 'old' AS note;"
                                     "CREATE VIEW mine AS SELECT count(*) FROM sessions"));
@@ -92,7 +93,8 @@ static void a_reader_migrates_a_copy(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(a_migration_keeps_the_data_and_renews_only_our_views, make_file, remove_file),
+        cmocka_unit_test_setup_teardown(a_migration_keeps_the_data_and_renews_only_our_views, make_file,
+                                        remove_file),
         cmocka_unit_test_setup_teardown(a_migration_that_fails_changes_nothing, make_file, remove_file),
         cmocka_unit_test_setup_teardown(a_reader_migrates_a_copy, make_file, remove_file),
     };

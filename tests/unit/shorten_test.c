@@ -27,7 +27,8 @@ static void names_lose_their_least_telling_parts_first(UNUSED_STATE)
 
 static void any_bytes_come_out_harmless_and_within_the_width(UNUSED_STATE)
 {
-    static const char *const pieces[] = {"<", ">", "(", ")", "::", "operator", "a", "関", "e\u0301", "\033", "\xe2", "\n"};
+    static const char *const pieces[] = {"<", ">",  "(",       ")",    "::",   "operator",
+                                         "a", "関", "e\u0301", "\033", "\xe2", "\n"};
     uint32_t random = 1;
     for (int round = 0; round < 5000; round++) {
         char name[256] = "", *end = name;
@@ -51,6 +52,8 @@ static void figures_keep_three_digits_across_units(UNUSED_STATE)
     assert_string_equal(units_duration(99.96).text, "100 ns");
     assert_string_equal(units_duration(999.6).text, "1.00 µs");
     assert_string_equal(units_duration(7200e9).text, "7200 s");
+    assert_string_equal(units_roughly(10.04e6, units_duration).text, "10 ms");
+    assert_string_equal(units_roughly(304, units_amount).text, "300");
     assert_string_equal(units_amount(12345).text, "12.3k");
     assert_string_equal(units_count(INT64_MIN).text, "-9,223,372,036,854,775,808");
     assert_string_equal(units_share(1e-6).text, "<0.1%");
