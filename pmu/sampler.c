@@ -1,18 +1,17 @@
 /* An inherited event can only be sampled into a ring if it is tied to a CPU, so each thread that exists at
- * the start gets each event once for every CPU. Later threads and processes inherit theirs.
- *
- * Threads that run while we open may start others. Such a newcomer has inherited all, some or none of the
- * events, and the kernel does not tell which. So it gets a full set of its own, and where two events then
- * cover the same thread on the same CPU, the first to write a record is heard and the other is not. */
+ * the start gets a stream for each event and CPU. Later threads and processes inherit theirs. Threads are
+ * listed again until no new one turns up; overlap.h deals with those that end up with two sets. */
 #include "pmu/sampler.h"
 
+#include "base/clock.h"
 #include "base/map.h"
+#include "pmu/cpu_share.h"
+#include "pmu/overlap.h"
 #include "pmu/ring.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #define RING_BYTES (128 * PAGE_BYTES) /* what an ordinary user may lock for each CPU by default */
@@ -26,11 +25,6 @@ struct stream {
     uint32_t event;
 };
 
-/* In clock ticks, with the children that were waited for. */
-struct cpu_modes {
-    uint64_t user, all;
-};
-
 struct sampler {
     const struct choice *choice;
     VEC(struct perf_event_attr) attrs; /* by event */
@@ -39,9 +33,9 @@ struct sampler {
     VEC(int) cpu_timers;    /* one for each first thread */
     struct map event_of_id; /* the kernel's id of a stream -> its event */
     bool may_overlap;
-    struct map heard_id; /* thread, CPU and event -> the stream that speaks for them */
+    struct overlap overlap;
     pid_t pid;
-    struct cpu_modes modes_at_start, modes;
+    struct cpu_share share;
     struct sampler_totals totals;
     uint64_t lost_by_count; /* includes what was lost last, of which no record could tell */
 };
@@ -71,7 +65,7 @@ static struct perf_event_attr sampling_attr(const struct event *event, bool coun
 static bool is_busy(const struct event *event)
 {
     if (event_is_clock(event))
-        return event->attr.sample_period < 1000000000 / BUSY_FREQUENCY;
+        return event->attr.sample_period < NS_PER_SECOND / BUSY_FREQUENCY;
     return !event->attr.freq || event->attr.sample_freq > BUSY_FREQUENCY;
 }
 
@@ -107,7 +101,7 @@ void sampler_free(struct sampler *sampler)
     VEC_FREE(&sampler->streams);
     VEC_FREE(&sampler->cpu_timers);
     map_free(&sampler->event_of_id);
-    map_free(&sampler->heard_id);
+    overlap_free(&sampler->overlap);
     free(sampler);
 }
 
@@ -202,26 +196,10 @@ static struct error *open_new_threads(struct sampler *sampler, struct map *opene
     return NULL;
 }
 
-static void read_cpu_modes(pid_t pid, struct cpu_modes *modes)
-{
-    AUTO_FREE char *stat = proc_read(pid, "stat", NULL);
-    uint64_t ticks[4]; /* user, system, and the children's */
-    for (unsigned i = 0; i < COUNT_OF(ticks); i++) {
-        const char *field = proc_stat_field(stat, 14 + i);
-        if (!field)
-            return;
-        ticks[i] = strtoull(field, NULL, 10);
-    }
-    if (ticks[0] + ticks[2] >= modes->user)
-        *modes =
-            (struct cpu_modes){.user = ticks[0] + ticks[2], .all = ticks[0] + ticks[1] + ticks[2] + ticks[3]};
-}
-
 struct error *sampler_start(struct sampler *sampler, pid_t pid, bool at_exec)
 {
     sampler->pid = pid;
-    read_cpu_modes(pid, &sampler->modes);
-    sampler->modes_at_start = sampler->modes;
+    sampler->share = cpu_share_begin(pid);
     CLEANUP(map_free) struct map opened = {0};
     size_t known = SIZE_MAX;
     for (unsigned listing = 0; listing < MAX_LISTINGS && known != opened.count; listing++) {
@@ -246,24 +224,11 @@ int sampler_poll_fd(const struct sampler *sampler)
     return sampler->rings.poll_fd;
 }
 
-static uint64_t hearing_key(pid_t tid, int cpu, uint32_t event)
-{
-    return (uint64_t)(uint32_t)tid << 32 | (uint64_t)(uint16_t)cpu << 16 | (uint16_t)event;
-}
-
+/* The first thread has one set, and its id passes to whichever thread runs an exec. */
 static bool is_echo(struct sampler *sampler, const struct record *record, uint32_t event)
 {
-    if (record->type == RECORD_EXIT) {
-        /* The thread's id may be used again. Hearing of an exit twice does no harm. */
-        for (uint32_t each = 0; each < sampler->attrs.count; each++)
-            VEC_EACH (ring, &sampler->rings.all)
-                map_remove(&sampler->heard_id, hearing_key(record->tid, ring->cpu, each));
-        return false;
-    }
-    union map_value *heard = map_put(&sampler->heard_id, hearing_key(record->writer, record->cpu, event));
-    if (!heard->number)
-        heard->number = record->id;
-    return heard->number != record->id;
+    return sampler->may_overlap && record->writer != sampler->pid &&
+           overlap_is_echo(&sampler->overlap, record, event);
 }
 
 struct drain {
@@ -285,7 +250,7 @@ static void take_record(void *context, const struct perf_event_header *raw)
         sampler->totals.lost += record.lost;
     } else if (record.type == RECORD_THROTTLE) {
         sampler->totals.throttles++;
-    } else if (!sampler->may_overlap || !is_echo(sampler, &record, event)) {
+    } else if (!is_echo(sampler, &record, event)) {
         if (record.type == RECORD_SAMPLE)
             record.sample.event = event;
         if (record.type == RECORD_SAMPLE && sampler->choice->events.items[event].is_time_base)
@@ -297,6 +262,7 @@ static void take_record(void *context, const struct perf_event_header *raw)
 void sampler_drain(struct sampler *sampler, sampler_visitor *visit, void *context)
 {
     rings_drain(&sampler->rings, take_record, &(struct drain){sampler, visit, context});
+    overlap_end_pass(&sampler->overlap);
 }
 
 struct reading {
@@ -309,8 +275,12 @@ static struct reading read_counter(int fd)
     return read(fd, &reading, sizeof reading) > 0 ? reading : (struct reading){0};
 }
 
-void sampler_measure(struct sampler *sampler)
+void sampler_measure(struct sampler *sampler, bool is_last)
 {
+    cpu_share_update(&sampler->share);
+    /* Reading takes a system call for every stream, and a clock needs no scaling meanwhile. */
+    if (!is_last && event_is_clock(choice_time_base(sampler->choice)))
+        return;
     sampler->totals.counted = sampler->totals.cpu_ns = sampler->lost_by_count = 0;
     VEC_EACH (stream, &sampler->streams) {
         struct reading reading = read_counter(stream->fd);
@@ -320,28 +290,23 @@ void sampler_measure(struct sampler *sampler)
     }
     VEC_EACH (fd, &sampler->cpu_timers)
         sampler->totals.cpu_ns += read_counter(*fd).value;
-    read_cpu_modes(sampler->pid, &sampler->modes);
 }
 
 struct sampler_totals sampler_totals(const struct sampler *sampler)
 {
+    const struct event *base = choice_time_base(sampler->choice);
     struct sampler_totals totals = sampler->totals;
     if (totals.lost < sampler->lost_by_count)
         totals.lost = sampler->lost_by_count;
-    if (sampler->may_overlap)
-        totals.cpu_ns = totals.counted = 0; /* some threads are in them twice */
+    uint64_t due_ns =
+        base->attr.exclude_kernel ? cpu_share_user_ns(&sampler->share, totals.cpu_ns) : totals.cpu_ns;
+    totals.ns_per_unit = 1;
+    if (!event_is_clock(base)) {
+        totals.has_kernel_time = !due_ns && totals.cpu_ns;
+        totals.ns_per_unit =
+            totals.counted ? (double)(due_ns ? due_ns : totals.cpu_ns) / (double)totals.counted : 0;
+    }
+    /* Some threads are counted twice then, which cancels out above. */
+    totals.due_ns = sampler->may_overlap ? 0 : due_ns;
     return totals;
-}
-
-double sampler_ns_per_unit(const struct sampler *sampler)
-{
-    if (!sampler->totals.counted)
-        return 0;
-    double ns = (double)sampler->totals.cpu_ns;
-    /* Cycles of user mode must not be charged with the kernel's time. */
-    uint64_t ticks = sampler->modes.all - sampler->modes_at_start.all;
-    uint64_t user_ticks = sampler->modes.user - sampler->modes_at_start.user;
-    if (choice_time_base(sampler->choice)->attr.exclude_kernel && user_ticks && user_ticks <= ticks)
-        ns *= (double)user_ticks / (double)ticks;
-    return ns / (double)sampler->totals.counted;
 }

@@ -7,12 +7,15 @@
 struct sampler;
 
 struct sampler_totals {
-    uint64_t lost;      /* records that found their ring full */
+    uint64_t lost;      /* records that found their ring full, and clock ticks that the kernel missed */
     uint64_t throttles; /* times that the kernel paused an event for being too frequent */
     uint64_t sampled;   /* the periods of the time base's samples, added up */
     /* As of the last sampler_measure(): */
-    uint64_t counted; /* the time base's own count */
-    uint64_t cpu_ns;  /* the CPU time of all that is sampled, in both modes */
+    uint64_t counted;     /* the time base's own count */
+    uint64_t cpu_ns;      /* the CPU time of all that is sampled, in both modes */
+    uint64_t due_ns;      /* the part of it that the samples should add up to; 0 if that is not known */
+    double ns_per_unit;   /* the CPU time that one unit of the time base stands for */
+    bool has_kernel_time; /* which could not be taken out of that, though only user mode is sampled */
 };
 
 /* Gets all but RECORD_LOST and RECORD_THROTTLE. They are in order of time for each CPU only. */
@@ -29,8 +32,6 @@ void sampler_stop(struct sampler *sampler);
 int sampler_poll_fd(const struct sampler *sampler);
 void sampler_drain(struct sampler *sampler, sampler_visitor *visit, void *context);
 
-/* Reads the counters, which takes a system call for each event of each CPU and first thread. */
-void sampler_measure(struct sampler *sampler);
+/* Now and then, and once at the end. */
+void sampler_measure(struct sampler *sampler, bool is_last);
 struct sampler_totals sampler_totals(const struct sampler *sampler);
-/* How much CPU time one unit of the time base stands for, as of the last sampler_measure(); 0 if unknown. */
-double sampler_ns_per_unit(const struct sampler *sampler);

@@ -169,6 +169,44 @@ static void generated_code_is_named_by_the_perf_map(void **state)
                   "[anon]|[unknown] [jit]|compiled loop");
 }
 
+static void exec_self_and_stop(void)
+{
+    AUTO_FREE char *path = realpath("/proc/self/exe", NULL);
+    execl(path, "app", "stop", NULL);
+}
+
+static void send_thread(struct recording *recording, uint32_t serial, enum thread_origin origin, pid_t pid)
+{
+    const struct message_thread message = {.header = {sizeof message, MESSAGE_THREAD, clock_now_ns()},
+                                           .serial = serial,
+                                           .origin = origin,
+                                           .pid = pid,
+                                           .tid = pid,
+                                           .name = "told"};
+    recorder_accept(recording->recorder, &message.header);
+}
+
+static void the_controller_s_news_of_an_exec_joins_perf_s(void **state)
+{
+    needs_perf();
+    struct recording *recording = *state;
+    struct child child = child_start(NULL, exec_self_and_stop);
+    begin(recording, child, false);
+    send_thread(recording, 1, THREAD_FOUND, child.pid);
+    must(recorder_start_sampling(recording->recorder));
+    recorder_open_window(recording->recorder, clock_now_ns());
+    child_release(child);
+    assert_int_equal(waitpid(child.pid, NULL, WUNTRACED), child.pid);
+    assert_true(recording_has_match(recording, "light"));
+    must(recorder_commit(recording->recorder, clock_now_ns()));
+    send_thread(recording, 2, THREAD_EXECED, child.pid);
+    kill(child.pid, SIGCONT);
+    child_wait(child);
+    recording_finish(recording);
+    assert_answer(recording, "SELECT name FROM threads", "told");
+    assert_true(recording_number(recording, SAMPLES_OF("light")) > 20);
+}
+
 static char program[128];
 
 static void exec_program(void)
@@ -211,6 +249,11 @@ int main(int argc, char **argv)
         work_in_a_child_and_a_thread();
         return 0;
     }
+    if (argc > 1 && strcmp(argv[1], "stop") == 0) {
+        raise(SIGSTOP);
+        light();
+        return 0;
+    }
     unsetenv("TRIPLINE_SAMPLER");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_launch_is_sampled_from_its_exec_with_threads_and_children,
@@ -221,6 +264,8 @@ int main(int argc, char **argv)
                                         recording_tear_down),
         cmocka_unit_test_setup_teardown(the_vdso_has_names, recording_set_up, recording_tear_down),
         cmocka_unit_test_setup_teardown(generated_code_is_named_by_the_perf_map, recording_set_up,
+                                        recording_tear_down),
+        cmocka_unit_test_setup_teardown(the_controller_s_news_of_an_exec_joins_perf_s, recording_set_up,
                                         recording_tear_down),
         cmocka_unit_test_setup_teardown(a_file_rewritten_before_it_is_read_lends_no_wrong_names,
                                         recording_set_up, recording_tear_down),

@@ -3,6 +3,7 @@
 #include "pmu/sampler.h"
 #include "tests/unit/sampling.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -64,7 +65,7 @@ static void run_to_end(struct run *run, struct child child)
     child_release(child);
     child_wait(child);
     sampler_drain(run->sampler, count_fault, run);
-    sampler_measure(run->sampler);
+    sampler_measure(run->sampler, true);
 }
 
 static void run_free(struct run *run)
@@ -83,9 +84,10 @@ static void spin_200_ms(void)
 
 /* A virtual machine's clock events also count the time that its host takes away, so the upper bound is wide.
  */
-static void assert_about_200_ms(const struct run *run, double ns_per_unit)
+static void assert_about_200_ms(const struct run *run)
 {
-    double sampled_ms = (double)sampler_totals(run->sampler).sampled * ns_per_unit / (double)NS_PER_MS;
+    struct sampler_totals totals = sampler_totals(run->sampler);
+    double sampled_ms = (double)totals.sampled * totals.ns_per_unit / (double)NS_PER_MS;
     assert_in_range((uint64_t)sampled_ms, 160, 400);
 }
 
@@ -94,7 +96,7 @@ static void clock_periods_add_up_to_the_cpu_time(UNUSED_STATE)
     AUTO_RUN struct run run = {0};
     run_prepare(&run, "cpu-clock", 0);
     run_to_end(&run, child_start(NULL, spin_200_ms));
-    assert_about_200_ms(&run, 1);
+    assert_about_200_ms(&run);
     assert_in_range(sampler_totals(run.sampler).cpu_ns / NS_PER_MS, 195, 1000);
 }
 
@@ -104,7 +106,16 @@ static void cycles_are_scaled_to_the_cpu_time(UNUSED_STATE)
     AUTO_RUN struct run run = {0};
     run_prepare(&run, "cycles", 0);
     run_to_end(&run, child_start(NULL, spin_200_ms));
-    assert_about_200_ms(&run, sampler_ns_per_unit(run.sampler));
+    assert_about_200_ms(&run);
+}
+
+/* Page faults stand in for cycles, which many machines lack. */
+static void run_prepare_by_faults(struct run *run, const char *name)
+{
+    must(events_parse(name, &run->choice.events));
+    run->choice.events.items[0].is_time_base = true;
+    run->choice.events.items[0].attr.sample_period = 10;
+    must(sampler_create(&run->choice, &run->sampler));
 }
 
 static void fault_evenly(void)
@@ -121,12 +132,35 @@ static void any_time_base_that_is_no_clock_is_scaled_to_the_cpu_time(UNUSED_STAT
 {
     needs_event("kernel samples", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, true);
     AUTO_RUN struct run run = {0};
-    must(events_parse("page-faults", &run.choice.events));
-    run.choice.events.items[0].is_time_base = true;
-    run.choice.events.items[0].attr.sample_period = 10;
-    must(sampler_create(&run.choice, &run.sampler));
+    run_prepare_by_faults(&run, "page-faults");
     run_to_end(&run, child_start(NULL, fault_evenly));
-    assert_about_200_ms(&run, sampler_ns_per_unit(run.sampler));
+    assert_about_200_ms(&run);
+}
+
+static void spend_most_time_in_the_kernel(void)
+{
+    static char buffer[1 << 20];
+    int fd = open("/dev/zero", O_RDONLY);
+    fault_evenly();
+    while (thread_cpu_ns() < 600 * NS_PER_MS && read(fd, buffer, sizeof buffer) > 0)
+        continue;
+}
+
+static void a_time_base_of_user_mode_is_not_charged_with_the_kernel_s_time(UNUSED_STATE)
+{
+    needs_perf();
+    AUTO_RUN struct run run = {0};
+    run_prepare_by_faults(&run, "page-faults:u");
+    struct child child = child_start(NULL, spend_most_time_in_the_kernel);
+    must(sampler_start(run.sampler, child.pid, false));
+    child_release(child);
+    assert_int_equal(waitid(P_PID, (id_t)child.pid, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    sampler_measure(run.sampler, true);
+    child_wait(child);
+    struct sampler_totals totals = sampler_totals(run.sampler);
+    assert_false(totals.has_kernel_time);
+    assert_in_range((uint64_t)((double)totals.counted * totals.ns_per_unit), totals.cpu_ns / 20,
+                    totals.cpu_ns * 2 / 3);
 }
 
 static void fault_1000_pages(void)
@@ -190,7 +224,7 @@ static void threads_born_during_the_start_are_sampled_once(UNUSED_STATE)
         AUTO_RUN struct run run = {0};
         run_prepare(&run, "page-faults", 1);
         run_to_end(&run, child_start(begin_starting_threads, let_threads_fault));
-        if (sampler_totals(run.sampler).lost) {
+        if (run.faults < (uint64_t)THREADS * PAGES && sampler_totals(run.sampler).lost > 1000) {
             print_message("the rings that we may lock are too small\n");
             skip();
         }
@@ -241,7 +275,7 @@ static void a_full_ring_wakes_the_reader_and_its_losses_are_counted(UNUSED_STATE
                      1);
     child_wait(child);
     sampler_drain(run.sampler, count_fault, &run);
-    sampler_measure(run.sampler);
+    sampler_measure(run.sampler, true);
     AUTO_CLOSE int counts_losses = event_open(
         &(struct perf_event_attr){.type = PERF_TYPE_SOFTWARE, .exclude_kernel = true, .read_format = 1 << 4},
         0, -1);
@@ -258,6 +292,7 @@ int main(void)
         cmocka_unit_test(clock_periods_add_up_to_the_cpu_time),
         cmocka_unit_test(cycles_are_scaled_to_the_cpu_time),
         cmocka_unit_test(any_time_base_that_is_no_clock_is_scaled_to_the_cpu_time),
+        cmocka_unit_test(a_time_base_of_user_mode_is_not_charged_with_the_kernel_s_time),
         cmocka_unit_test(a_period_thins_out_software_events),
         cmocka_unit_test(threads_born_during_the_start_are_sampled_once),
         cmocka_unit_test(the_rings_outlive_the_first_thread_and_do_not_hang_up),

@@ -13,7 +13,7 @@
 #define ROW_TIME_PER_COMMIT_NS (100 * NS_PER_MS)
 /* Samples that cover less of the CPU time than this get a note, if there are enough of them to tell. */
 #define MIN_COVERAGE 0.9
-#define MIN_MISSING_NS (20 * NS_PER_MS)
+#define MIN_MISSING_SAMPLES 50
 
 struct recorder {
     const struct recorder_options *options;
@@ -121,7 +121,7 @@ static void add_events(struct recorder *recorder)
     if (recorder->choice.use_timer)
         ledger_note(ledger, "%s", recorder->choice.notice);
     else if (recorder->sampler && choice_time_base(&recorder->choice)->attr.exclude_kernel)
-        ledger_note(ledger, "only user mode is sampled, so time in the kernel is left out");
+        ledger_note(ledger, "only user mode is sampled, so the kernel's functions are left out");
 }
 
 static void breathe(void *recorder)
@@ -249,12 +249,10 @@ static struct session_progress measure_progress(struct recorder *recorder, uint6
         .ns_per_unit = 1};
     if (!recorder->sampler)
         return progress;
-    bool is_clock = event_is_clock(choice_time_base(&recorder->choice));
-    if (is_last || !is_clock)
-        sampler_measure(recorder->sampler);
-    if (!is_clock)
-        progress.ns_per_unit = sampler_ns_per_unit(recorder->sampler);
-    progress.lost_samples = sampler_totals(recorder->sampler).lost;
+    sampler_measure(recorder->sampler, is_last);
+    struct sampler_totals totals = sampler_totals(recorder->sampler);
+    progress.ns_per_unit = totals.ns_per_unit;
+    progress.lost_samples = totals.lost;
     return progress;
 }
 
@@ -283,7 +281,14 @@ bool recorder_has_match(struct recorder *recorder, const struct pattern *pattern
            match_elsewhere(&recorder->replay, pattern, samples_kernel(recorder));
 }
 
-static void note_gaps(struct recorder *recorder, double ns_per_unit)
+static double sample_ns(const struct recorder *recorder, const struct sampler_totals *totals)
+{
+    const struct perf_event_attr *attr = &choice_time_base(&recorder->choice)->attr;
+    return attr->freq ? (double)NS_PER_SECOND / (double)attr->sample_freq
+                      : (double)attr->sample_period * totals->ns_per_unit;
+}
+
+static void note_gaps(struct recorder *recorder)
 {
     struct ledger *ledger = &recorder->replay.ledger;
     struct sampler_totals totals = sampler_totals(recorder->sampler);
@@ -292,11 +297,14 @@ static void note_gaps(struct recorder *recorder, double ns_per_unit)
                     "the kernel paused sampling %" PRIu64 " times for being too frequent, so some samples "
                     "are missing; give a lower -F or a higher -c",
                     totals.throttles);
-    double sampled_ns = (double)totals.sampled * ns_per_unit, cpu_ns = (double)totals.cpu_ns;
-    if (!choice_time_base(&recorder->choice)->attr.exclude_kernel && sampled_ns < MIN_COVERAGE * cpu_ns &&
-        cpu_ns - sampled_ns > (double)MIN_MISSING_NS)
+    if (totals.has_kernel_time)
+        ledger_note(ledger,
+                    "the time in the kernel could not be measured apart, so it is spread over all functions");
+    double sampled_ns = (double)totals.sampled * totals.ns_per_unit, due_ns = (double)totals.due_ns;
+    double missing_ns = due_ns - sampled_ns;
+    if (sampled_ns < MIN_COVERAGE * due_ns && missing_ns > MIN_MISSING_SAMPLES * sample_ns(recorder, &totals))
         ledger_note(ledger, "the samples cover %.0f%% of the CPU time that was used, so times are too low%s",
-                    100 * sampled_ns / cpu_ns,
+                    100 * sampled_ns / due_ns,
                     totals.lost || totals.throttles ? "" : "; if threads are short-lived, a higher -F helps");
 }
 
@@ -310,7 +318,7 @@ struct error *recorder_finish(struct recorder *recorder, const struct session_en
     work_through(recorder, UINT64_MAX, true);
     struct session_progress progress = measure_progress(recorder, UINT64_MAX, true);
     if (recorder->sampler)
-        note_gaps(recorder, progress.ns_per_unit);
+        note_gaps(recorder);
     *totals = (struct recorder_totals){.session_id = writer_session_id(replay->ledger.writer),
                                        .duration_ns = progress.duration_ns,
                                        .calls = replay->ledger.calls,

@@ -1,0 +1,42 @@
+#include "pmu/cpu_share.h"
+
+#include "base/clock.h"
+#include "base/proc.h"
+
+#include <unistd.h>
+
+#define STAT_UTIME 14 /* then stime, cutime and cstime */
+#define MIN_TICKS 10
+
+struct cpu_share cpu_share_begin(pid_t pid)
+{
+    struct cpu_share share = {.pid = pid};
+    cpu_share_update(&share);
+    share.first = share.last;
+    return share;
+}
+
+void cpu_share_update(struct cpu_share *share)
+{
+    AUTO_FREE char *stat = proc_read(share->pid, "stat", NULL);
+    struct cpu_ticks now = {0};
+    for (unsigned i = 0; i < 4; i++) {
+        const char *field = proc_stat_field(stat, STAT_UTIME + i);
+        if (!field)
+            return;
+        *(i % 2 ? &now.system : &now.user) += strtoull(field, NULL, 10);
+    }
+    /* Less than before would be another process with the same id. */
+    if (now.user >= share->last.user && now.system >= share->last.system)
+        share->last = now;
+}
+
+uint64_t cpu_share_user_ns(const struct cpu_share *share, uint64_t cpu_ns)
+{
+    uint64_t user = share->last.user - share->first.user,
+             all = user + share->last.system - share->first.system;
+    uint64_t tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    if (all < MIN_TICKS || all * tick_ns < cpu_ns / 2)
+        return 0;
+    return (uint64_t)((double)cpu_ns * (double)user / (double)all);
+}
