@@ -247,12 +247,12 @@ int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "work") == 0) {
         work_in_a_child_and_a_thread();
-        return 0;
+        _exit(0); /* before a leak checker can start a process of its own */
     }
     if (argc > 1 && strcmp(argv[1], "stop") == 0) {
         raise(SIGSTOP);
         light();
-        return 0;
+        _exit(0);
     }
     unsetenv("TRIPLINE_SAMPLER");
     const struct CMUnitTest tests[] = {

@@ -21,7 +21,9 @@ struct run {
 
 extern const char __start_touching[], __stop_touching[];
 
-__attribute__((noinline, section("touching"))) static void touch(volatile char *memory, size_t pages)
+/* A sanitizer would add faults of its own. */
+__attribute__((noinline, no_sanitize("address"), section("touching"))) static void
+touch(volatile char *memory, size_t pages)
 {
     for (size_t i = 0; i < pages; i++)
         memory[i * PAGE_BYTES] = 1;

@@ -37,7 +37,7 @@ void process_free(struct process *process)
 
 void process_set_command(struct process *process, const char *command)
 {
-    AUTO_FREE char *before = process->command;
+    free(process->command);
     process->command = text_copy(command);
 }
 
