@@ -11,6 +11,7 @@
 
 #define PAGES 40
 #define THREADS 300
+#define FIRST_THREADS 100
 
 struct run {
     struct choice choice;
@@ -190,10 +191,13 @@ static void *wait_and_fault(void *argument)
     return argument;
 }
 
+/* The pauses spread the births over the time that the sampler takes for the first threads. */
 static void *start_threads(void *argument)
 {
-    for (size_t i = 0; i < THREADS; i++)
+    for (size_t i = FIRST_THREADS; i < THREADS; i++) {
         pthread_create(&threads[i], NULL, wait_and_fault, NULL);
+        usleep(20);
+    }
     return argument;
 }
 
@@ -202,6 +206,8 @@ static void begin_starting_threads(void)
     load_touch();
     pthread_barrier_init(&barrier, NULL, THREADS + 1);
     pthread_create(&starter, NULL, start_threads, NULL);
+    for (size_t i = 0; i < FIRST_THREADS; i++)
+        pthread_create(&threads[i], NULL, wait_and_fault, NULL);
 }
 
 static void let_threads_fault(void)
