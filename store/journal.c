@@ -13,7 +13,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define END_LOG_TRIES 4
+#define END_LOG_TRIES 8
+#define LONGEST_PAUSE_US 5003
 
 static bool is_local(const char *path)
 {
@@ -86,6 +87,10 @@ static bool try_end_log(struct store *store)
 {
     sqlite3_busy_timeout(store->db, 0);
     error_free(database_run(store, "PRAGMA query_only = OFF"));
+    /* A kill can leave a journal with nothing to roll back. SQLite removes that only on leaving this mode. */
+    AUTO_FREE char *journal = text_format("%s-journal", store->path);
+    if (access(journal, F_OK) == 0)
+        pragma_answers(store, "PRAGMA main.journal_mode = PERSIST", "persist");
     return pragma_answers(store, "PRAGMA main.journal_mode = DELETE", "delete");
 }
 
@@ -98,7 +103,7 @@ bool journal_end_log(struct store *store)
         AUTO_ERROR struct error *error = database_connect(store, false);
         if (error)
             return false;
-        usleep((useconds_t)(clock_now_ns() % 3001));
+        usleep((useconds_t)(clock_now_ns() % LONGEST_PAUSE_US));
     }
     return true;
 }

@@ -78,6 +78,7 @@ struct error *store_begin_reading(struct store *store, const char *selector)
 void store_end_reading(struct store *store)
 {
     sqlite3_set_authorizer(store->db, NULL, NULL);
+    allow_stored_views(store, false);
     if (!sqlite3_get_autocommit(store->db))
         error_free(database_run(store, "ROLLBACK"));
 }

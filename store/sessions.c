@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 EMBED(sessions_sql, "store/sessions.sql");
 EMBED(delete_sql, "store/delete.sql");
@@ -75,6 +76,13 @@ struct error *store_delete_session(struct store *store, int64_t id)
     TRY(database_transact(store, delete_if_ended, &id));
     journal_checkpoint(store);
     return NULL;
+}
+
+bool session_has_other_recorder(struct store *store)
+{
+    AUTO_STATEMENT sqlite3_stmt *others = NULL;
+    AUTO_ERROR struct error *error = database_prepare(store, sessions_sql, "other_recorders", &others);
+    return !error && sqlite3_bind_int(others, 1, getpid()) == SQLITE_OK && sqlite3_step(others) == SQLITE_ROW;
 }
 
 struct error *session_overlay_heartbeats(struct store *store)

@@ -10,6 +10,9 @@ SELECT r.pid, s.host FROM recorder r JOIN session s ON s.id = r.session_id
 WHERE s.id = ?1
   AND coalesce(recorder_is_alive(r.pid, r.pid_space, r.start_ticks), (julianday('now') - r.heartbeat) * 86400 < 60);
 
+-- name: other_recorders
+SELECT 1 FROM main.recorder WHERE pid <> ? AND recorder_is_alive(pid, pid_space, start_ticks);
+
 -- name: known_heartbeats
 -- Hides the table from this connection's views, so that they tell at once a dead recorder from a suspended one.
 CREATE TEMP VIEW recorder AS

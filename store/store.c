@@ -4,6 +4,7 @@
 #include "store/liveness.h"
 #include "store/migrate.h"
 #include "store/query.h"
+#include "store/sessions.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -189,7 +190,8 @@ static void remove_if_unused(struct store *store)
 static void tidy(struct store *store)
 {
     store_end_reading(store);
-    bool alone = !store->accepted || journal_end_log(store);
+    sqlite3_busy_timeout(store->db, 0);
+    bool alone = !store->accepted || (!session_has_other_recorder(store) && journal_end_log(store));
     if (alone && store->created)
         remove_if_unused(store);
 }

@@ -171,6 +171,13 @@ def test_a_killed_recorder_leaves_an_interrupted_session_in_the_file_itself(trip
     assert "interrupted" in tripline("report").stdout
 
 
+def test_a_journal_that_a_kill_left_empty_is_removed(tripline, spawn):
+    Script().write(spawn)
+    (tripline.folder / "tripline.db-journal").write_bytes(bytes(512))
+    tripline("sessions")
+    assert files(tripline) == ["tripline.db"]
+
+
 def test_a_suspended_recorder_looks_interrupted_only_to_plain_sql_and_comes_back(tripline, spawn):
     script = Script().function("f", calls=5).start(spawn)
     script.process.signal(signal.SIGSTOP)

@@ -13,8 +13,8 @@
 #define NFS_MAGIC 0x6969
 
 /* Stands in for libc's, so that a test can have the store believe that it is on NFS. */
-int statfs(const char *path,
-           struct statfs *system) // NOLINT(readability-inconsistent-declaration-parameter-name)
+int pretend_statfs(const char *path, struct statfs *system) __asm__("statfs");
+int pretend_statfs(const char *path, struct statfs *system)
 {
     int result = (int)syscall(SYS_statfs, path, system);
     if (getenv("PRETEND_NFS"))
