@@ -137,7 +137,7 @@ const struct symbol *symbols_at(const struct image *image, uint64_t address, siz
 const struct symbol *symbols_named(const struct image *image, const char *name, size_t length,
                                    const struct symbol *previous);
 
-/* names.c: negative if a programmer would sooner call `a` than `b`. */
+/* aliases.c: negative if a programmer would sooner call `a` than `b`. */
 int symbol_compare_names(const struct symbol *a, const struct symbol *b);
 
 /* frames.c */

@@ -167,10 +167,13 @@ static bool describe_unframed(const struct image *image, const struct claim *cla
         limit = lower(lower(part->span.end, limit + PAGE_BYTES), image_area_at(image, claim->address)->end);
     struct walk walk = code_walk(image, (struct span){claim->address, limit});
     bool is_typed = is_typed_function(symbol) || claim->is_started;
-    bool is_local_label = !is_typed && symbol->unit != 0;
+    bool is_local_label = !is_typed && symbol && symbol->unit != 0;
     if (!size && (walk.is_empty || (!walk.is_code && !is_typed) || (is_local_label && walk.hops_out)))
         return false;
-    if (!size && walk.is_code)
+    /* Where functions have no names, a jump ahead may just as well lead to another one. */
+    if (!symbol)
+        part->span.end = walk.near_end;
+    else if (!size && walk.is_code)
         part->span.end = walk.jumps_blind ? extend_blindly(image, walk.end, limit) : walk.end;
     else if (!size)
         part->span.end = limit;

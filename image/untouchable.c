@@ -15,7 +15,6 @@ static const struct {
 } FENCES[] = {
     {"BORINGSSL_bcm_text_start", "BORINGSSL_bcm_text_end", HASHED},
     {"FIPS_text_start", "FIPS_text_end", HASHED},
-    {"go:textfipsstart", "go:textfipsend", HASHED},
     {"_Py_trampoline_func_start", "_Py_trampoline_func_end", COPIED},
     {"JIT_PatchedCodeStart", "JIT_PatchedCodeLast", COPIED}, /* .NET */
 };
@@ -62,6 +61,22 @@ static void forbid_fenced(struct image *image)
         forbid_span(image, image->code, HASHED);
 }
 
+/* Go 1.24 and later hash their cryptography at start if GODEBUG says so. The section holds a magic string,
+ * the hash, its own address, and then the hashed ranges, of which the code is the first. */
+static void forbid_go_fips(struct image *image)
+{
+    enum {
+        CODE_RANGE_AT = 16 + 32 + 8
+    };
+    const Elf64_Shdr *info = binary_section(&image->binary, ".go.fipsinfo");
+    if (!info)
+        return;
+    uint64_t range = info->sh_addr + CODE_RANGE_AT;
+    forbid_span(image,
+                (struct span){image_pointer_at(image, range), image_pointer_at(image, range + sizeof range)},
+                HASHED);
+}
+
 /* The names are too common to count for a function that a compiler made, which has an FDE. */
 static const char *why_by_name(const struct part *part)
 {
@@ -90,6 +105,7 @@ static const char *why_by_bytes(const struct image *image, const struct part *pa
 void untouchable_find(struct image *image)
 {
     forbid_fenced(image);
+    forbid_go_fips(image);
     VEC_EACH (part, &image->parts) {
         const char *why = why_by_name(part);
         if (why || (part->kind == PART_FUNCTION && (why = why_by_bytes(image, part))))

@@ -58,6 +58,23 @@ static void walk_from(struct walker *walker, uint64_t address)
     result->falls_off |= address == walker->span.end && !after_call;
 }
 
+static uint64_t find_near_end(const struct walker *walker)
+{
+    uint64_t end = walker->span.start, last = walker->result.end;
+    struct x86_shape shape;
+    for (uint64_t address = end; address < last; address += shape.length) {
+        const uint8_t *code = walker->code + (address - walker->span.start);
+        if (!x86_measure(code, last - address, &shape))
+            break;
+        if (x86_is_fill(code, &shape))
+            continue;
+        if (!bitset_has(&walker->starts, address))
+            break;
+        end = address + shape.length;
+    }
+    return end;
+}
+
 struct walk code_walk(const struct image *image, struct span span)
 {
     if (span.end - span.start > MAX_WALK)
@@ -76,6 +93,7 @@ struct walk code_walk(const struct image *image, struct span span)
     for (uint64_t word = 0; word <= (walker.result.end - span.start) / 64; word++)
         if (walker.starts.words[word] & walker.insides.words[word])
             walker.result.is_code = false;
+    walker.result.near_end = find_near_end(&walker);
     bitset_free(&walker.starts);
     bitset_free(&walker.insides);
     VEC_FREE(&walker.pending);

@@ -10,12 +10,13 @@
 
 /* Where following the code from an entry leads. */
 struct walk {
-    uint64_t end;     /* of the last instruction that was reached */
-    bool is_code;     /* all of them make sense */
-    bool is_empty;    /* all of them are fill */
-    bool falls_off;   /* control goes on at the end of the span, and not after a call */
-    bool hops_out;    /* a short jump leaves the span, which is common in data */
-    bool jumps_blind; /* through a register or a table, so there may be more code */
+    uint64_t end;      /* of the last instruction that was reached */
+    uint64_t near_end; /* the same, before the first stretch that was not reached and is no fill */
+    bool is_code;      /* all of them make sense */
+    bool is_empty;     /* all of them are fill */
+    bool falls_off;    /* control goes on at the end of the span, and not after a call */
+    bool hops_out;     /* a short jump leaves the span, which is common in data */
+    bool jumps_blind;  /* through a register or a table, so there may be more code */
 };
 
 /* Follows jumps from the start of `span`, within it. */

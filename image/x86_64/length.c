@@ -178,6 +178,15 @@ static unsigned two_byte_form(struct decoder *decoder)
     }
 }
 
+/* ff: inc, dec, near and far call, near and far jump, push. The far ones need a memory operand. */
+static unsigned indirect_form(struct decoder *decoder, uint8_t modrm)
+{
+    unsigned reg = modrm_reg(modrm);
+    if (reg >= 2 && reg <= 5)
+        decoder->kind = reg <= 3 ? X86_CALL_INDIRECT : X86_JUMP_INDIRECT;
+    return reg == 7 || (modrm >= 0xc0 && (reg == 3 || reg == 5)) ? XX : MR;
+}
+
 /* Opcodes that the reg field of their ModRM byte extends. */
 static unsigned group_form(struct decoder *decoder, uint8_t opcode)
 {
@@ -203,9 +212,7 @@ static unsigned group_form(struct decoder *decoder, uint8_t opcode)
     case 0xfe:
         return reg < 2 ? MR : XX;
     default:
-        if (reg >= 2 && reg <= 5)
-            decoder->kind = reg <= 3 ? X86_CALL_INDIRECT : X86_JUMP_INDIRECT;
-        return reg == 7 || (modrm >= 0xc0 && (reg == 3 || reg == 5)) ? XX : MR;
+        return indirect_form(decoder, modrm);
     }
 }
 

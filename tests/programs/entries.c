@@ -100,7 +100,7 @@ third:
 
 KEEP int by_distance(int number)
 {
-    static const int distances[] = {0, &&second - &&first, &&third - &&first};
+    static const int distances[] = {0, (int)(&&second - &&first), (int)(&&third - &&first)};
     goto *(&&first + distances[number % 3]);
 first:
     sink += 2;
