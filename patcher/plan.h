@@ -35,7 +35,9 @@ enum plan_limit {
     LIMIT_NARROW = 1,
     /* A shadow stack: a call cannot be imitated by a push and a jump. */
     LIMIT_REAL_CALLS = 2,
-    PLAN_LIMITS = 4,
+    /* The patch must be harmless with no controller to move a thread off it when a signal comes. */
+    LIMIT_UNATTENDED = 4,
+    PLAN_LIMITS = 8,
 };
 
 struct plan {

@@ -2,8 +2,8 @@
 
 #include "base/proc.h"
 
-static bool any_matches(const pattern_vec *patterns, struct image *image, const struct image_function *function,
-                        uint64_t bias)
+static bool any_matches(const pattern_vec *patterns, struct image *image,
+                        const struct image_function *function, uint64_t bias)
 {
     VEC_EACH (pattern, patterns)
         if (pattern_matches(pattern, image, function, bias))

@@ -6,7 +6,8 @@
 
 enum watch {
     WATCH_NONE,
-    WATCH_LOADER,  /* the dynamic loader has mapped or unmapped a library */
+    WATCH_LOADER,  /* the dynamic loader begins or ends a change to its list of libraries */
+    WATCH_MAPPED,  /* it has mapped one, and has run none of its code yet */
     WATCH_SYSCALL, /* a system call that may take GS, SIGTRAP or ptrace from us, or restrict what we may do */
     WATCH_TRACER,  /* the program is about to trace its own threads */
     WATCH_KINDS,
@@ -16,7 +17,7 @@ struct site {
     elf_addr at;                           /* the first byte to change; an endbr64 stays in front of it */
     const struct image_function *function; /* whose code this is, or NULL */
     bool counts;                           /* it is that function's entry, and is selected */
-    bool before_syscall;                   /* the instruction at `at` is followed by the watched system call */
+    bool before_syscall; /* the instruction at `at` is followed by the watched system call */
     enum watch watch;
 };
 

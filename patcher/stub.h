@@ -41,8 +41,8 @@ struct mark {
 struct stub_place {
     uint64_t bias;
     run_addr start;
-    uint32_t counter;   /* its address, from the GS base */
-    bool shared;        /* all threads use that address itself, with a lock */
+    uint32_t counter;               /* its address, from the GS base */
+    bool shared;                    /* all threads use that address itself, with a lock */
     run_addr watchers[WATCH_KINDS]; /* the routine to call for each kind of watch */
 };
 

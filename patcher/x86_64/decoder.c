@@ -71,7 +71,8 @@ static elf_addr target_from_shape(const struct instruction *instruction)
 
 static void read_target(const cs_x86 *detail, struct instruction *instruction)
 {
-    for (const cs_x86_op *operand = detail->operands; operand != detail->operands + detail->op_count; operand++)
+    for (const cs_x86_op *operand = detail->operands; operand != detail->operands + detail->op_count;
+         operand++)
         if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
             instruction->target = elf_plus(instruction_end(instruction), (uint64_t)operand->mem.disp);
         else if (operand->type == X86_OP_IMM && instruction->shape.offset_size)
@@ -138,7 +139,8 @@ static void read_registers(const struct decoder *decoder, struct instruction *in
     }
     for (size_t i = 0; i < written_count; i++)
         instruction->writes |= decoder->registers[written[i]];
-    instruction->registers_only = instruction->shape.kind == X86_BRANCH || changes_registers_only(decoder->scratch);
+    instruction->registers_only =
+        instruction->shape.kind == X86_BRANCH || changes_registers_only(decoder->scratch);
 }
 
 /* The forms that prologues are made of, and that the general rules above get wrong or leave out. */

@@ -46,7 +46,7 @@ static uint64_t first_room(const struct planner *planner, const struct flow_padd
     return 0;
 }
 
-bool padding_claim_island(struct planner *planner, elf_addr origin, elf_addr *island)
+bool padding_claim_island(struct planner *planner, elf_addr origin, unsigned limits, elf_addr *island)
 {
     uint64_t lowest = origin.value > -INT8_MIN ? origin.value - -INT8_MIN : 1;
     uint64_t highest = origin.value + INT8_MAX;
@@ -55,6 +55,8 @@ bool padding_claim_island(struct planner *planner, elf_addr origin, elf_addr *is
         flow_padding_in(planner->flow, ELF_ADDR(lowest), ELF_ADDR(highest + 1), &count);
     uint64_t best = 0, best_distance = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
+        if (runs[i].may_not_run && (limits & LIMIT_UNATTENDED))
+            continue;
         uint64_t at = first_room(planner, &runs[i], lowest, highest);
         uint64_t distance = at > origin.value ? at - origin.value : origin.value - at;
         if (at && distance < best_distance) {

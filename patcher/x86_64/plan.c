@@ -83,7 +83,8 @@ static bool is_go_stack_check(const struct draft *draft, const struct instructio
 {
     const uint8_t *opcode = instruction->bytes + instruction->shape.opcode_at;
     bool is_jbe = instruction->shape.kind == X86_BRANCH && (opcode[opcode[0] == 0x0f] & 0x0f) == 6;
-    return draft->site->function->is_go && is_jbe && instruction->address.value == draft->site->at.value + 4 &&
+    return draft->site->function->is_go && is_jbe &&
+           instruction->address.value == draft->site->at.value + 4 &&
            memcmp(instruction->bytes - 4, "\x49\x3b\x66\x10", 4) == 0;
 }
 
@@ -198,7 +199,7 @@ static bool choose_redirect(struct draft *draft, const struct flow_jump *jump, s
         padding_claim(planner, end, long_end);
         redirect->kind = REDIRECT_WIDEN;
     } else if (jump->offset_size == 1 && jump->length <= JUMP_SIZE &&
-               padding_claim_island(planner, end, &redirect->island)) {
+               padding_claim_island(planner, end, draft->limits, &redirect->island)) {
         redirect->kind = REDIRECT_ISLAND;
     } else if (allows(draft, ALLOW_TRAPS)) {
         redirect->kind = REDIRECT_TRAP;
@@ -242,7 +243,7 @@ static const char *fit(struct draft *draft)
     for (size_t i = 0; !why && i < count; i++)
         why = deal_with_jump(draft, &jumps[i]);
     if (!why && draft->attempt.changed == HOP_SIZE &&
-        !padding_claim_island(draft->planner, draft->changed_end, &draft->island))
+        !padding_claim_island(draft->planner, draft->changed_end, draft->limits, &draft->island))
         why = "no padding is in reach of a short jump";
     return why;
 }
@@ -315,7 +316,8 @@ struct error *planner_create(struct image *image, const site_vec *sites, struct 
     struct decoder *decoder = NULL;
     TRY(decoder_create(image, &decoder));
     *planner = NEW(struct planner);
-    **planner = (struct planner){.image = image, .flow = image_flow(image), .sites = sites, .decoder = decoder};
+    **planner =
+        (struct planner){.image = image, .flow = image_flow(image), .sites = sites, .decoder = decoder};
     return NULL;
 }
 

@@ -16,7 +16,7 @@ struct planner {
     const struct flow *flow;
     const site_vec *sites;
     struct decoder *decoder;
-    struct map plans;          /* by site and limits */
+    struct map plans;         /* by site and limits */
     VEC(struct claim) claims; /* padding in use, in the order it was taken */
 };
 
@@ -25,7 +25,7 @@ bool padding_is_free(const struct planner *planner, elf_addr start, elf_addr end
 bool padding_covers(const struct planner *planner, elf_addr start, elf_addr end);
 void padding_claim(struct planner *planner, elf_addr start, elf_addr end);
 /* Finds and claims room for a jump that a one-byte offset from `origin` reaches. */
-bool padding_claim_island(struct planner *planner, elf_addr origin, elf_addr *island);
+bool padding_claim_island(struct planner *planner, elf_addr origin, unsigned limits, elf_addr *island);
 
 /* Whether the code at the site may use flags that were set before it. */
 bool flags_may_be_live(struct planner *planner, const struct site *site);

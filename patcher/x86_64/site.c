@@ -23,7 +23,8 @@ static size_t first_not_before(const site_vec *sites, elf_addr address)
 const struct site *sites_at(const site_vec *sites, elf_addr address)
 {
     size_t index = first_not_before(sites, address);
-    return index < sites->count && sites->items[index].at.value == address.value ? &sites->items[index] : NULL;
+    return index < sites->count && sites->items[index].at.value == address.value ? &sites->items[index]
+                                                                                 : NULL;
 }
 
 static void add_watch(site_vec *sites, struct site watched)
@@ -42,7 +43,8 @@ static bool watch_entry(struct image *image, site_vec *sites, const char *symbol
     const struct image_function *function = image_function_named(image, symbol);
     if (!function || function->why_untouchable)
         return false;
-    add_watch(sites, (struct site){.at = site_address(image, function), .function = function, .watch = watch});
+    add_watch(sites,
+              (struct site){.at = site_address(image, function), .function = function, .watch = watch});
     return true;
 }
 
@@ -57,7 +59,7 @@ static enum watch watch_for_syscall(const struct image *image, int32_t number)
 {
     switch (number) {
     case SYS_close:
-        return is_glibc_loader(image) ? WATCH_LOADER : WATCH_NONE;
+        return is_glibc_loader(image) ? WATCH_MAPPED : WATCH_NONE;
     case FLOW_ANY_SYSCALL:
     case SYS_rt_sigaction:
     case SYS_arch_prctl:
@@ -101,8 +103,8 @@ void sites_find(struct image *image, const struct selection *selection, uint64_t
     const struct image_function *functions = image_functions(image, &count);
     for (const struct image_function *function = functions; function != functions + count; function++)
         if (!function->why_untouchable && selection_picks(selection, image, function, bias))
-            VEC_PUSH(sites,
-                     (struct site){.at = site_address(image, function), .function = function, .counts = true});
+            VEC_PUSH(sites, (struct site){
+                                .at = site_address(image, function), .function = function, .counts = true});
     watch_entry(image, sites, "_dl_debug_state", WATCH_LOADER);
     watch_leak_check(image, sites);
     watch_syscalls(image, sites);

@@ -4,8 +4,8 @@
  *     the moved instructions
  *     jmp back
  *
- * Every jump in it has the long form, so its layout does not depend on where it is. If a jump leads into it, it is
- * written twice: the first pass finds the marks that the second one needs. */
+ * Every jump in it has the long form, so its layout does not depend on where it is. If a jump leads into it,
+ * it is written twice: the first pass finds the marks that the second one needs. */
 #include "patcher/stub.h"
 
 #include "patcher/x86_64/planner.h"
@@ -122,8 +122,8 @@ static void put_copy(struct writer *out, const struct instruction *instruction, 
     uint8_t copy[16];
     memcpy(copy, bytes, instruction->shape.length);
     if (instruction->shape.rip_disp_at)
-        store_offset(out, copy + instruction->shape.rip_disp_at, run_plus(here(out), instruction->shape.length),
-                     loaded(out, instruction->target));
+        store_offset(out, copy + instruction->shape.rip_disp_at,
+                     run_plus(here(out), instruction->shape.length), loaded(out, instruction->target));
     put(out, copy, instruction->shape.length);
 }
 
@@ -212,7 +212,8 @@ static void put_stub(struct writer *out)
         put_watch(out);
     if (falls_through)
         put_leave(out, elf_plus(site->at, plan->moved));
-    for (const struct redirect *jump = plan->redirects; jump != plan->redirects + plan->redirect_count; jump++) {
+    for (const struct redirect *jump = plan->redirects; jump != plan->redirects + plan->redirect_count;
+         jump++) {
         elf_addr end = elf_plus(jump->from, jump->length);
         if (jump->kind == REDIRECT_TRAP && put_instructions(out, MARK_TRAPPED, jump->from, end))
             put_leave(out, end);
@@ -292,7 +293,8 @@ bool stub_build(struct planner *planner, const struct plan *plan, const struct s
                 struct stub *stub)
 {
     AUTO_STUB struct stub layout = {0};
-    struct writer out = {.planner = planner, .plan = plan, .place = place, .layout = &layout, .stub = &layout};
+    struct writer out = {
+        .planner = planner, .plan = plan, .place = place, .layout = &layout, .stub = &layout};
     if (plan->loops)
         put_stub(&out);
     stub_free(stub);

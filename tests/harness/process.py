@@ -106,7 +106,7 @@ class Process:
 
     def close_stdin(self, last_input=b""):
         if self.popen.stdin and not self.popen.stdin.closed:
-            with suppress(BrokenPipeError), self.popen.stdin as pipe:
+            with suppress(BrokenPipeError, ValueError), self.popen.stdin as pipe:
                 pipe.write(last_input)
 
     def wait(self, timeout=TIMEOUT):

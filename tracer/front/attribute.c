@@ -59,7 +59,7 @@ static struct site fileless_site(struct replay *replay, struct process *process,
 static uint64_t bias_near(const struct process *process, const struct module *module, run_addr ip)
 {
     uint64_t bias = module->bias, nearest = UINT64_MAX;
-    VEC_EACH (region, &process->space.mappings) {
+    VEC_EACH (region, &process->layout.mappings) {
         uint64_t start = region->start.value,
                  distance = start > ip.value ? start - ip.value : ip.value - start;
         if (region->module == module && region->is_announced && distance < nearest) {
@@ -87,10 +87,10 @@ static struct site stub_site(struct replay *replay, const struct process *proces
 
 static struct site user_site(struct replay *replay, struct process *process, run_addr ip)
 {
-    const struct region *piece = space_stub_at(&process->space, ip);
+    const struct region *piece = layout_stub_at(&process->layout, ip);
     if (piece)
         return stub_site(replay, process, piece, ip);
-    struct region *region = space_mapping_at(&process->space, ip);
+    struct region *region = layout_mapping_at(&process->layout, ip);
     if (!region || !region->module)
         return fileless_site(replay, process, ip, region != NULL);
     region->has_run = true;

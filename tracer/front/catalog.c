@@ -59,6 +59,17 @@ static struct module *catalog_unreadable(struct catalog *catalog, const char *pa
     return module;
 }
 
+/* If so, its IFUNCs pick the functions that ours do. */
+static bool has_our_tunables(pid_t tid)
+{
+    static const char name[] = "GLIBC_TUNABLES=";
+    size_t size = 0;
+    AUTO_FREE char *environment = proc_read(tid, "environ", &size);
+    const char *theirs = environment ? memmem(environment, size, name, sizeof name - 1) : NULL;
+    const char *ours = getenv("GLIBC_TUNABLES");
+    return strcmp(theirs ? theirs + sizeof name - 1 : "", ours ? ours : "") == 0;
+}
+
 static struct module *catalog_read(struct catalog *catalog, int fd, const char *path, pid_t tid)
 {
     AUTO_FREE char *root = text_format("/proc/%d/root", tid);
@@ -67,6 +78,8 @@ static struct module *catalog_read(struct catalog *catalog, int fd, const char *
     catalog->ledger->breathe(catalog->ledger->context);
     if (error)
         return catalog_unreadable(catalog, path, error->message);
+    if (has_our_tunables(tid))
+        image_resolve_ifuncs(image);
     if (!image_build_id(image))
         return catalog_add(catalog, path, TAKE(image));
     union map_value *slot = map_put(&catalog->by_name, hash_text(hash_text(0, path), image_build_id(image)));

@@ -35,7 +35,7 @@ static bool match_in_processes(const struct replay *replay, const struct pattern
 {
     MAP_EACH (entry, &replay->tasks.processes) {
         const struct process *process = entry->value.pointer;
-        VEC_EACH (region, &process->space.mappings)
+        VEC_EACH (region, &process->layout.mappings)
             if (range_overlaps(pattern, region->start, region->end))
                 return true;
     }

@@ -18,7 +18,7 @@ struct process *process_new(pid_t pid, const struct process *parent, uint64_t bo
         (struct process){.pid = pid, .born_ns = born_ns, .command = text_copy(parent ? parent->command : "")};
     if (!parent)
         return process;
-    process->space = space_clone(&parent->space);
+    process->layout = layout_clone(&parent->layout);
     process->program = parent->program;
     if (parent->why_unwatched)
         process->why_unwatched = text_copy(parent->why_unwatched);
@@ -27,7 +27,7 @@ struct process *process_new(pid_t pid, const struct process *parent, uint64_t bo
 
 void process_free(struct process *process)
 {
-    space_free(&process->space);
+    layout_free(&process->layout);
     symbols_free(&process->jit);
     map_free(&process->threads);
     free(process->command);
@@ -60,7 +60,7 @@ static const char *why_missed(const struct process *process, const struct region
     elf_addr start, end;
     image_load_range(module->image, &start, &end);
     const char *why = region->has_run ? WHY_UNANNOUNCED : NULL;
-    VEC_EACH (other, &process->space.mappings) {
+    VEC_EACH (other, &process->layout.mappings) {
         if (other->module != module || !other->is_announced)
             continue;
         struct region loaded = {.start = elf_to_run(start, other->bias), .end = elf_to_run(end, other->bias)};
@@ -83,23 +83,23 @@ static void judge(const struct process *process, struct region *region, bool is_
 
 void process_raise_doubts(struct process *process)
 {
-    VEC_EACH (region, &process->space.mappings)
+    VEC_EACH (region, &process->layout.mappings)
         if (region->module && region->doubt_round != region->module->doubt_round)
             judge(process, region, true);
 }
 
 void process_drop_code(struct process *process)
 {
-    VEC_EACH (region, &process->space.mappings)
+    VEC_EACH (region, &process->layout.mappings)
         judge(process, region, false);
-    space_free(&process->space);
+    layout_free(&process->layout);
     symbols_free(&process->jit);
     process->program = NULL;
 }
 
 static void process_put(struct process *process, struct region region)
 {
-    VEC_EACH (old, &process->space.mappings) {
+    VEC_EACH (old, &process->layout.mappings) {
         if (!overlap(old, &region))
             continue;
         if (same_load(old, &region)) {
@@ -110,7 +110,7 @@ static void process_put(struct process *process, struct region region)
             judge(process, old, false);
         }
     }
-    space_put_mapping(&process->space, region);
+    layout_put_mapping(&process->layout, region);
     if (!region.module)
         return;
     if (!process->program)
@@ -127,7 +127,7 @@ static void process_put(struct process *process, struct region region)
  * pages. */
 static bool is_text_moved(const struct process *process, const struct record_mapping *mapping)
 {
-    const struct region *old = space_mapping_at(&process->space, mapping->start);
+    const struct region *old = layout_mapping_at(&process->layout, mapping->start);
     if (!old || !old->module)
         return false;
     return old->module == process->program ||
@@ -145,7 +145,7 @@ void process_map(struct process *process, struct catalog *catalog, pid_t tid,
     if (!region.module && is_text_moved(process, mapping))
         return;
     if (region.module)
-        space_remove_stubs(&process->space, region.start, region.end);
+        layout_remove_stubs(&process->layout, region.start, region.end);
     const struct image *image = region.module ? region.module->image : NULL;
     if (image && !image_bias(image, mapping->start, mapping->offset, &region.bias))
         region.module = NULL;
@@ -182,7 +182,7 @@ void process_load(struct process *process, struct module *module, uint64_t bias)
                             .bias = bias,
                             .is_announced = true};
     bool was_doubted = false;
-    VEC_EACH (old, &process->space.mappings) {
+    VEC_EACH (old, &process->layout.mappings) {
         was_doubted |= !old->is_announced && same_load(old, &region) && old->doubt_round;
         old->is_announced |= same_load(old, &region);
     }
@@ -200,20 +200,20 @@ void process_add_stub(struct process *process, struct module *module, const stru
                            .is_overhead = true};
     for (uint32_t i = 0; i < stub->count && stub->spans[i].offset < stub->size; i++) {
         piece.end = run_plus(stub->start, stub->spans[i].offset);
-        space_put_stub(&process->space, piece);
+        layout_put_stub(&process->layout, piece);
         piece.start = piece.end;
         piece.original = stub->spans[i].original;
         piece.is_overhead = stub->spans[i].is_overhead;
     }
     piece.end = run_plus(stub->start, stub->size);
-    space_put_stub(&process->space, piece);
+    layout_put_stub(&process->layout, piece);
 }
 
 void process_set_unwatched(struct process *process, const char *why)
 {
     if (!process->why_unwatched)
         process->why_unwatched = text_copy(why);
-    VEC_EACH (region, &process->space.mappings)
+    VEC_EACH (region, &process->layout.mappings)
         if (region->module)
             module_set_uncounted(region->module, why);
 }

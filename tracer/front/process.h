@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tracer/front/catalog.h"
-#include "tracer/front/space.h"
+#include "tracer/front/layout.h"
 #include "tracer/front/symbols.h"
 
 struct process {
@@ -10,7 +10,7 @@ struct process {
     uint64_t born_ns; /* 0 if it was there before the session */
     char *command;
     char *why_unwatched; /* NULL while the controller counts in it */
-    struct space space;
+    struct layout layout;
     struct module *program; /* the first file that it mapped */
     struct symbols jit;
     bool has_fresh_jit; /* its perf map was read since the last commit */

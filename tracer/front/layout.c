@@ -1,6 +1,6 @@
 /* A process has few mappings, but may have a hundred thousand stubs and fork all day. So stubs are kept in
  * blocks by address, which a child shares with its parent until one of them changes a block. */
-#include "tracer/front/space.h"
+#include "tracer/front/layout.h"
 
 #define BLOCK_SHIFT 16
 
@@ -48,26 +48,26 @@ static void regions_put(region_vec *regions, struct region region)
         VEC_INSERT(regions, regions_cut(regions, region.start, region.end), region);
 }
 
-struct space space_clone(const struct space *space)
+struct layout layout_clone(const struct layout *layout)
 {
-    struct space copy = {.stub_blocks = map_clone(&space->stub_blocks)};
-    VEC_CLONE(&copy.mappings, &space->mappings);
+    struct layout copy = {.stub_blocks = map_clone(&layout->stub_blocks)};
+    VEC_CLONE(&copy.mappings, &layout->mappings);
     MAP_EACH (entry, &copy.stub_blocks)
         ((struct stub_block *)entry->value.pointer)->users++;
     return copy;
 }
 
-void space_free(struct space *space)
+void layout_free(struct layout *layout)
 {
-    MAP_EACH (entry, &space->stub_blocks) {
+    MAP_EACH (entry, &layout->stub_blocks) {
         struct stub_block *block = entry->value.pointer;
         if (--block->users)
             continue;
         VEC_FREE(&block->pieces);
         free(block);
     }
-    map_free(&space->stub_blocks);
-    VEC_FREE(&space->mappings);
+    map_free(&layout->stub_blocks);
+    VEC_FREE(&layout->mappings);
 }
 
 static region_vec *own_block(union map_value *slot)
@@ -84,35 +84,35 @@ static region_vec *own_block(union map_value *slot)
     return &own->pieces;
 }
 
-void space_put_mapping(struct space *space, struct region mapping)
+void layout_put_mapping(struct layout *layout, struct region mapping)
 {
-    regions_put(&space->mappings, mapping);
+    regions_put(&layout->mappings, mapping);
 }
 
-void space_put_stub(struct space *space, struct region piece)
+void layout_put_stub(struct layout *layout, struct region piece)
 {
     if (piece.start.value >= piece.end.value)
         return;
     for (uint64_t key = piece.start.value >> BLOCK_SHIFT; key <= (piece.end.value - 1) >> BLOCK_SHIFT; key++)
-        regions_put(own_block(map_put(&space->stub_blocks, key)), piece);
+        regions_put(own_block(map_put(&layout->stub_blocks, key)), piece);
 }
 
-void space_remove_stubs(struct space *space, run_addr start, run_addr end)
+void layout_remove_stubs(struct layout *layout, run_addr start, run_addr end)
 {
     if (start.value >= end.value)
         return;
-    MAP_EACH (entry, &space->stub_blocks)
+    MAP_EACH (entry, &layout->stub_blocks)
         if (entry->key >= start.value >> BLOCK_SHIFT && entry->key <= (end.value - 1) >> BLOCK_SHIFT)
             regions_cut(own_block(&entry->value), start, end);
 }
 
-struct region *space_mapping_at(const struct space *space, run_addr address)
+struct region *layout_mapping_at(const struct layout *layout, run_addr address)
 {
-    return regions_find(&space->mappings, address);
+    return regions_find(&layout->mappings, address);
 }
 
-const struct region *space_stub_at(const struct space *space, run_addr address)
+const struct region *layout_stub_at(const struct layout *layout, run_addr address)
 {
-    const struct stub_block *block = map_pointer(&space->stub_blocks, address.value >> BLOCK_SHIFT);
+    const struct stub_block *block = map_pointer(&layout->stub_blocks, address.value >> BLOCK_SHIFT);
     return block ? regions_find(&block->pieces, address) : NULL;
 }

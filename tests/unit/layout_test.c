@@ -1,6 +1,6 @@
 /* The recorder's containers: address spaces, the timeline and tables of names. */
 #include "tests/unit/unit.h"
-#include "tracer/front/space.h"
+#include "tracer/front/layout.h"
 #include "tracer/front/symbols.h"
 #include "tracer/front/timeline.h"
 
@@ -16,7 +16,7 @@ static uint32_t next_random(uint64_t *state)
 
 /* A space, and the same in the plainest way. */
 struct twin {
-    struct space space;
+    struct layout layout;
     uint64_t mappings[CELLS], stubs[CELLS];
 };
 
@@ -27,11 +27,11 @@ static void twin_change(struct twin *twin, uint64_t *random, uint64_t mark)
         .start = RUN_ADDR(low * CELL_BYTES), .end = RUN_ADDR(high * CELL_BYTES), .bias = mark};
     uint32_t action = next_random(random) % 3;
     if (action == 0)
-        space_put_mapping(&twin->space, region);
+        layout_put_mapping(&twin->layout, region);
     else if (action == 1)
-        space_put_stub(&twin->space, region);
+        layout_put_stub(&twin->layout, region);
     else
-        space_remove_stubs(&twin->space, region.start, region.end);
+        layout_remove_stubs(&twin->layout, region.start, region.end);
     for (uint32_t cell = low; cell < high; cell++)
         (action ? twin->stubs : twin->mappings)[cell] = action == 2 ? 0 : mark;
 }
@@ -40,8 +40,8 @@ static void twin_check(const struct twin *twin)
 {
     for (uint64_t edge = 0; edge < 2 * (uint64_t)CELLS; edge++) {
         run_addr address = RUN_ADDR(edge / 2 * CELL_BYTES + edge % 2 * (CELL_BYTES - 1));
-        const struct region *mapping = space_mapping_at(&twin->space, address);
-        const struct region *stub = space_stub_at(&twin->space, address);
+        const struct region *mapping = layout_mapping_at(&twin->layout, address);
+        const struct region *stub = layout_stub_at(&twin->layout, address);
         assert_int_equal(mapping ? mapping->bias : 0, twin->mappings[edge / 2]);
         assert_int_equal(stub ? stub->bias : 0, twin->stubs[edge / 2]);
     }
@@ -54,16 +54,16 @@ static void spaces_and_their_clones_agree_with_a_plain_array(UNUSED_STATE)
     for (uint64_t step = 1; step < 2000; step++) {
         uint32_t which = next_random(&random) % 2;
         if (step % 50 == 0) {
-            space_free(&twins[which].space);
+            layout_free(&twins[which].layout);
             twins[which] = twins[!which];
-            twins[which].space = space_clone(&twins[!which].space);
+            twins[which].layout = layout_clone(&twins[!which].layout);
         }
         twin_change(&twins[which], &random, step);
         twin_check(&twins[0]);
         twin_check(&twins[1]);
     }
-    space_free(&twins[0].space);
-    space_free(&twins[1].space);
+    layout_free(&twins[0].layout);
+    layout_free(&twins[1].layout);
 }
 
 static void the_timeline_gives_what_is_due_in_order_and_keeps_the_rest(UNUSED_STATE)

@@ -29,19 +29,19 @@ struct region {
 typedef VEC(struct region) region_vec; /* by address, and disjoint */
 
 /* All zeroes is an empty one. */
-struct space {
+struct layout {
     region_vec mappings;
     struct map stub_blocks;
 };
 
-struct space space_clone(const struct space *space);
-void space_free(struct space *space);
+struct layout layout_clone(const struct layout *layout);
+void layout_free(struct layout *layout);
 
 /* Each replaces what its layer had at those addresses. */
-void space_put_mapping(struct space *space, struct region mapping);
-void space_put_stub(struct space *space, struct region piece);
-void space_remove_stubs(struct space *space, run_addr start, run_addr end);
+void layout_put_mapping(struct layout *layout, struct region mapping);
+void layout_put_stub(struct layout *layout, struct region piece);
+void layout_remove_stubs(struct layout *layout, run_addr start, run_addr end);
 
 /* NULL if there is none. Valid until the space changes. */
-struct region *space_mapping_at(const struct space *space, run_addr address);
-const struct region *space_stub_at(const struct space *space, run_addr address);
+struct region *layout_mapping_at(const struct layout *layout, run_addr address);
+const struct region *layout_stub_at(const struct layout *layout, run_addr address);

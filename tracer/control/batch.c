@@ -1,0 +1,242 @@
+#include "tracer/control/batch.h"
+
+#include "tracer/control/counters.h"
+#include "tracer/control/module.h"
+#include "tracer/control/outbox.h"
+#include "tracer/control/patch.h"
+#include "tracer/control/reserve.h"
+#include "tracer/control/thread.h"
+
+#define WHY_CHANGED "its code in memory is not what the file has"
+#define STUB_GAP_MAX 64
+
+void batch_begin(struct batch *batch, struct thread *thread, struct module *module)
+{
+    *batch = (struct batch){.thread = thread,
+                            .module = module,
+                            .first_patch = module->patches.count,
+                            .reader.memory = space_of(thread)->memory};
+}
+
+static bool refuse(const struct batch *batch, const struct site *site, const char *why)
+{
+    if (site->counts)
+        outbox_uncounted(controller_of(batch->thread), batch->module->binary, why, &site->function->address,
+                         1);
+    return false;
+}
+
+static bool code_is_original(struct batch *batch, elf_addr at, uint8_t size)
+{
+    size_t available = 0;
+    const uint8_t *original = image_bytes(batch->module->binary->image, at, &available);
+    return !size ||
+           (original && available >= size &&
+            code_reader_matches(&batch->reader, elf_to_run(at, batch->module->bias), original, size));
+}
+
+bool batch_add_trap(struct batch *batch, const struct site *site)
+{
+    if (!code_is_original(batch, site->at, 1))
+        return refuse(batch, site, WHY_CHANGED);
+    VEC_PUSH(&batch->edits, edit_trap(batch->module->binary->image, site->at, batch->module->bias));
+    *module_state(batch->module, site) = SITE_ARMED;
+    return true;
+}
+
+const struct plan *batch_plan(const struct batch *batch, const struct site *site)
+{
+    const struct space *space = space_of(batch->thread);
+    /* A goroutine that was preempted before we came may resume at any instruction, and we cannot find it. */
+    bool is_narrow = batch->is_narrowed || (site->function->is_go && space->attached);
+    return planner_plan(batch->module->binary->planner, site, space->limits | (is_narrow ? LIMIT_NARROW : 0));
+}
+
+static bool is_unchanged(struct batch *batch, const struct plan *plan, const struct stub *stub)
+{
+    uint8_t armed = batch->is_hit;
+    if (!code_is_original(batch, elf_plus(plan->site->at, armed), (uint8_t)(plan->moved - armed)))
+        return false;
+    VEC_EACH (edit, &stub->edits)
+        if (edit->phase != PHASE_SITE && !batch->is_narrowed &&
+            !code_reader_matches(&batch->reader, edit->address, edit->before, edit->length))
+            return false;
+    return true;
+}
+
+/* Stubs of one key differ at most in their counter, so one can be written over another while a thread is in
+ * it. */
+static uint64_t stub_key(const struct module *module, const struct plan *plan, const struct stub *stub)
+{
+    size_t available = 0;
+    const uint8_t *moved = image_bytes(module->binary->image, plan->site->at, &available);
+    const uint64_t shape[] = {elf_to_run(plan->site->at, module->bias).value,
+                              stub->size,
+                              plan->keeps_flags,
+                              plan->site->counts,
+                              plan->site->watch,
+                              plan->redirect_count};
+    return hash_bytes(hash_bytes(0, shape, sizeof shape), moved, plan->moved);
+}
+
+static struct error *place_stub(struct batch *batch, struct patch *patch, const struct stub *stub)
+{
+    uint64_t key = stub_key(batch->module, patch->plan, stub);
+    const union map_value *known = map_find(&space_of(batch->thread)->journal.stubs, key);
+    patch->size = stub->size;
+    if (known && reserve_reaches(batch->module, RUN_ADDR(known->number))) {
+        patch->stub = RUN_ADDR(known->number);
+        return NULL;
+    }
+    TRY(reserve_stub(batch->thread, batch->module, stub->size, &patch->stub));
+    VEC_PUSH(&batch->new_stubs,
+             (struct known_stub){key, patch->stub.value & ((UINT64_C(1) << 48) - 1), stub->size});
+    return NULL;
+}
+
+static void write_code(struct batch *batch)
+{
+    if (batch->code.count)
+        batch->failed |= !memory_write(space_of(batch->thread)->memory, batch->code_start, batch->code.items,
+                                       batch->code.count);
+    batch->code.count = 0;
+}
+
+/* Fresh stubs follow one another, with nothing in the gaps. Old ones have others between them. */
+static void queue_code(struct batch *batch, const struct patch *patch, const struct stub *stub, bool is_fresh)
+{
+    uint64_t gap = patch->stub.value - batch->code_start.value - batch->code.count;
+    if (!batch->code.count || gap > (is_fresh ? STUB_GAP_MAX : 0)) {
+        write_code(batch);
+        batch->code_start = patch->stub;
+        gap = 0;
+    }
+    VEC_RESERVE(&batch->code, batch->code.count + gap + stub->size);
+    memset(batch->code.items + batch->code.count, 0, gap);
+    memcpy(batch->code.items + batch->code.count + gap, stub->code, stub->size);
+    batch->code.count += gap + stub->size;
+    if (!is_fresh)
+        write_code(batch);
+}
+
+static void announce_code(const struct batch *batch, const struct site *site, run_addr start, uint32_t size,
+                          const struct stub_span *spans, size_t count)
+{
+    VEC_EACH (process, &space_of(batch->thread)->processes) {
+        struct message_stub *message =
+            OUTBOX_ADD(controller_of(batch->thread), MESSAGE_STUB, message_stub, count * sizeof *spans);
+        message->pid = (*process)->pid;
+        message->binary = batch->module->binary->serial;
+        message->entry = site->function->address;
+        message->start = start;
+        message->size = size;
+        message->count = (uint32_t)count;
+        memcpy(message->spans, spans, count * sizeof *spans);
+    }
+}
+
+static void announce(const struct batch *batch, const struct patch *patch, const struct stub *stub)
+{
+    const struct site *site = patch->plan->site;
+    AUTO_VEC VEC(struct stub_span) spans = {0};
+    VEC_EACH (mark, &stub->marks) {
+        bool is_own = mark->kind == MARK_MOVED || mark->kind == MARK_PUSHED || mark->kind == MARK_TRAPPED;
+        VEC_PUSH(&spans, (struct stub_span){mark->offset, !is_own, is_own ? mark->original : site->at});
+    }
+    announce_code(batch, site, patch->stub, stub->size, spans.items, spans.count);
+    VEC_EACH (edit, &stub->edits)
+        if (edit->phase == PHASE_ISLAND)
+            announce_code(batch, site, edit->address, edit->length, &(struct stub_span){0, true, site->at},
+                          1);
+    if (!site->counts)
+        return;
+    struct message_patched *message =
+        OUTBOX_ADD(controller_of(batch->thread), MESSAGE_PATCHED, message_patched, 0);
+    message->binary = batch->module->binary->serial;
+    message->is_hit = batch->is_hit;
+    message->entry = site->function->address;
+    snprintf(message->method, sizeof message->method, "%s", method_name(patch->plan->method));
+}
+
+static void adopt(struct batch *batch, const struct patch *patch, const struct stub *stub)
+{
+    struct module *module = batch->module;
+    VEC_EACH (edit, &stub->edits) {
+        VEC_PUSH(&batch->edits, *edit);
+        if (edit->phase != PHASE_SITE)
+            map_put(&module->detours, run_to_elf(edit->address, module->bias).value)->number =
+                module->patches.count;
+    }
+    *module_state(module, patch->plan->site) = SITE_PATCHED + (uint32_t)module->patches.count;
+    VEC_PUSH(&module->patches, *patch);
+    announce(batch, patch, stub);
+}
+
+bool batch_add_patch(struct batch *batch, const struct site *site)
+{
+    struct space *space = space_of(batch->thread);
+    struct patch patch = {.plan = batch_plan(batch, site), .stub = batch->module->owner.base};
+    if (patch.plan->method == METHOD_NONE)
+        return refuse(batch, site, patch.plan->why_not);
+    if (patch.plan->method == METHOD_TRAP && space->controller->options->counting == COUNTING_EAGER)
+        return refuse(batch, site, "only a lasting trap could count it, and --eager leaves none");
+    if (site->counts && !counters_slot(space, batch->module->binary, site, &patch.slot))
+        return refuse(batch, site, "the process has more functions than counters; use --include");
+    AUTO_STUB struct stub stub = {0};
+    patch_stub(space, batch->module, &patch, &stub);
+    if (!is_unchanged(batch, patch.plan, &stub))
+        return refuse(batch, site, WHY_CHANGED);
+    size_t known_stubs = batch->new_stubs.count;
+    AUTO_ERROR struct error *error = place_stub(batch, &patch, &stub);
+    if (error)
+        return refuse(batch, site, error->message);
+    if (!patch_stub(space, batch->module, &patch, &stub))
+        return refuse(batch, site, "what its first instructions refer to is out of a stub's reach");
+    queue_code(batch, &patch, &stub, batch->new_stubs.count > known_stubs);
+    adopt(batch, &patch, &stub);
+    return true;
+}
+
+/* A thread that is past the entry, or in a loop through it, is in a call that began before we came. It goes
+ * on in the stub's copy, after the counter. */
+static void move_threads(const struct batch *batch, const struct patch *patch, const resume_vec *points)
+{
+    const struct plan *plan = patch->plan;
+    uint64_t at = elf_to_run(plan->site->at, batch->module->bias).value;
+    size_t index = VEC_PARTITION_POINT(points, point, point->address.value < at);
+    for (; index < points->count && points->items[index].address.value < at + plan->moved; index++) {
+        const struct resume_point *point = &points->items[index];
+        if (point->address.value == at && !plan->loops && point->kind != RESUME_SYSCALL)
+            continue;
+        AUTO_STUB struct stub stub = {0};
+        patch_stub(space_of(batch->thread), batch->module, patch, &stub);
+        const struct mark *copy =
+            stub_mark_for(&stub, MARK_MOVED, run_to_elf(point->address, batch->module->bias));
+        if (copy)
+            resume_point_move(point, run_plus(patch->stub, copy->offset));
+    }
+}
+
+static bool write_all(struct batch *batch, const resume_vec *points)
+{
+    struct space *space = space_of(batch->thread);
+    struct module *module = batch->module;
+    write_code(batch);
+    if (batch->failed ||
+        !journal_log_stubs(&space->journal, batch->new_stubs.items, batch->new_stubs.count) ||
+        !journal_log_edits(&space->journal, module->owner, &batch->edits))
+        return false;
+    for (size_t i = batch->first_patch; points && i < module->patches.count; i++)
+        move_threads(batch, &module->patches.items[i], points);
+    return batch->is_hit ? edits_apply_live(space->memory, &batch->edits)
+                         : edits_apply(space->memory, &batch->edits);
+}
+
+bool batch_commit(struct batch *batch, const resume_vec *points)
+{
+    bool written = write_all(batch, points);
+    VEC_FREE(&batch->edits);
+    VEC_FREE(&batch->new_stubs);
+    VEC_FREE(&batch->code);
+    return written;
+}

@@ -1,0 +1,28 @@
+/* Changes to one module, gathered so that each kind of write is made once, and in the order that leaves the
+ * process whole if we die between any two: the journal, the stubs, threads in the way, and last the code. */
+#pragma once
+
+#include "tracer/control/resume.h"
+
+struct batch {
+    struct thread *thread; /* stopped, for any remote call */
+    struct module *module;
+    bool is_hit;      /* other threads may be running the module's code */
+    bool is_narrowed; /* an earlier patch's edits are still around the site */
+    size_t first_patch;
+    edit_vec edits;
+    VEC(struct known_stub) new_stubs;
+    VEC(uint8_t) code; /* stubs not yet written, which go at `code_start` */
+    run_addr code_start;
+    bool failed;
+    struct code_reader reader;
+};
+
+void batch_begin(struct batch *batch, struct thread *thread, struct module *module);
+/* Each of these returns false, and tells the front process why, if the site cannot be counted. */
+bool batch_add_trap(struct batch *batch, const struct site *site);
+bool batch_add_patch(struct batch *batch, const struct site *site);
+/* Writes it all, moving the threads that `points` (or NULL) says are in the way, and frees the batch. */
+bool batch_commit(struct batch *batch, const resume_vec *points);
+
+const struct plan *batch_plan(const struct batch *batch, const struct site *site);

@@ -1,0 +1,105 @@
+#include "tracer/control/binary.h"
+
+#include "tracer/control/outbox.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static bool is_unchanged(const struct binary *binary)
+{
+    struct stat now;
+    const struct stat *then = &binary->status;
+    return fstat(binary->fd, &now) == 0 && now.st_size == then->st_size &&
+           now.st_mtim.tv_sec == then->st_mtim.tv_sec && now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+static struct error *binary_open(struct binary *binary, pid_t tid, const struct mapping *mapping)
+{
+    TRY(mapping_open(tid, mapping, &binary->fd));
+    if (fstat(binary->fd, &binary->status) != 0)
+        return error_errno("cannot read %s", mapping->path);
+    AUTO_FREE char *root = text_format("/proc/%d/root", tid);
+    return image_open(binary->fd, mapping->path, root, &binary->image);
+}
+
+struct binary *binary_for(struct controller *controller, pid_t tid, const struct mapping *mapping)
+{
+    /* Each holds its file open, so an inode number cannot come to mean another. */
+    for (size_t i = controller->binaries.count; i-- > 0;) {
+        struct binary *known = controller->binaries.items[i];
+        if (file_id_equal(known->file, mapping->file) && is_unchanged(known))
+            return known->image ? known : NULL;
+    }
+    struct binary *binary = NEW(struct binary);
+    *binary = (struct binary){.serial = ++controller->last_serial, .file = mapping->file, .fd = -1};
+    AUTO_ERROR struct error *error = binary_open(binary, tid, mapping);
+    if (error && error->code != ENOEXEC && error->code != ESTALE && proc_live_thread(tid))
+        outbox_note(controller, "not counted: %s", error->message);
+    if (binary->fd < 0) {
+        binary_free(binary);
+        return NULL;
+    }
+    VEC_PUSH(&controller->binaries, binary);
+    return binary->image ? binary : NULL;
+}
+
+bool binary_analyse(struct controller *controller, struct binary *binary, uint64_t bias)
+{
+    if (binary->planner)
+        return true;
+    VEC_FREE(&binary->sites);
+    sites_find(binary->image, controller->options->selection, bias, &binary->sites);
+    AUTO_ERROR struct error *error = planner_create(binary->image, &binary->sites, &binary->planner);
+    if (error)
+        outbox_note(controller, "not counted: %s", error->message);
+    return !error;
+}
+
+static const char *why_left_out(const struct binary *binary, const struct image_function *function)
+{
+    const struct site *site = sites_at(&binary->sites, site_address(binary->image, function));
+    if (site && site->counts)
+        return NULL;
+    return function->why_untouchable ? function->why_untouchable : WHY_NOT_SELECTED;
+}
+
+static void announce_left_out(struct controller *controller, const struct binary *binary)
+{
+    size_t count = 0;
+    const struct image_function *functions = image_functions(binary->image, &count);
+    AUTO_VEC VEC(elf_addr) run = {0};
+    const char *run_why = NULL;
+    for (size_t i = 0; i <= count; i++) {
+        const char *why = i < count ? why_left_out(binary, &functions[i]) : NULL;
+        if (why != run_why && run.count) {
+            outbox_uncounted(controller, binary, run_why, run.items, run.count);
+            run.count = 0;
+        }
+        if ((run_why = why))
+            VEC_PUSH(&run, functions[i].address);
+    }
+}
+
+void binary_announce(struct controller *controller, struct binary *binary, pid_t pid)
+{
+    if (binary->announced)
+        return;
+    binary->announced = true;
+    const char *path = image_path(binary->image);
+    struct message_binary *message = OUTBOX_ADD(controller, MESSAGE_BINARY, message_binary, strlen(path) + 1);
+    message->serial = binary->serial;
+    message->pid = pid;
+    message->fd = binary->fd;
+    message->file = binary->file;
+    memcpy(message->path, path, strlen(path) + 1);
+    announce_left_out(controller, binary);
+}
+
+void binary_free(struct binary *binary)
+{
+    planner_free(binary->planner);
+    VEC_FREE(&binary->sites);
+    image_cleanup(&binary->image);
+    cleanup_close(&binary->fd);
+    free(binary);
+}

@@ -1,0 +1,255 @@
+/* The controller's main loop. It is one thread, so nothing in the model needs a lock. */
+#include "tracer/controller.h"
+
+#include "base/clock.h"
+#include "tracer/control/attach.h"
+#include "tracer/control/binary.h"
+#include "tracer/control/dispatch.h"
+#include "tracer/control/family.h"
+#include "tracer/control/module.h"
+#include "tracer/control/outbox.h"
+#include "tracer/control/space.h"
+#include "tracer/control/thread.h"
+#include "tracer/control/timer.h"
+#include "tracer/control/undo.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define TICK_NS (400 * NS_PER_MS)
+/* Traps come in bursts, and waking from a sleep costs more than serving one. */
+#define SPIN_NS (100 * NS_PER_US)
+#define STOPS_PER_TURN 64
+/* The timer sampler may take one part in this many of our time, however many threads there are to look at. */
+#define TIMER_DUTY 4
+#define LEAVING_POLL_NS (50 * NS_PER_MS)
+
+struct schedule {
+    int signals; /* a signalfd */
+    bool may_spin;
+    uint64_t tick_ns, sample_ns;
+};
+
+static void tick(struct controller *controller)
+{
+    VEC_EACH (space, &controller->spaces)
+        space_report(*space);
+    outbox_signal(controller, MESSAGE_TICK);
+}
+
+/* Returns whether there may be more. */
+static bool serve_stops(struct controller *controller, bool may_spin)
+{
+    uint64_t spin_until = 0;
+    for (int served = 0; served < STOPS_PER_TURN;) {
+        struct stop stop;
+        if (stop_peek(0, &stop)) {
+            dispatch_stop(controller, &stop);
+            served++;
+            spin_until = may_spin && stop.kind != STOP_PAUSE ? clock_now_ns() + SPIN_NS : 0;
+        } else if (clock_now_ns() >= spin_until) {
+            return false;
+        } else {
+            sched_yield();
+        }
+    }
+    return true;
+}
+
+static void keep_schedule(struct controller *controller, struct schedule *schedule)
+{
+    uint64_t now = clock_now_ns(), period = controller->options->timer_period_ns;
+    if (now >= schedule->tick_ns) {
+        tick(controller);
+        schedule->tick_ns = now + TICK_NS;
+    }
+    if (period && now >= schedule->sample_ns) {
+        timer_interrupt_running(controller);
+        uint64_t least = (clock_now_ns() - now) * TIMER_DUTY;
+        schedule->sample_ns = now + (period > least ? period : least);
+    }
+}
+
+static void read_signals(struct controller *controller, int signals)
+{
+    struct signalfd_siginfo info;
+    while (read(signals, &info, sizeof info) == sizeof info)
+        controller->stop_ordered |= info.ssi_signo != SIGCHLD;
+}
+
+static void sleep_until_needed(struct controller *controller, const struct schedule *schedule, bool is_busy)
+{
+    uint64_t now = clock_now_ns(), until = schedule->tick_ns;
+    if (controller->options->timer_period_ns && schedule->sample_ns < until)
+        until = schedule->sample_ns;
+    uint64_t wait = is_busy || until < now ? 0 : until - now;
+    struct pollfd fds[] = {
+        {.fd = schedule->signals, .events = POLLIN},
+        {.fd = controller->socket, .events = outbox_flush(controller) ? POLLIN | POLLOUT : POLLIN}};
+    ppoll(fds, COUNT_OF(fds), &(struct timespec){.tv_nsec = (long)wait}, NULL);
+    if (fds[0].revents)
+        read_signals(controller, schedule->signals);
+    /* The only order that can come now is to stop, and so is the front process's death. */
+    controller->stop_ordered |= (fds[1].revents & ~POLLOUT) != 0;
+}
+
+static void run(struct controller *controller, int signals)
+{
+    cpu_set_t cpus;
+    struct schedule schedule = {.signals = signals,
+                                .may_spin =
+                                    sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1,
+                                .tick_ns = clock_now_ns() + TICK_NS};
+    while (!controller->stop_ordered) {
+        bool is_busy = serve_stops(controller, schedule.may_spin);
+        dispatch_idle(controller);
+        family_adopt_orphans(controller);
+        keep_schedule(controller, &schedule);
+        sleep_until_needed(controller, &schedule, is_busy);
+    }
+}
+
+static bool has_edits_anywhere(const struct controller *controller)
+{
+    VEC_EACH (space, &controller->spaces)
+        if (journal_has_edits(&(*space)->journal))
+            return true;
+    return false;
+}
+
+/* A thread that is stuck in the kernel is waited for as long as its process has an int3 of ours. */
+static void leave_all(struct controller *controller)
+{
+    controller->closing = true;
+    VEC_EACH (space, &controller->spaces)
+        space_set_goal(*space, GOAL_LEAVE);
+    uint64_t deadline = clock_now_ns() + 2 * STOP_PATIENCE_NS;
+    for (;;) {
+        dispatch_idle(controller);
+        family_adopt_orphans(controller);
+        if ((!controller->threads.count && !controller->foundlings.count) ||
+            (clock_now_ns() > deadline && !has_edits_anywhere(controller)))
+            return;
+        struct stop stop;
+        if (stop_await(0, LEAVING_POLL_NS, &stop))
+            serve_stops(controller, false);
+        else if (errno == ECHILD)
+            return;
+    }
+}
+
+static struct error *start_attached(struct controller *controller, pid_t pid)
+{
+    if (controller->options->counting != COUNTING_NONE)
+        modules_prepare(controller, proc_live_thread(pid));
+    /* Seizing a thread can wait for ever on another one's exec. Nothing is changed yet, so dying is safe. */
+    alarm(3 * STOP_PATIENCE_NS / NS_PER_SECOND);
+    struct thread *first = NULL;
+    struct error *error = attach_and_park(controller, pid, &first);
+    alarm(0);
+    if (error)
+        return error;
+    outbox_signal(controller, MESSAGE_PARKED);
+    outbox_flush(controller);
+    VEC_EACH (thread, &first->process->threads)
+        family_announce(*thread, THREAD_FOUND, 0);
+    struct space *space = space_of(first);
+    space_arm(first, true);
+    if (!outbox_await_go(controller)) {
+        controller->stop_ordered = true;
+        return NULL;
+    }
+    VEC_EACH (other, &controller->spaces)
+        if (*other != space)
+            space_set_goal(*other, GOAL_LEAVE);
+    controller->opened = true;
+    outbox_signal(controller, MESSAGE_ARMED);
+    if (space->goal == GOAL_PARK) {
+        space->goal = GOAL_RUN;
+        SPACE_EACH_THREAD (thread, space)
+            thread_resume(*thread, 0);
+    }
+    return NULL;
+}
+
+static struct error *start(struct controller *controller)
+{
+    pid_t pid = 0;
+    if (recv(controller->socket, &pid, sizeof pid, MSG_WAITALL) != sizeof pid)
+        return error_new("the recording was called off");
+    if (!controller->options->launched)
+        return start_attached(controller, pid);
+    TRY(attach_before_exec(controller, pid));
+    outbox_signal(controller, MESSAGE_PARKED);
+    controller->stop_ordered = !outbox_await_go(controller);
+    return NULL;
+}
+
+static void controller_free(struct controller *controller)
+{
+    while (controller->threads.count)
+        family_remove(map_next(&controller->threads, NULL)->value.pointer);
+    VEC_EACH (binary, &controller->binaries)
+        binary_free(*binary);
+    VEC_FREE(&controller->binaries);
+    VEC_FREE(&controller->spaces);
+    VEC_FREE(&controller->foundlings);
+    VEC_FREE(&controller->held);
+    VEC_FREE(&controller->outbox);
+    map_free(&controller->threads);
+    map_free(&controller->notes);
+}
+
+void controller_run(const struct controller_options *options, int socket)
+{
+    static const int handled[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(handled); i++)
+        sigaddset(&set, handled[i]);
+    sigprocmask(SIG_SETMASK, &set, NULL);
+    AUTO_CLOSE int signals = signalfd(-1, &set, SFD_NONBLOCK);
+    CLEANUP(controller_free) struct controller controller = {.options = options, .socket = socket};
+    AUTO_ERROR struct error *error =
+        signals < 0 ? error_errno("cannot wait for signals") : start(&controller);
+    if (error)
+        outbox_text(&controller, MESSAGE_FAILED, error->message);
+    else
+        run(&controller, signals);
+    outbox_signal(&controller, MESSAGE_CLOSED);
+    leave_all(&controller);
+    tick(&controller);
+    outbox_signal(&controller, MESSAGE_DONE);
+    /* The front process reads the binaries through our descriptors, until it closes the socket. */
+    outbox_await_close(&controller);
+}
+
+static bool has_leftovers(struct controller *controller, pid_t tid)
+{
+    struct space *space = space_create(controller, tid);
+    bool found = undo_find_journal(space, tid) && undo_is_needed(space, tid);
+    space_free(space);
+    return found;
+}
+
+struct error *controller_repair(pid_t pid, bool *found)
+{
+    static const struct controller_options options = {.counting = COUNTING_NONE, .children = true};
+    CLEANUP(controller_free)
+    struct controller controller = {.options = &options, .socket = -1, .opened = true};
+    if (!(*found = has_leftovers(&controller, proc_live_thread(pid))))
+        return NULL;
+    sigset_t child, before;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, &before);
+    struct thread *first = NULL;
+    struct error *error = attach_and_park(&controller, pid, &first);
+    leave_all(&controller);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return error;
+}

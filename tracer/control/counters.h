@@ -1,0 +1,36 @@
+/* The counters that stubs increment.
+ *
+ * A stub says `inc gs:[address of the slot in the home]`, and each thread's GS base is the distance from the
+ * home to a slab of its own. So counting needs no lock and no register, and a GS base of 0 is harmless. Slabs
+ * are parts of a memfd that we hold too: we read them while the target runs, and after it has died. */
+#pragma once
+
+#include "tracer/control/remote.h"
+
+#define COUNTERS_PATH "/memfd:tripline"
+#define WHY_GS_TAKEN "the program took the GS register without a system call that tripline could see"
+
+struct error *counters_create_pool(struct remote *remote) MUST_CHECK;
+/* Gives a forked child the parent's pool and slots. */
+void counters_inherit(struct space *child, const struct space *parent);
+void counters_free_space(struct space *space);
+
+/* Gives a stopped thread a slab of its own. */
+struct error *counters_give(struct thread *thread) MUST_CHECK;
+/* Reports the thread's last counts, and frees its slab. */
+void counters_take_back(struct thread *thread);
+/* Has all threads count in one slab, which is put over the home. For a program that wants GS for itself. */
+struct error *counters_map_shared(struct thread *thread) MUST_CHECK;
+
+bool counters_slot(struct space *space, const struct binary *binary, const struct site *site, uint32_t *slot);
+/* The thread has passed the counter once without a new call. */
+void counters_discount(struct thread *thread, uint32_t slot);
+/* Sends what has changed. */
+void counters_report(struct space *space);
+/* Says of all the space's modules that their counts are not whole. */
+void counters_spoil(struct space *space, const char *why);
+
+/* Zeroes the thread's GS base if it leads to a slab, whichever controller set it. */
+void counters_clear_gs(struct thread *thread, const struct mappings *mappings);
+/* Takes the slabs out of the process. No thread may have a GS base of ours. */
+struct error *counters_unmap(struct remote *remote) MUST_CHECK;

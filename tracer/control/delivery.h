@@ -1,0 +1,11 @@
+/* The program's own signals. A handler should find the thread in the program's code, not in a stub: runtimes
+ * look the address up to turn a fault into an exception, and unwinders to cancel a thread or take a
+ * backtrace. */
+#pragma once
+
+#include "tracer/control/model.h"
+
+/* Moves the thread out of our code if it can, and returns the signal to resume it with. */
+int delivery_prepare(struct thread *thread, siginfo_t *info);
+/* At a system call of a thread whose fault's handler is being followed. */
+void delivery_follow_handler(struct thread *thread);

@@ -1,0 +1,176 @@
+/* What the controller knows of its targets.
+ *
+ * A thread belongs to a process, which has signal handlers, and a process to a space, which has memory. They
+ * differ because a vfork child shares its parent's space, and because exec gives a process a new one. A space
+ * has modules: binaries at a load address. A binary is analysed once, whoever maps it. */
+#pragma once
+
+#include "tracer/controller.h"
+#include "tracer/message.h"
+#include "tracer/space/journal.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/user.h>
+
+struct binary {
+    uint32_t serial;
+    struct file_id file;
+    struct stat status; /* to notice that it was rewritten in place */
+    int fd;
+    struct image *image; /* NULL: not something that we can read */
+    bool announced;
+    site_vec sites;
+    struct planner *planner;
+};
+
+/* A site that leads to a stub. */
+struct patch {
+    const struct plan *plan;
+    run_addr stub;
+    uint16_t size;
+    uint32_t slot;
+    /* Of a lasting trap: when its hits so far will have been paid for. */
+    uint64_t trap_debt_ns;
+};
+
+enum site_state {
+    SITE_UNTOUCHED,
+    SITE_ARMED,
+    SITE_RESTORED, /* a thread may have hit its int3 just before */
+    SITE_PATCHED,  /* plus the index of its patch */
+};
+
+struct module {
+    struct binary *binary;
+    uint64_t bias;
+    struct journal_owner owner;
+    run_addr code_end;
+    uint32_t *states; /* an enum site_state for each of the binary's sites */
+    VEC(struct patch) patches;
+    struct map detours; /* from the ELF address of an island or a redirected jump to its patch's index */
+};
+
+/* A memfd with a slab of counters for each thread. Processes share it with the children that they fork. */
+struct slab_pool {
+    int fd;
+    unsigned users;
+    uint64_t slab_bytes;
+    uint32_t slab_count; /* in the file */
+    VEC(uint32_t) free_slabs;
+};
+
+/* A mapping of the pool's first `slab_count` slabs. */
+struct window {
+    run_addr start;
+    uint32_t slab_count;
+};
+
+struct counters {
+    uint32_t serial; /* of the thread, for the front process; 0: not reported */
+    bool has_slab;
+    uint32_t slab;
+    struct map reported; /* by slot */
+};
+
+struct slot {
+    uint32_t binary;
+    elf_addr entry;
+};
+
+enum goal {
+    GOAL_RUN,
+    GOAL_PARK,  /* stop every thread and keep it so */
+    GOAL_LEAVE, /* the same, then put everything back and detach */
+};
+
+struct space {
+    struct controller *controller;
+    VEC(struct process *) processes;
+    enum goal goal;
+    uint64_t goal_since_ns;
+    bool examined; /* it has been armed, or it is settled that it will not be */
+    bool armed;
+    bool followed;   /* it is part of the recording */
+    unsigned limits; /* of plans */
+    bool attached;   /* its code had run before we armed it */
+    struct memory memory;
+    struct journal journal;
+    VEC(struct module *) modules; /* by address */
+    struct slab_pool *pool;
+    VEC(struct window) windows;
+    VEC(struct slot) slots;
+    struct map slot_of_site;
+    bool shares_counters; /* the program uses GS, so threads count with a lock in one slab */
+    struct counters shared;
+};
+
+struct process {
+    pid_t pid;
+    struct space *space;
+    VEC(struct thread *) threads;
+    bool followed;
+    bool borrows_space; /* a vfork child */
+    bool has_net;
+    struct kernel_sigaction wanted; /* for SIGTRAP, by the program, while the net stands in */
+    uint64_t net_mends;
+    uint64_t filters_passed; /* this many seccomp filters are known to allow what we do */
+    char *command;
+    /* For the timer sampler: what the front process has been told. */
+    struct mappings mappings;
+    uint64_t mappings_read_ns;
+};
+
+/* A fault that was reported at a site. If its handler returns there, the call is counted a second time. */
+struct retry {
+    unsigned stops_left; /* 0: none */
+    run_addr ip, sp;
+    uint32_t slot;
+};
+
+struct thread {
+    pid_t tid;
+    struct process *process;
+    bool stopped;
+    bool parked;
+    bool group_stopped; /* by job control, which must outlast us */
+    bool in_vfork;      /* it cannot stop until its child is done */
+    pid_t waits_for;    /* it stays stopped until we have let go of this thread */
+    bool has_registers;
+    struct user_regs_struct registers;
+    uint64_t gs_base; /* what we set it to, or 0 */
+    struct counters counters;
+    struct retry retry;
+    uint64_t mends_at_resume;
+    int stat_fd; /* its /proc stat, or -1 */
+    /* For the timer sampler. */
+    bool sample_due;
+    int32_t cpu;
+    uint64_t cpu_ns;
+};
+
+/* A new thread whose first stop came before its parent told of it. */
+struct foundling {
+    pid_t tid;
+    uint64_t since_ns;
+    bool group_stopped;
+};
+
+struct controller {
+    const struct controller_options *options;
+    int socket; /* or -1 */
+    VEC(uint8_t) outbox;
+    size_t outbox_sent;
+    struct map threads; /* by tid */
+    VEC(struct space *) spaces;
+    VEC(struct binary *) binaries;
+    VEC(struct foundling) foundlings;
+    pid_vec held;     /* threads that wait for another to be let go */
+    struct map notes; /* hashes of those already sent */
+    pid_t root;       /* the launched command, until it has loaded its libraries */
+    uint32_t last_serial;
+    unsigned loader_calls; /* in the launched command, while it starts */
+    bool opened;           /* the window */
+    bool stop_ordered;
+    bool closing;
+};

@@ -1,0 +1,87 @@
+#include "tracer/control/outbox.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+void *outbox_add(struct controller *controller, enum message_type type, size_t size, size_t tail)
+{
+    size_t total = (size + tail + 7) & ~(size_t)7;
+    VEC_RESERVE(&controller->outbox, controller->outbox.count + total);
+    struct message *message = memset(controller->outbox.items + controller->outbox.count, 0, total);
+    *message = (struct message){.size = (uint32_t)total, .type = type, .time_ns = clock_now_ns()};
+    controller->outbox.count += total;
+    return message;
+}
+
+void outbox_signal(struct controller *controller, enum message_type type)
+{
+    OUTBOX_ADD(controller, type, message, 0);
+}
+
+void outbox_text(struct controller *controller, enum message_type type, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    memcpy(OUTBOX_ADD(controller, type, message_text, size)->text, text, size);
+}
+
+void outbox_note(struct controller *controller, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    if (!map_put(&controller->notes, hash_bytes(0, text, strlen(text)))->number++)
+        outbox_text(controller, MESSAGE_NOTE, text);
+}
+
+void outbox_uncounted(struct controller *controller, const struct binary *binary, const char *why,
+                      const elf_addr *entries, size_t count)
+{
+    struct message_uncounted *message =
+        OUTBOX_ADD(controller, MESSAGE_UNCOUNTED, message_uncounted, count * sizeof *entries);
+    message->binary = binary->serial;
+    message->count = (uint32_t)count;
+    snprintf(message->why, sizeof message->why, "%s", why);
+    if (count)
+        memcpy(message->entries, entries, count * sizeof *entries);
+}
+
+bool outbox_flush(struct controller *controller)
+{
+    while (controller->outbox_sent < controller->outbox.count) {
+        ssize_t sent = send(controller->socket, controller->outbox.items + controller->outbox_sent,
+                            controller->outbox.count - controller->outbox_sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (sent < 0 && (errno == EAGAIN || errno == EINTR))
+            return true;
+        if (sent < 0)
+            break;
+        controller->outbox_sent += (size_t)sent;
+    }
+    controller->outbox.count = controller->outbox_sent = 0;
+    return false;
+}
+
+/* 0 if the socket is closed. */
+static char await_order(struct controller *controller)
+{
+    while (outbox_flush(controller))
+        poll(&(struct pollfd){.fd = controller->socket, .events = POLLOUT}, 1, -1);
+    char order = 0;
+    while (recv(controller->socket, &order, 1, 0) < 0 && errno == EINTR)
+        continue;
+    return order;
+}
+
+bool outbox_await_go(struct controller *controller)
+{
+    return await_order(controller) == ORDER_GO;
+}
+
+void outbox_await_close(struct controller *controller)
+{
+    while (await_order(controller))
+        continue;
+}

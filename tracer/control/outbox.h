@@ -1,0 +1,26 @@
+/* The controller's end of the socket. Messages are queued, so that a front process that is slow, or stopped
+ * by Ctrl-Z, never holds up a trap. */
+#pragma once
+
+#include "tracer/control/model.h"
+
+/* Queues a message of `size` bytes and a `tail`, all zeroes but for the header, and returns it to be filled
+ * in before anything else is queued. */
+void *outbox_add(struct controller *controller, enum message_type type, size_t size, size_t tail);
+#define OUTBOX_ADD(controller, type, name, tail) \
+    ((struct name *)outbox_add(controller, type, sizeof(struct name), tail))
+
+void outbox_signal(struct controller *controller, enum message_type type);
+void outbox_text(struct controller *controller, enum message_type type, const char *text);
+/* Tells the user, unless the same has been said before. */
+void outbox_note(struct controller *controller, const char *format, ...) PRINTF_LIKE(2, 3);
+/* With no entries: all of the binary's functions. */
+void outbox_uncounted(struct controller *controller, const struct binary *binary, const char *why,
+                      const elf_addr *entries, size_t count);
+
+/* Sends what the socket takes now, and returns whether anything is left. */
+bool outbox_flush(struct controller *controller);
+/* Sends everything, then waits for an order. False unless it is ORDER_GO. */
+bool outbox_await_go(struct controller *controller);
+/* Sends everything, then waits until the front process has closed its end. */
+void outbox_await_close(struct controller *controller);

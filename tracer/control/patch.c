@@ -1,0 +1,212 @@
+#include "tracer/control/patch.h"
+
+#include "tracer/control/batch.h"
+#include "tracer/control/counters.h"
+#include "tracer/control/module.h"
+#include "tracer/control/outbox.h"
+#include "tracer/control/reserve.h"
+#include "tracer/control/thread.h"
+
+#include <errno.h>
+
+#define WHY_UNWRITABLE "its code could not be written to"
+
+struct patch *patch_of(const struct module *module, const struct site *site)
+{
+    uint32_t state = *module_state(module, site);
+    return state >= SITE_PATCHED ? &module->patches.items[state - SITE_PATCHED] : NULL;
+}
+
+struct patch *patch_holding(const struct space *space, run_addr address, struct module **module)
+{
+    if (!reserve_holds(space, address))
+        return NULL;
+    VEC_EACH (candidate, &space->modules)
+        VEC_EACH (patch, &(*candidate)->patches)
+            if (address.value - patch->stub.value < patch->size) {
+                *module = *candidate;
+                return patch;
+            }
+    return NULL;
+}
+
+bool patch_stub(const struct space *space, const struct module *module, const struct patch *patch,
+                struct stub *stub)
+{
+    const struct journal *journal = &space->journal;
+    struct stub_place place = {
+        .bias = module->bias,
+        .start = patch->stub,
+        .counter = (uint32_t)(home_counters(journal).value + patch->slot * sizeof(uint64_t)),
+        .shared = space->shares_counters,
+        .watchers = {[WATCH_LOADER] = journal_routine(journal, runtime_watch_loader),
+                     [WATCH_MAPPED] = journal_routine(journal, runtime_watch_mapped),
+                     [WATCH_SYSCALL] = journal_routine(journal, runtime_watch_syscall),
+                     [WATCH_TRACER] = journal_routine(journal, runtime_watch_tracer)},
+    };
+    return stub_build(module->binary->planner, patch->plan, &place, stub);
+}
+
+/* A failed write to a process that has just died has lost no call. */
+static bool is_alive(const struct space *space)
+{
+    return journal_is_current(&space->journal);
+}
+
+/* The sites that cannot wait for their first hit, because a thread is inside the function already: in the
+ * bytes that will change, or anywhere if a jump of its own leads back to them. */
+static void find_occupied(const struct batch *batch, const resume_vec *points, struct map *occupied)
+{
+    const struct module *module = batch->module;
+    VEC_EACH (point, points) {
+        if (point->address.value < module->owner.base.value || point->address.value >= module->code_end.value)
+            continue;
+        elf_addr address = run_to_elf(point->address, module->bias);
+        const struct image_function *function = image_function_at(module->binary->image, address);
+        const struct site *site =
+            function ? sites_at(&module->binary->sites, site_address(module->binary->image, function)) : NULL;
+        if (!site || (point->kind == RESUME_MAYBE && address.value <= site->at.value))
+            continue;
+        const struct plan *plan = batch_plan(batch, site);
+        bool is_under = address.value - site->at.value < plan->moved &&
+                        (address.value != site->at.value || point->kind == RESUME_SYSCALL);
+        if (plan->loops || (is_under && point->kind != RESUME_MAYBE))
+            map_put(occupied, site->at.value);
+    }
+}
+
+void patches_arm(struct thread *thread, struct module *module, const resume_vec *points)
+{
+    struct controller *controller = controller_of(thread);
+    /* Now, because the program may have sandboxed itself by its first hit. */
+    run_addr unused;
+    AUTO_ERROR struct error *error = reserve_stub(thread, module, 0, &unused);
+    if (error) {
+        if (error->code != ESRCH)
+            outbox_uncounted(controller, module->binary, error->message, NULL, 0);
+        return;
+    }
+    struct batch batch;
+    batch_begin(&batch, thread, module);
+    bool is_eager = controller->options->counting == COUNTING_EAGER;
+    CLEANUP(map_free) struct map occupied = {0};
+    if (points && !is_eager)
+        find_occupied(&batch, points, &occupied);
+    VEC_EACH (site, &module->binary->sites)
+        if (is_eager || site->watch || map_find(&occupied, site->at.value))
+            batch_add_patch(&batch, site);
+        else
+            batch_add_trap(&batch, site);
+    if (!batch_commit(&batch, points) && is_alive(space_of(thread)))
+        outbox_uncounted(controller, module->binary, WHY_UNWRITABLE, NULL, 0);
+}
+
+static void disarm(struct space *space, struct module *module, const struct site *site)
+{
+    struct edit trap = edit_trap(module->binary->image, site->at, module->bias);
+    memory_write(space->memory, trap.address, trap.before, trap.length);
+    *module_state(module, site) = SITE_RESTORED;
+}
+
+/* With one thread, which is stopped, nobody can fork while we write. */
+static void step_if_crowded(struct space *space)
+{
+    if (space->processes.count > 1 || space->processes.items[0]->threads.count > 1)
+        journal_step(&space->journal);
+}
+
+void patch_first_hit(struct thread *thread, struct module *module, const struct site *site)
+{
+    struct space *space = space_of(thread);
+    step_if_crowded(space);
+    struct batch batch;
+    batch_begin(&batch, thread, module);
+    batch.is_hit = true;
+    bool planned = batch_add_patch(&batch, site);
+    bool written = batch_commit(&batch, NULL);
+    if (planned && !written && is_alive(space))
+        outbox_uncounted(space->controller, module->binary, WHY_UNWRITABLE, &site->function->address, 1);
+    if (!planned || !written)
+        disarm(space, module, site);
+    step_if_crowded(space);
+}
+
+static struct edit reversed(const struct edit *edit)
+{
+    struct edit back = {.address = edit->address, .length = edit->length, .phase = PHASE_REDIRECT};
+    memcpy(back.before, edit->after, edit->length);
+    memcpy(back.after, edit->before, edit->length);
+    return back;
+}
+
+/* Restores the site and any lasting trap. Islands and redirected jumps stay until detach: they lead to the
+ * stub, which goes on working, and a thread may be on one. */
+static void list_restoring(const struct space *space, const struct module *module, const struct patch *patch,
+                           edit_vec *edits)
+{
+    AUTO_STUB struct stub stub = {0};
+    patch_stub(space, module, patch, &stub);
+    VEC_EACH (edit, &stub.edits)
+        if (edit->phase == PHASE_SITE)
+            VEC_PUSH(edits, reversed(edit));
+}
+
+void patch_give_up(struct space *space, struct module *module, const struct patch *patch, const char *why)
+{
+    const struct site *site = patch->plan->site;
+    AUTO_VEC edit_vec edits = {0};
+    list_restoring(space, module, patch, &edits);
+    journal_step(&space->journal);
+    /* The entry first, or its loop would pass for calls in between. */
+    for (size_t i = edits.count; i-- > 0;)
+        edits_apply_live(space->memory, &(edit_vec){&edits.items[i], 1, 1});
+    journal_step(&space->journal);
+    *module_state(module, site) = SITE_RESTORED;
+    outbox_uncounted(space->controller, module->binary, why, &site->function->address, 1);
+}
+
+void patch_narrow(struct thread *thread, struct module *module, const struct site *site)
+{
+    struct space *space = space_of(thread);
+    AUTO_VEC edit_vec edits = {0};
+    list_restoring(space, module, patch_of(module, site), &edits);
+    thread_freeze_others(thread);
+    journal_step(&space->journal);
+    edits_apply(space->memory, &edits);
+    *module_state(module, site) = SITE_RESTORED;
+    struct batch batch;
+    batch_begin(&batch, thread, module);
+    batch.is_narrowed = true;
+    batch_add_patch(&batch, site);
+    batch_commit(&batch, NULL);
+    journal_step(&space->journal);
+}
+
+static void rewrite_prefixes(const struct space *space, const struct module *module)
+{
+    AUTO_STUB struct stub stub = {0};
+    VEC_EACH (patch, &module->patches)
+        if (patch->plan->site->counts && patch_stub(space, module, patch, &stub))
+            memory_write(space->memory, run_plus(patch->stub, stub.prefix_at), &stub.code[stub.prefix_at], 1);
+}
+
+void patches_give_up_gs(struct thread *thread)
+{
+    struct space *space = space_of(thread);
+    if (space->shares_counters)
+        return;
+    thread_freeze_others(thread);
+    AUTO_ERROR struct error *error = counters_map_shared(thread);
+    if (error)
+        counters_spoil(space, "the program uses the GS register, and shared counters could not be set up");
+    journal_step(&space->journal);
+    space->shares_counters = true;
+    VEC_EACH (module, &space->modules)
+        rewrite_prefixes(space, *module);
+    journal_step(&space->journal);
+    SPACE_EACH_THREAD (other, space) {
+        const struct user_regs_struct *registers = thread_registers(*other);
+        if (registers && registers->gs_base == (*other)->gs_base)
+            thread_set_gs(*other, 0);
+    }
+}

@@ -1,0 +1,23 @@
+/* The life of a site in one process: armed, patched, and sometimes narrowed or given up. */
+#pragma once
+
+#include "tracer/control/resume.h"
+
+/* Arms a new module: an int3 on each entry, or with --eager a patch. `points` may be NULL. */
+void patches_arm(struct thread *thread, struct module *module, const resume_vec *points);
+/* Patches an armed site that the thread has just hit, or else restores it. Other threads may be running. */
+void patch_first_hit(struct thread *thread, struct module *module, const struct site *site);
+/* Replaces a patch with one that leaves the second instruction in place, or with none. */
+void patch_narrow(struct thread *thread, struct module *module, const struct site *site);
+/* Restores the site for good, and says why its count is not whole. */
+void patch_give_up(struct space *space, struct module *module, const struct patch *patch, const char *why);
+/* Switches the space to shared counters, so that the program can have GS. */
+void patches_give_up_gs(struct thread *thread);
+
+/* The site's patch, or NULL. */
+struct patch *patch_of(const struct module *module, const struct site *site);
+/* The patch whose stub holds the address, or NULL. */
+struct patch *patch_holding(const struct space *space, run_addr address, struct module **module);
+/* Builds the patch's stub again, for its marks and edits. */
+bool patch_stub(const struct space *space, const struct module *module, const struct patch *patch,
+                struct stub *stub);

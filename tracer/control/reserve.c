@@ -1,0 +1,168 @@
+#include "tracer/control/reserve.h"
+
+#include "tracer/control/outbox.h"
+#include "tracer/control/thread.h"
+#include "tracer/space/placement.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#define KIB UINT64_C(1024)
+#define MIB (KIB * KIB)
+/* Below the shadow memory of AddressSanitizer, and in reach of a 32-bit displacement. */
+#define LOW_MEMORY_END UINT64_C(0x7fff0000)
+/* Where programs that are not position-independent begin. Next to nothing asks for an address below it. */
+#define FIXED_PROGRAM_START UINT64_C(0x400000)
+#define JUMP_REACH (2047 * MIB)
+#define DATA_REACHED (256 * MIB)
+#define ARENA_BYTES (16 * MIB)
+#define ARENA_LEAST_BYTES (64 * KIB)
+#define STUB_ALIGNMENT 8
+#define CACHE_LINE 64
+#define STAT_START_BRK 47
+
+static run_addr heap_start(struct thread *thread)
+{
+    char stat[STAT_MAX];
+    const char *field = thread_stat(thread, stat) ? proc_stat_field(stat, STAT_START_BRK) : NULL;
+    return RUN_ADDR(field ? strtoull(field, NULL, 10) : 0);
+}
+
+/* Another thread may take the spot between our look and our call, hence the retries. */
+static struct error *map_somewhere(struct remote *remote, const struct wish *wish, unsigned protection,
+                                   struct spot *spot)
+{
+    for (int tries = 1;; tries++) {
+        AUTO_MAPPINGS struct mappings mappings = {0};
+        TRY(mappings_read(remote->thread->tid, &mappings));
+        if (!placement_find(&mappings, heap_start(remote->thread), wish, spot))
+            return error_new("its address space has no room where tripline needs it");
+        struct error *error =
+            REMOTE_CALL(remote, &spot->start.value, mmap, spot->start.value, spot->size, protection,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, UINT64_MAX, 0);
+        if (!error || error->code != EEXIST || tries == 8)
+            return error;
+        error_free(error);
+    }
+}
+
+/* Every thread's slab is as large as the home. Lazily, only functions that run take a counter. A program at a
+ * fixed address has to share the room below itself between the home and its stubs. */
+static uint64_t home_bytes(const struct space *space, const struct mappings *mappings)
+{
+    bool is_crowded = mappings->all.count && mappings->all.items[0].start.value < LOW_MEMORY_END;
+    bool is_eager = space->controller->options->counting == COUNTING_EAGER;
+    return PAGE_BYTES + (is_eager && !is_crowded ? 3 * MIB : is_eager ? 3 * MIB / 2 : MIB);
+}
+
+struct error *reserve_journal(struct remote *remote)
+{
+    struct space *space = space_of(remote->thread);
+    if (space->journal.start.value)
+        return NULL;
+    AUTO_MAPPINGS struct mappings mappings = {0};
+    TRY(mappings_read(remote->thread->tid, &mappings));
+    uint64_t size = home_bytes(space, &mappings);
+    struct wish low = {
+        .high = {LOW_MEMORY_END}, .near = {FIXED_PROGRAM_START}, .size = size, .least_size = size};
+    struct wish high = {.high = {UINT64_MAX},
+                        .near = {UINT64_MAX},
+                        .size = JOURNAL_BYTES,
+                        .least_size = JOURNAL_BYTES,
+                        .alignment = JOURNAL_ALIGNMENT};
+    struct spot journal, home;
+    TRY(map_somewhere(remote, &high, PROT_READ | PROT_EXEC, &journal));
+    struct error *error = map_somewhere(remote, &low, PROT_READ | PROT_WRITE, &home);
+    if (error) {
+        error_free(REMOTE_CALL(remote, NULL, munmap, journal.start.value, journal.size));
+        return error;
+    }
+    uint32_t slots = (uint32_t)((home.size - PAGE_BYTES) / sizeof(uint64_t));
+    if (!journal_create(&space->journal, journal.start, home.start, slots))
+        return error_errno("cannot write to its memory");
+    return NULL;
+}
+
+/* Stubs must reach the module's code, and the data that its first instructions refer to. */
+static struct wish arena_wish(const struct module *module)
+{
+    elf_addr first, last;
+    image_load_range(module->binary->image, &first, &last);
+    uint64_t start = elf_to_run(first, module->bias).value, end = elf_to_run(last, module->bias).value;
+    if (end > module->code_end.value + DATA_REACHED)
+        end = module->code_end.value + DATA_REACHED;
+    uint64_t high = start + JUMP_REACH;
+    return (struct wish){.low = {end > JUMP_REACH ? end - JUMP_REACH : 0},
+                         .high = {start < LOW_MEMORY_END && high > LOW_MEMORY_END && end < LOW_MEMORY_END
+                                      ? LOW_MEMORY_END
+                                      : high},
+                         .near = {start},
+                         .size = ARENA_BYTES,
+                         .least_size = ARENA_LEAST_BYTES};
+}
+
+bool reserve_reaches(const struct module *module, run_addr start)
+{
+    struct wish wish = arena_wish(module);
+    return start.value >= wish.low.value && start.value + STUB_MAX <= wish.high.value;
+}
+
+/* A small stub is kept within one cache line. */
+static uint64_t aligned(uint64_t used, uint64_t size)
+{
+    uint64_t at = (used + STUB_ALIGNMENT - 1) / STUB_ALIGNMENT * STUB_ALIGNMENT;
+    bool would_straddle = size <= CACHE_LINE / 2 && at % CACHE_LINE + size > CACHE_LINE;
+    return would_straddle ? at + CACHE_LINE - at % CACHE_LINE : at;
+}
+
+static bool take_from_arenas(struct journal *journal, const struct module *module, uint64_t size,
+                             run_addr *start)
+{
+    for (size_t i = 0; i < journal->header.arena_count; i++) {
+        const struct arena *arena = &journal->header.arenas[i];
+        uint64_t at = aligned(journal->arena_used[i], size);
+        *start = run_plus(arena->start, at);
+        if (at + STUB_MAX <= arena->size && reserve_reaches(module, *start)) {
+            journal->arena_used[i] = at + size;
+            return true;
+        }
+    }
+    return false;
+}
+
+struct error *reserve_stub(struct thread *thread, const struct module *module, uint64_t size, run_addr *start)
+{
+    struct journal *journal = &space_of(thread)->journal;
+    if (take_from_arenas(journal, module, size, start))
+        return NULL;
+    if (journal->header.arena_count == ARENAS_MAX)
+        return error_new("its modules are spread too widely for the stubs to reach them");
+    REMOTE_SCOPE(remote, thread);
+    struct wish wish = arena_wish(module);
+    struct spot spot;
+    TRY(map_somewhere(&remote, &wish, PROT_READ | PROT_EXEC, &spot));
+    if (!journal_add_arena(journal, (struct arena){spot.start, spot.size}) ||
+        !take_from_arenas(journal, module, size, start))
+        return error_new("there is no room for stubs in reach of it");
+    return NULL;
+}
+
+bool reserve_holds(const struct space *space, run_addr address)
+{
+    const struct journal_header *header = &space->journal.header;
+    for (size_t i = 0; i < header->arena_count; i++)
+        if (address.value - header->arenas[i].start.value < header->arenas[i].size)
+            return true;
+    return false;
+}
+
+void reserve_announce_runtime(struct space *space)
+{
+    VEC_EACH (process, &space->processes) {
+        struct message_stub *message = OUTBOX_ADD(space->controller, MESSAGE_STUB, message_stub, 0);
+        message->pid = (*process)->pid;
+        message->start = run_plus(space->journal.start, RUNTIME_CODE_AT);
+        message->size = PAGE_BYTES;
+    }
+}

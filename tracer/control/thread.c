@@ -1,0 +1,99 @@
+#include "tracer/control/thread.h"
+
+#include "tracer/control/stop.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+long trace(enum __ptrace_request request, pid_t tid, uintptr_t address, uintptr_t data)
+{
+    return syscall(SYS_ptrace, (long)request, (long)tid, address, data);
+}
+
+struct user_regs_struct *thread_registers(struct thread *thread)
+{
+    if (!thread->has_registers)
+        thread->has_registers = trace(PTRACE_GETREGS, thread->tid, 0, (uintptr_t)&thread->registers) == 0;
+    return thread->has_registers ? &thread->registers : NULL;
+}
+
+bool thread_store_registers(struct thread *thread)
+{
+    return thread->has_registers && trace(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers) == 0;
+}
+
+bool thread_mask(const struct thread *thread, uint64_t *mask)
+{
+    return trace(PTRACE_GETSIGMASK, thread->tid, sizeof *mask, (uintptr_t)mask) == 0;
+}
+
+bool thread_set_mask(const struct thread *thread, uint64_t mask)
+{
+    return trace(PTRACE_SETSIGMASK, thread->tid, sizeof mask, (uintptr_t)&mask) == 0;
+}
+
+void thread_set_gs(struct thread *thread, uint64_t base)
+{
+    thread->gs_base = thread->registers.gs_base = base;
+    trace(PTRACE_POKEUSER, thread->tid, offsetof(struct user_regs_struct, gs_base), base);
+}
+
+bool thread_stat(struct thread *thread, char stat[STAT_MAX])
+{
+    if (thread->stat_fd < 0) {
+        AUTO_FREE char *name = text_format("task/%d/stat", thread->tid);
+        thread->stat_fd = proc_open(thread->tid, name, O_RDONLY);
+    }
+    ssize_t size = pread(thread->stat_fd, stat, STAT_MAX - 1, 0);
+    stat[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}
+
+void thread_interrupt(const struct thread *thread)
+{
+    trace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+}
+
+void thread_resume(struct thread *thread, int signal)
+{
+    /* Any stop cancels an interrupt that was on its way. */
+    if (space_of(thread)->goal != GOAL_RUN || !space_of(thread)->examined)
+        thread_interrupt(thread);
+    thread->stopped = thread->parked = thread->has_registers = false;
+    thread->mends_at_resume = thread->process->net_mends;
+    if (thread->group_stopped)
+        trace(PTRACE_LISTEN, thread->tid, 0, 0);
+    else
+        trace(thread->retry.stops_left ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0, (uintptr_t)signal);
+}
+
+bool thread_owes_stop(struct thread *thread)
+{
+    uint64_t mask = 0;
+    const struct user_regs_struct *registers = thread_registers(thread);
+    if (!registers || !space_of(thread)->journal.start.value || !thread_mask(thread, &mask))
+        return false;
+    bool at_notice = registers->rip == journal_routine(&space_of(thread)->journal, runtime_notice_stop).value;
+    siginfo_t pending;
+    for (struct __ptrace_peeksiginfo_args range = {.nr = 1};
+         trace(PTRACE_PEEKSIGINFO, thread->tid, (uintptr_t)&range, (uintptr_t)&pending) == 1; range.off++) {
+        bool may_be_ours = pending.si_signo == SIGTRAP || (pending.si_signo == NOTICE_SIGNAL && at_notice);
+        if (may_be_ours && !(mask & SIGNAL_BIT(pending.si_signo)))
+            return true;
+    }
+    return false;
+}
+
+void thread_freeze_others(const struct thread *thread)
+{
+    SPACE_EACH_THREAD (other, space_of(thread)) {
+        if (!(*other)->stopped)
+            thread_interrupt(*other);
+    }
+    struct stop stop;
+    SPACE_EACH_THREAD (other, space_of(thread)) {
+        if (!(*other)->stopped && !(*other)->in_vfork)
+            stop_await((*other)->tid, STOP_PATIENCE_NS, &stop);
+    }
+}

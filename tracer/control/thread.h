@@ -1,0 +1,49 @@
+/* ptrace on one thread. Any call may find that the thread has just been killed. That is no error: its death
+ * is reported next, so callers carry on or give up quietly. */
+#pragma once
+
+#include "tracer/control/model.h"
+
+#include <sys/ptrace.h>
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+/* How long a thread may take to stop before we take it to be stuck in the kernel. */
+#define STOP_PATIENCE_NS (UINT64_C(5) * 1000 * 1000 * 1000)
+
+/* ptrace() with numbers for its last two arguments. */
+long trace(enum __ptrace_request request, pid_t tid, uintptr_t address, uintptr_t data);
+
+static inline struct space *space_of(const struct thread *thread)
+{
+    return thread->process->space;
+}
+
+static inline struct controller *controller_of(const struct thread *thread)
+{
+    return thread->process->space->controller;
+}
+
+/* Read once for each stop. Changes take effect with thread_store_registers(). */
+struct user_regs_struct *thread_registers(struct thread *thread);
+bool thread_store_registers(struct thread *thread);
+bool thread_mask(const struct thread *thread, uint64_t *mask);
+bool thread_set_mask(const struct thread *thread, uint64_t mask);
+void thread_set_gs(struct thread *thread, uint64_t base);
+
+#define STAT_MAX 1024
+/* Its line in /proc, through a descriptor that stays open. */
+bool thread_stat(struct thread *thread, char stat[STAT_MAX]);
+
+void thread_interrupt(const struct thread *thread);
+/* Lets it run with `signal`, or stay stopped by job control. If its space is not to run, it stops again. */
+void thread_resume(struct thread *thread, int signal);
+/* Whether it has hit an int3 or sent a notice, and has yet to stop for that. */
+bool thread_owes_stop(struct thread *thread);
+
+/* Returns once no other thread of the space runs any of its code. Their stops wait for the main loop. */
+void thread_freeze_others(const struct thread *thread);
+
+/* Runs the body for each thread of a space. It must not add or remove any. */
+#define SPACE_EACH_THREAD(thread, space)     \
+    VEC_EACH (process_, &(space)->processes) \
+        VEC_EACH (thread, &(*process_)->threads)

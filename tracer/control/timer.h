@@ -1,0 +1,11 @@
+/* Sampling without perf events: interrupt the threads that are running, and see where they are. A sample
+ * weighs as much as the CPU time that its thread has had since the last one, so a thread that only waits for
+ * a CPU gains nothing, and a tick that comes late loses nothing. */
+#pragma once
+
+#include "tracer/control/model.h"
+
+void timer_start(struct thread *thread);
+void timer_interrupt_running(struct controller *controller);
+/* At the pause that was asked for. */
+void timer_sample(struct thread *thread);

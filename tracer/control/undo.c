@@ -1,0 +1,125 @@
+#include "tracer/control/undo.h"
+
+#include "base/clock.h"
+#include "tracer/control/counters.h"
+#include "tracer/control/family.h"
+#include "tracer/control/module.h"
+#include "tracer/control/outbox.h"
+#include "tracer/control/resume.h"
+#include "tracer/control/sigtrap.h"
+#include "tracer/control/space.h"
+#include "tracer/control/thread.h"
+
+#include <errno.h>
+
+bool undo_find_journal(struct space *space, pid_t tid)
+{
+    AUTO_MAPPINGS struct mappings mappings = {0};
+    error_free(mappings_read(tid, &mappings));
+    return journal_find(&space->journal, &mappings);
+}
+
+bool undo_is_needed(const struct space *space, pid_t tid)
+{
+    AUTO_MAPPINGS struct mappings mappings = {0};
+    error_free(mappings_read(tid, &mappings));
+    VEC_EACH (mapping, &mappings.all)
+        if (!strcmp(mapping->path, COUNTERS_PATH))
+            return true;
+    return journal_has_edits(&space->journal) || space->journal.header.watches;
+}
+
+/* An island is about to be padding again, so whoever is on it takes its jump now. Stubs stay. */
+static void clear_islands(const struct space *space, const struct mappings *mappings, const edit_vec *edits)
+{
+    AUTO_VEC resume_vec points = {0};
+    resume_points_find(space, mappings, &points);
+    VEC_EACH (edit, edits) {
+        if (edit->phase != PHASE_ISLAND)
+            continue;
+        int32_t offset = 0;
+        memcpy(&offset, edit->after + 1, sizeof offset);
+        size_t index = VEC_PARTITION_POINT(&points, point, point->address.value < edit->address.value);
+        for (; index < points.count && points.items[index].address.value == edit->address.value; index++)
+            resume_point_move(&points.items[index],
+                              run_plus(edit->address, edit->length + (uint64_t)(int64_t)offset));
+    }
+}
+
+static void undo_code(struct space *space, const struct mappings *mappings)
+{
+    AUTO_VEC edit_vec edits = {0};
+    journal_read_edits(&space->journal, mappings, &edits);
+    if (edits.count)
+        clear_islands(space, mappings, &edits);
+    edits_undo(space->memory, &edits);
+    journal_retire(&space->journal, RUN_ADDR(0));
+    space->armed = false;
+    modules_free(space);
+}
+
+static struct thread *stopped_thread(const struct process *process)
+{
+    VEC_EACH (thread, &process->threads)
+        if ((*thread)->stopped)
+            return *thread;
+    return NULL;
+}
+
+static bool are_all_stopped(const struct space *space)
+{
+    SPACE_EACH_THREAD (thread, space)
+        if (!(*thread)->stopped)
+            return false;
+    return true;
+}
+
+static struct error *undo_kernel_state(struct thread *thread, bool unmap)
+{
+    REMOTE_SCOPE(remote, thread);
+    TRY(sigtrap_restore(&remote));
+    return unmap ? counters_unmap(&remote) : NULL;
+}
+
+void undo_all(struct thread *thread)
+{
+    struct space *space = space_of(thread);
+    bool has_journal = space->journal.start.value;
+    AUTO_MAPPINGS struct mappings mappings = {0};
+    AUTO_ERROR struct error *unreadable = has_journal ? mappings_read(thread->tid, &mappings) : NULL;
+    if (has_journal && !unreadable) {
+        space_report(space);
+        undo_code(space, &mappings);
+        SPACE_EACH_THREAD (parked, space)
+            if ((*parked)->stopped)
+                counters_clear_gs(*parked, &mappings);
+    }
+    bool is_last_round = has_journal && are_all_stopped(space);
+    VEC_EACH (process, &space->processes) {
+        struct thread *caller = *process == thread->process ? thread : stopped_thread(*process);
+        AUTO_ERROR struct error *error = caller ? undo_kernel_state(caller, is_last_round) : NULL;
+        if (error && error->code != ESRCH && has_journal)
+            outbox_note(space->controller,
+                        "process %d has its code back, but keeps tripline's idle handler and counters: %s",
+                        (*process)->pid, error->message);
+    }
+    if (is_last_round)
+        journal_set_watches(&space->journal, 0);
+}
+
+void undo_leave_when_parked(struct space *space)
+{
+    bool is_overdue = clock_now_ns() - space->goal_since_ns > STOP_PATIENCE_NS;
+    AUTO_VEC VEC(struct thread *) parked = {0};
+    SPACE_EACH_THREAD (thread, space) {
+        if ((*thread)->parked)
+            VEC_PUSH(&parked, *thread);
+        else if (!(*thread)->in_vfork && !is_overdue)
+            return;
+    }
+    if (!parked.count)
+        return;
+    undo_all(parked.items[0]);
+    VEC_EACH (thread, &parked)
+        family_let_go(*thread);
+}

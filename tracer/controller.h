@@ -1,0 +1,23 @@
+/* The controller: a small process of its own that traces the target. It never waits for the disk or the
+ * terminal, and when the front process goes away, for whatever reason, it puts everything back. */
+#pragma once
+
+#include "patcher/selection.h"
+#include "store/writer.h"
+
+struct controller_options {
+    enum session_counting counting;
+    const struct selection *selection;
+    bool children;
+    bool launched;            /* the target is about to exec, and nothing before that is recorded */
+    bool confirm_loaded;      /* send MESSAGE_LOADED, if the program can be seen to load nothing later */
+    uint64_t timer_period_ns; /* of the timer sampler, or 0 */
+};
+
+/* The body of the controller's process. The first thing on `socket` is the target's pid; then come orders,
+ * and messages go the other way (tracer/message.h). */
+void controller_run(const struct controller_options *options, int socket);
+
+/* Takes out of a process whatever a controller that died has left in it. `found` says whether there was
+ * anything. A process without anything is only looked at. */
+struct error *controller_repair(pid_t pid, bool *found) MUST_CHECK;

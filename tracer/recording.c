@@ -1,0 +1,340 @@
+/* The front process's loop. Its one rule is that the target comes first: whatever goes wrong here, the
+ * controller is told to leave, and a launched command runs on to its end. */
+#include "tracer/recording.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "tracer/job.h"
+#include "tracer/launch.h"
+#include "tracer/link.h"
+#include "tracer/output_name.h"
+#include "tracer/refusal.h"
+#include "tracer/repair.h"
+
+#include <poll.h>
+#include <signal.h>
+
+#define COMMIT_NS (400 * NS_PER_MS)
+/* A sample is stamped a moment before it is in its ring. */
+#define SAMPLE_LAG_NS NS_PER_MS
+
+struct recording {
+    const struct recording_options *options;
+    struct controller_options controller;
+    struct recorder *recorder;
+    struct store *store;
+    struct link link;
+    struct launch launch;
+    struct job job;
+    char *command;
+    struct map traced; /* from a thread's serial to its pid */
+    struct error *failure;
+    uint64_t deadline_ns; /* or 0 */
+    uint64_t settled_ns;  /* everything before this has been heard of, and not yet committed; or 0 */
+    bool has_session, opened, stopping, done;
+    bool is_void;   /* it is to leave no session */
+    bool cut_short; /* the last moments are missing */
+};
+
+static void stop(struct recording *recording)
+{
+    if (recording->stopping)
+        return;
+    recording->stopping = true;
+    if (recording->link.controller) {
+        link_order(&recording->link, ORDER_STOP);
+    } else {
+        recorder_close_window(recording->recorder, clock_now_ns());
+        recording->done = true;
+    }
+}
+
+static void fail(struct recording *recording, struct error *error)
+{
+    if (!error)
+        return;
+    recording->is_void |= !recording->opened;
+    if (recording->failure)
+        error_free(error);
+    else
+        recording->failure = error;
+    stop(recording);
+}
+
+/* With `spare_modules`, a pattern that names a module is spared: that module may be loaded later. */
+static char *find_unmatched(const struct recording *recording, bool spare_modules)
+{
+    const struct recording_options *options = recording->options;
+    const struct {
+        const char *option;
+        const pattern_vec *patterns;
+    } lists[] = {{"--include", &options->selection.include},
+                 {"--exclude", &options->selection.exclude},
+                 {"--filter", &options->recorder.filters}};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        VEC_EACH (pattern, lists[i].patterns) {
+            struct pattern whole_module = {.text = pattern->text, .module = pattern->module};
+            if (recorder_has_match(recording->recorder, pattern) ||
+                (spare_modules && pattern->module && !recorder_has_match(recording->recorder, &whole_module)))
+                continue;
+            return text_format("%s '%s' matches nothing in the program or its libraries; 'tripline "
+                               "functions' lists what is there",
+                               lists[i].option, pattern->text);
+        }
+    return NULL;
+}
+
+static struct error *check_patterns(const struct recording *recording, bool spare_modules)
+{
+    AUTO_FREE char *line = find_unmatched(recording, spare_modules);
+    return line ? error_new("%s", line) : NULL;
+}
+
+static void open_window(struct recording *recording, uint64_t time_ns)
+{
+    const struct recording_options *options = recording->options;
+    recording->opened = true;
+    recorder_open_window(recording->recorder, time_ns);
+    if (options->duration_ns)
+        recording->deadline_ns = time_ns + options->duration_ns;
+    if (!options->command)
+        options->armed(recording->job.target, recording->command);
+}
+
+/* The target is stopped, or has yet to exec. */
+static void start_sampling(struct recording *recording)
+{
+    fail(recording, recorder_start_sampling(recording->recorder));
+    if (recording->stopping)
+        return;
+    if (recording->link.controller)
+        link_order(&recording->link, ORDER_GO);
+    else
+        open_window(recording, clock_now_ns());
+    struct error *error = recording->options->command ? launch_release(&recording->launch) : NULL;
+    recording->is_void |= error != NULL;
+    fail(recording, error);
+}
+
+/* None of the command's own code has run, and a recording of it would hold nothing that was asked for. */
+static void on_loaded(struct recording *recording)
+{
+    struct error *error = check_patterns(recording, false);
+    if (error) {
+        kill(recording->job.target, SIGKILL);
+        recording->is_void = true;
+        fail(recording, error);
+    } else if (!recording->stopping) {
+        link_order(&recording->link, ORDER_GO);
+    }
+}
+
+static void note_traced(struct recording *recording, const struct message *message)
+{
+    const struct message_thread *thread = (const void *)message;
+    if (message->type == MESSAGE_THREAD && thread->tid)
+        map_put(&recording->traced, thread->serial)->number = (uint64_t)thread->pid;
+    if (message->type == MESSAGE_THREAD_EXIT)
+        map_remove(&recording->traced, ((const struct message_thread_exit *)message)->serial);
+}
+
+static void on_message(struct recording *recording, const struct message *message)
+{
+    switch (message->type) {
+    case MESSAGE_PARKED:
+        start_sampling(recording);
+        break;
+    case MESSAGE_ARMED:
+        open_window(recording, message->time_ns);
+        break;
+    case MESSAGE_LOADED:
+        on_loaded(recording);
+        break;
+    case MESSAGE_TICK:
+        recording->settled_ns = message->time_ns;
+        break;
+    case MESSAGE_CLOSED:
+        recording->stopping = true;
+        recorder_close_window(recording->recorder, message->time_ns);
+        break;
+    case MESSAGE_DONE:
+        recording->done = true;
+        break;
+    case MESSAGE_FAILED:
+        fail(recording, error_new("%s", ((const struct message_text *)message)->text));
+        break;
+    default:
+        note_traced(recording, message);
+        recorder_accept(recording->recorder, message);
+    }
+}
+
+static void on_controller_death(struct recording *recording)
+{
+    AUTO_VEC pid_vec pids = {0};
+    AUTO_VEC pid_vec repaired = {0};
+    VEC_PUSH(&pids, recording->job.target);
+    MAP_EACH (entry, &recording->traced)
+        if ((pid_t)entry->value.number != pids.items[pids.count - 1] &&
+            (pid_t)entry->value.number != pids.items[0])
+            VEC_PUSH(&pids, (pid_t)entry->value.number);
+    link_close(&recording->link);
+    AUTO_ERROR struct error *error = repair_family(&pids, &repaired);
+    recording->cut_short = recording->stopping = recording->done = true;
+    fail(recording,
+         error
+             ? error_new("the controller was killed, and cleaning up failed: %s", error->message)
+             : error_new("the controller was killed; the program is back as it was, and runs on unrecorded"));
+}
+
+static void hear_controller(struct recording *recording)
+{
+    bool is_alive = link_receive(&recording->link);
+    for (const struct message *message; (message = link_next(&recording->link));)
+        on_message(recording, message);
+    if (!is_alive && !recording->done)
+        on_controller_death(recording);
+}
+
+static void commit(struct recording *recording)
+{
+    uint64_t time_ns = recording->settled_ns;
+    recording->settled_ns = 0;
+    if (!time_ns || !recording->opened || recording->stopping)
+        return;
+    struct error *error = recorder_commit(recording->recorder, time_ns);
+    recording->cut_short |= error != NULL;
+    fail(recording, error_wrap(error, "the recording stops here, and the program runs on as it was"));
+}
+
+static void wait_for_news(struct recording *recording, uint64_t until_ns)
+{
+    uint64_t now = clock_now_ns();
+    if (recording->deadline_ns && !recording->stopping && recording->deadline_ns < until_ns)
+        until_ns = recording->deadline_ns;
+    uint64_t wait_ns = until_ns > now ? until_ns - now : 0;
+    struct pollfd fds[] = {{.fd = recording->link.socket, .events = POLLIN},
+                           {.fd = recorder_poll_fd(recording->recorder), .events = POLLIN},
+                           {.fd = recording->job.signals, .events = POLLIN},
+                           {.fd = recording->job.has_ended ? -1 : recording->job.exit_fd, .events = POLLIN}};
+    ppoll(fds, COUNT_OF(fds), &(struct timespec){.tv_nsec = (long)wait_ns}, NULL);
+    if (fds[1].revents)
+        recorder_drain(recording->recorder);
+    if (fds[0].revents)
+        hear_controller(recording);
+}
+
+static void run(struct recording *recording)
+{
+    if (recording->link.controller)
+        link_send_target(&recording->link, recording->job.target);
+    else
+        start_sampling(recording);
+    for (uint64_t own_tick_ns = clock_now_ns() + COMMIT_NS; !recording->done;) {
+        wait_for_news(recording, own_tick_ns);
+        job_update(&recording->job);
+        uint64_t now = clock_now_ns();
+        if (recording->job.has_ended || recording->job.interrupted ||
+            (recording->deadline_ns && now >= recording->deadline_ns))
+            stop(recording);
+        if (now >= own_tick_ns) {
+            own_tick_ns = now + COMMIT_NS;
+            if (!recording->link.controller)
+                recording->settled_ns = now - SAMPLE_LAG_NS;
+        }
+        commit(recording);
+    }
+}
+
+static struct error *start_controller(struct recording *recording)
+{
+    const struct recording_options *options = recording->options;
+    bool uses_timer = recorder_sampling(recording->recorder) == SAMPLING_TIMER;
+    recording->controller = (struct controller_options){
+        .counting = options->recorder.counting,
+        .selection = &options->selection,
+        .children = options->recorder.children,
+        .launched = options->command != NULL,
+        .confirm_loaded = options->selection.include.count || options->selection.exclude.count ||
+                          options->recorder.filters.count,
+        .timer_period_ns = uses_timer ? recorder_timer_period_ns(recording->recorder) : 0,
+    };
+    return options->recorder.counting != COUNTING_NONE || uses_timer
+               ? link_start(&recording->controller, &recording->link)
+               : NULL;
+}
+
+/* The controller and the command are forked before the database is opened or any signal is blocked. */
+static struct error *start_processes(struct recording *recording)
+{
+    const struct recording_options *options = recording->options;
+    pid_t pid = options->pid;
+    TRY(options->command ? launch_prepare(options->command, &recording->launch)
+                         : refusal_check(&pid, options->recorder.counting != COUNTING_NONE));
+    TRY(recorder_create(&options->recorder, &recording->recorder));
+    bool ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+    TRY(start_controller(recording));
+    if (options->command) {
+        TRY(launch_fork(&recording->launch, recording->link.controller, ignored_children));
+        pid = recording->launch.pid;
+    }
+    recording->command =
+        options->command ? command_quote(options->command) : proc_command(proc_live_thread(pid));
+    return job_begin(&recording->job, pid, options->command != NULL);
+}
+
+static struct error *begin_session(struct recording *recording, struct recording_result *result)
+{
+    const struct recording_options *options = recording->options;
+    TRY(output_name_expand(options->output, recording->job.target, &result->path));
+    TRY(store_open(result->path, STORE_CREATE, &recording->store));
+    TRY(recorder_begin(recording->recorder, recording->store, recording->job.target, recording->command,
+                       !options->command, recording->link.controller));
+    recording->has_session = true;
+    if (recording->launch.interpreter) {
+        AUTO_FREE char *line = text_format(
+            "%s is a script, so the functions are those of its interpreter, %s, and of what that runs",
+            options->command[0], recording->launch.interpreter);
+        options->recorder.notify(line);
+    }
+    return options->command ? NULL : check_patterns(recording, true);
+}
+
+static struct error *end_session(struct recording *recording, struct recording_result *result)
+{
+    if (recording->is_void || !recording->opened)
+        return recorder_discard(recording->recorder);
+    result->unmatched = find_unmatched(recording, false);
+    const struct job *job = &recording->job;
+    struct session_end end = {.interrupted = recording->cut_short,
+                              .has_exit_code = job->launched && job->has_ended,
+                              .exit_code = job->status};
+    TRY(recorder_finish(recording->recorder, &end, &result->totals));
+    result->stored = true;
+    return NULL;
+}
+
+struct error *recording_run(const struct recording_options *options, struct recording_result *result)
+{
+    struct recording recording = {
+        .options = options, .link.socket = -1, .launch.channel = -1, .job = {.signals = -1, .exit_fd = -1}};
+    recording.failure = start_processes(&recording);
+    if (!recording.failure)
+        recording.failure = begin_session(&recording, result);
+    if (!recording.failure)
+        run(&recording);
+    recording.stopping = true;
+    if (recording.has_session)
+        fail(&recording, end_session(&recording, result));
+    link_close(&recording.link);
+    launch_free(&recording.launch);
+    recorder_free(recording.recorder);
+    store_cleanup(&recording.store);
+    job_await(&recording.job);
+    result->status = recording.job.status;
+    result->killed_by = recording.job.killed_by;
+    job_free(&recording.job);
+    map_free(&recording.traced);
+    free(recording.command);
+    return recording.failure;
+}

@@ -1,0 +1,30 @@
+/* One recording, from start to end, as the front process runs it. */
+#pragma once
+
+#include "patcher/selection.h"
+#include "tracer/recorder.h"
+
+struct recording_options {
+    struct recorder_options recorder;
+    struct selection selection;
+    const char *output;   /* may hold %p, %h and %q{VAR} */
+    char *const *command; /* or NULL, to attach to `pid` */
+    pid_t pid;
+    uint64_t duration_ns; /* or 0 */
+    /* Called once, when an attached process is fully armed. */
+    void (*armed)(pid_t pid, const char *command);
+};
+
+struct recording_result {
+    char *path; /* of the database; the caller frees it */
+    bool stored;
+    struct recorder_totals totals;
+    int status;      /* of a launched command */
+    int killed_by;   /* the signal that ended it, or 0 */
+    char *unmatched; /* NULL, or the line about a pattern that never matched anything; the caller frees it */
+};
+
+/* A launched command is always waited for, also after an error. An error whose code is LAUNCH_NOT_FOUND or
+ * LAUNCH_CANNOT_RUN says that it could not be started. */
+struct error *recording_run(const struct recording_options *options,
+                            struct recording_result *result) MUST_CHECK;

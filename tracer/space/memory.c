@@ -1,0 +1,169 @@
+#include "tracer/space/memory.h"
+
+#include "base/proc.h"
+#include "patcher/x86_64/opcodes.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define RUN_BYTES (16 * PAGE_BYTES)
+
+struct error *memory_open(pid_t tid, struct memory *memory)
+{
+    memory->fd = proc_open(tid, "mem", O_RDWR);
+    return memory->fd < 0 ? error_errno("cannot open the memory of process %d", tid) : NULL;
+}
+
+void memory_close(struct memory *memory)
+{
+    cleanup_close(&memory->fd);
+    memory->fd = -1;
+}
+
+size_t memory_read_some(struct memory memory, run_addr address, void *bytes, size_t size)
+{
+    ssize_t got = pread(memory.fd, bytes, size, (off_t)address.value);
+    return got > 0 ? (size_t)got : 0;
+}
+
+bool memory_read(struct memory memory, run_addr address, void *bytes, size_t size)
+{
+    return memory_read_some(memory, address, bytes, size) == size;
+}
+
+bool memory_write(struct memory memory, run_addr address, const void *bytes, size_t size)
+{
+    return pwrite(memory.fd, bytes, size, (off_t)address.value) == (ssize_t)size;
+}
+
+static int compare_for_applying(const void *left, const void *right)
+{
+    const struct edit *a = left, *b = right;
+    return a->phase != b->phase ? COMPARE(a->phase, b->phase) : COMPARE(a->address.value, b->address.value);
+}
+
+/* The longest edit at an address goes first: the int3 under a half-written jump must not go on its own. */
+static int compare_for_undoing(const void *left, const void *right)
+{
+    const struct edit *a = left, *b = right;
+    if (a->phase != b->phase)
+        return COMPARE(b->phase, a->phase);
+    if (a->address.value != b->address.value)
+        return COMPARE(a->address.value, b->address.value);
+    return COMPARE(b->length, a->length);
+}
+
+static void sort_edits(edit_vec *edits, int (*compare)(const void *, const void *))
+{
+    for (size_t i = 1; i < edits->count; i++)
+        if (compare(&edits->items[i - 1], &edits->items[i]) > 0) {
+            VEC_SORT(edits, compare);
+            return;
+        }
+}
+
+static uint64_t edit_end(const struct edit *edit)
+{
+    return edit->address.value + edit->length;
+}
+
+static bool straddles_pages(const struct edit *edit)
+{
+    return page_floor(edit->address.value) != page_floor(edit_end(edit) - 1);
+}
+
+/* How many edits go in one write. It touches no page without an edit, which would cost the target a copy of
+ * that page. SIGKILL can cut a write short between pages, so an edit across two goes alone. */
+static size_t run_length(const struct edit *first, size_t available, uint64_t *end)
+{
+    size_t count = 1;
+    *end = edit_end(first);
+    for (; count < available && !straddles_pages(first); count++) {
+        const struct edit *next = first + count;
+        if (next->phase != first->phase || straddles_pages(next) ||
+            page_floor(next->address.value) > page_ceil(*end) ||
+            edit_end(next) - first->address.value > RUN_BYTES)
+            break;
+        if (edit_end(next) > *end)
+            *end = edit_end(next);
+    }
+    return count;
+}
+
+static bool rewrite(struct memory memory, const edit_vec *edits,
+                    void (*change)(const struct edit *, uint8_t *))
+{
+    AUTO_FREE uint8_t *bytes = alloc_resize(NULL, RUN_BYTES, 1);
+    bool whole = true;
+    for (size_t done = 0, count; done < edits->count; done += count) {
+        const struct edit *first = &edits->items[done];
+        uint64_t end = 0;
+        count = run_length(first, edits->count - done, &end);
+        if (!memory_read(memory, first->address, bytes, end - first->address.value)) {
+            whole = false;
+            continue;
+        }
+        for (size_t i = 0; i < count; i++)
+            change(first + i, bytes + (first[i].address.value - first->address.value));
+        whole &= memory_write(memory, first->address, bytes, end - first->address.value);
+    }
+    return whole;
+}
+
+static void make(const struct edit *edit, uint8_t *code)
+{
+    memcpy(code, edit->after, edit->length);
+}
+
+static void take_back(const struct edit *edit, uint8_t *code)
+{
+    size_t checked = edit->length < EDIT_CHECKED ? edit->length : EDIT_CHECKED;
+    if (code[0] == OP_INT3 || memcmp(code, edit->after, checked) == 0)
+        memcpy(code, edit->before, edit->length);
+}
+
+bool edits_apply(struct memory memory, edit_vec *edits)
+{
+    sort_edits(edits, compare_for_applying);
+    return rewrite(memory, edits, make);
+}
+
+bool edits_undo(struct memory memory, edit_vec *edits)
+{
+    sort_edits(edits, compare_for_undoing);
+    return rewrite(memory, edits, take_back);
+}
+
+/* An int3 guards the instruction while its other bytes change, and then becomes its first byte. So every
+ * write that a core can run into is of one byte. */
+static bool apply_live(struct memory memory, const struct edit *edit)
+{
+    static const uint8_t guard = OP_INT3;
+    size_t last = edit->length - 1U;
+    if (edit->phase == PHASE_ISLAND)
+        return memory_write(memory, edit->address, edit->after, edit->length);
+    if (edit->phase == PHASE_REDIRECT && memcmp(edit->before, edit->after, last) == 0)
+        return memory_write(memory, run_plus(edit->address, last), edit->after + last, 1);
+    if (edit->phase == PHASE_REDIRECT && !memory_write(memory, edit->address, &guard, 1))
+        return false;
+    return (!last || memory_write(memory, run_plus(edit->address, 1), edit->after + 1, last)) &&
+           memory_write(memory, edit->address, edit->after, 1);
+}
+
+bool edits_apply_live(struct memory memory, const edit_vec *edits)
+{
+    VEC_EACH (edit, edits)
+        if (!apply_live(memory, edit))
+            return false;
+    return true;
+}
+
+bool code_reader_matches(struct code_reader *reader, run_addr address, const uint8_t *expected, uint8_t size)
+{
+    if (!reader->size || page_floor(address.value) != reader->page.value) {
+        reader->page = RUN_ADDR(page_floor(address.value));
+        reader->size = memory_read_some(reader->memory, reader->page, reader->bytes, sizeof reader->bytes);
+    }
+    size_t offset = address.value - reader->page.value;
+    return offset + size <= reader->size && memcmp(reader->bytes + offset, expected, size) == 0;
+}

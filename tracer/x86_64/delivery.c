@@ -1,0 +1,173 @@
+#include "tracer/control/delivery.h"
+
+#include "patcher/rewind.h"
+#include "tracer/control/copies.h"
+#include "tracer/control/counters.h"
+#include "tracer/control/module.h"
+#include "tracer/control/patch.h"
+#include "tracer/control/thread.h"
+#include "tracer/x86_64/restart.h"
+
+/* A handler that has not returned after this many stops has left by longjmp or an exception. */
+#define HANDLER_STOPS_FOLLOWED 1000
+
+struct whereabouts {
+    struct module *module;
+    struct patch patch;
+    struct mark mark;
+};
+
+static bool locate(const struct space *space, run_addr ip, struct whereabouts *where)
+{
+    const struct patch *patch = patch_holding(space, ip, &where->module);
+    if (!patch)
+        return false;
+    AUTO_STUB struct stub stub = {0};
+    patch_stub(space, where->module, patch, &stub);
+    const struct mark *mark = stub_mark_at(&stub, ip.value - patch->stub.value);
+    where->patch = *patch;
+    where->mark = mark ? *mark : (struct mark){.kind = MARK_OVERHEAD};
+    return true;
+}
+
+static void move_to(struct thread *thread, const struct module *module, elf_addr address)
+{
+    thread->registers.rip = elf_to_run(address, module->bias).value;
+    thread_store_registers(thread);
+}
+
+/* A thread on an island goes back to the jump that led there, so that no signal frame outlives the island. */
+static void leave_island(struct thread *thread, run_addr ip)
+{
+    struct module *module = module_at(space_of(thread), ip);
+    elf_addr address = module ? run_to_elf(ip, module->bias) : ELF_ADDR(0);
+    const union map_value *detour = module ? map_find(&module->detours, address.value) : NULL;
+    if (!detour)
+        return;
+    const struct plan *plan = module->patches.items[detour->number].plan;
+    if (plan->island.value == address.value)
+        move_to(thread, module, plan->site->at);
+    for (size_t i = 0; i < plan->redirect_count; i++)
+        if (plan->redirects[i].island.value == address.value)
+            move_to(thread, module, plan->redirects[i].from);
+}
+
+static unsigned long long *register_numbered(struct user_regs_struct *registers, size_t number)
+{
+    unsigned long long *const all[REWIND_REGISTERS] = {
+        &registers->rax, &registers->rcx, &registers->rdx, &registers->rbx, &registers->rsp, &registers->rbp,
+        &registers->rsi, &registers->rdi, &registers->r8,  &registers->r9,  &registers->r10, &registers->r11,
+        &registers->r12, &registers->r13, &registers->r14, &registers->r15};
+    return all[number];
+}
+
+static void rewind_to_site(struct thread *thread, const struct whereabouts *where)
+{
+    struct rewind rewind;
+    if (!rewind_find(where->module->binary->planner, where->patch.plan, where->mark.original, &rewind))
+        return;
+    struct user_regs_struct registers = thread->registers;
+    if (where->mark.kind == MARK_PUSHED)
+        registers.rsp += sizeof(uint64_t);
+    registers.rsp += rewind.stack_growth;
+    for (size_t number = 0; number < REWIND_REGISTERS; number++)
+        if (rewind.saved_at[number] &&
+            !memory_read(space_of(thread)->memory, RUN_ADDR(registers.rsp - rewind.saved_at[number]),
+                         register_numbered(&registers, number), sizeof(uint64_t)))
+            return;
+    thread->registers = registers;
+    move_to(thread, where->module, where->patch.plan->site->at);
+    counters_discount(thread, where->patch.slot);
+}
+
+static void leave_stub(struct thread *thread, const struct whereabouts *where)
+{
+    const struct plan *plan = where->patch.plan;
+    bool is_current = *module_state(where->module, plan->site) >= SITE_PATCHED;
+    if (thread->registers.orig_rax != NOT_IN_SYSCALL)
+        return;
+    /* Going back to a lasting trap could go on for ever, if signals come faster than traps are served. */
+    if (where->mark.kind == MARK_LEAVING)
+        move_to(thread, where->module, where->mark.original);
+    else if (plan->method == METHOD_TRAP || !is_current)
+        return;
+    else if (where->mark.kind == MARK_START)
+        move_to(thread, where->module, plan->site->at);
+    else if (where->mark.kind == MARK_MOVED || where->mark.kind == MARK_PUSHED)
+        rewind_to_site(thread, where);
+}
+
+static bool covers_second_instruction(const struct space *space, const struct module *module,
+                                      const struct patch *patch)
+{
+    return patch &&
+           patch->plan->moved !=
+               planner_plan(module->binary->planner, patch->plan->site, space->limits | LIMIT_NARROW)->moved;
+}
+
+/* The handler may go on at the faulting instruction or at the next, so both must be where they were. */
+static void report_fault_in_place(struct thread *thread, const struct whereabouts *where, siginfo_t *info)
+{
+    const struct site *site = where->patch.plan->site;
+    if (covers_second_instruction(space_of(thread), where->module, patch_of(where->module, site)))
+        patch_narrow(thread, where->module, site);
+    if (!thread_registers(thread))
+        return;
+    bool names_instruction = (uintptr_t)info->si_addr == thread->registers.rip;
+    if (where->mark.kind == MARK_PUSHED)
+        thread->registers.rsp += sizeof(uint64_t);
+    move_to(thread, where->module, where->mark.original);
+    if (names_instruction) {
+        memcpy(&info->si_addr, &thread->registers.rip, sizeof info->si_addr);
+        trace(PTRACE_SETSIGINFO, thread->tid, 0, (uintptr_t)info);
+    }
+    if (site->counts && where->mark.original.value == site->at.value && patch_of(where->module, site))
+        thread->retry = (struct retry){HANDLER_STOPS_FOLLOWED, RUN_ADDR(thread->registers.rip),
+                                       RUN_ADDR(thread->registers.rsp), where->patch.slot};
+}
+
+static bool is_fault(const siginfo_t *info)
+{
+    int signal = info->si_signo;
+    return info->si_code > 0 &&
+           (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL);
+}
+
+int delivery_prepare(struct thread *thread, siginfo_t *info)
+{
+    struct space *space = space_of(thread);
+    if (!thread_registers(thread))
+        return info->si_signo;
+    run_addr ip = RUN_ADDR(thread->registers.rip);
+    struct whereabouts where;
+    if (!locate(space, ip, &where)) {
+        leave_island(thread, ip);
+        return copies_rescue(thread, info) ? 0 : info->si_signo;
+    }
+    if (!is_fault(info)) {
+        leave_stub(thread, &where);
+    } else if (where.mark.kind == MARK_MOVED || where.mark.kind == MARK_PUSHED) {
+        report_fault_in_place(thread, &where, info);
+    } else if (!space->shares_counters && thread->registers.gs_base != thread->gs_base) {
+        counters_spoil(space, WHY_GS_TAKEN);
+        patches_give_up_gs(thread);
+        return 0;
+    }
+    return info->si_signo;
+}
+
+void delivery_follow_handler(struct thread *thread)
+{
+    struct retry *retry = &thread->retry;
+    const struct user_regs_struct *registers = thread_registers(thread);
+    if (!registers || !retry->stops_left)
+        return;
+    retry->stops_left--;
+    /* Only sigreturn ends with this mark. */
+    if (registers->orig_rax != NOT_IN_SYSCALL || registers->rsp < retry->sp.value - sizeof(uint64_t) ||
+        registers->rsp > retry->sp.value + sizeof(uint64_t))
+        return;
+    if (registers->rip == retry->ip.value && registers->rsp == retry->sp.value)
+        counters_discount(thread, retry->slot);
+    retry->stops_left = 0;
+}

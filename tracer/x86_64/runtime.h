@@ -1,0 +1,65 @@
+/* The layout of what tripline keeps inside a target, shared by runtime.S and the controller.
+ *
+ * The journal is one read-only, executable mapping:
+ *
+ *     page 0    struct journal_header
+ *     page 1    the code of runtime.S, and the trampoline for remote system calls
+ *     the rest  struct journal_page
+ *
+ * The home is one writable mapping below 2 GiB: a page of struct home_state, then the fallback counters. */
+#pragma once
+
+#define RUNTIME_CODE_AT 4096
+#define RUNTIME_TRAMPOLINE_AT 7680
+#define RUNTIME_PAGES_AT 8192
+
+#define HEADER_HOME 24
+#define HEADER_PAGE_COUNT 32
+#define HEADER_WATCHES 36
+
+/* Bits of journal_header.watches. */
+#define WATCHING 1
+#define WATCHING_SIGTRAP 2
+#define WATCHING_EXEC 4
+
+#define PAGE_KIND 0
+#define PAGE_BASE 8
+#define PAGE_ENTRIES 32
+
+#define PAGE_LIVE 1    /* undo entries of edits that may be in place */
+#define PAGE_RETIRED 2 /* the same, undone; a thread may still be on its way to the net from one of them */
+#define PAGE_STUBS 3
+
+#define ENTRY_SIZE 16
+#define ENTRY_LENGTH 4
+#define ENTRY_LENGTH_MASK 15
+#define ENTRY_BEFORE 5
+
+#define HOME_HANDLER 0
+#define HOME_FLAGS 8
+#define HOME_NET_RAN 64
+#define HOME_LOCK 68
+
+/* In si_errno of a trap whose thread the controller may have rewound already. si_addr is then the site. */
+#define TRAP_CLAIMED 0x7472706c
+
+/* What a notice sends. It is ignored unless the program handles it, and then it means "look again". */
+#define NOTICE_SIGNAL 23 /* SIGURG */
+/* Where a notice saves the thread's flags, from the stack pointer at its stop. */
+#define NOTICE_FLAGS_AT 72
+
+#ifndef __ASSEMBLER__
+#include <stdint.h>
+
+/* The thread's stack at a notice's stop. */
+struct notice_frame {
+    uint64_t mask;
+    uint64_t r11, rcx, r10, rdx, rsi, rdi, rax, r8;
+    uint64_t flags;
+};
+
+extern const uint8_t runtime_start[], runtime_end[];
+extern const uint8_t runtime_net[], runtime_restorer[], runtime_notice_stop[];
+extern const uint8_t runtime_watch_loader[], runtime_watch_mapped[], runtime_watch_syscall[],
+    runtime_watch_tracer[];
+#endif
