@@ -40,6 +40,8 @@ enum plan_limit {
     PLAN_LIMITS = 8,
 };
 
+#define WHY_EAGER_LEAVES_NO_TRAP "only a lasting trap could count it, and --eager leaves none"
+
 struct plan {
     const struct site *site;
     enum method method;
@@ -47,6 +49,7 @@ struct plan {
     uint8_t changed;     /* bytes at the site: 5, 2 or 1 */
     uint8_t moved;       /* bytes of instructions that run in the stub */
     bool keeps_flags;    /* they may be live, so counting must not change them */
+    bool imitates_call;  /* the last moved instruction is a call, done as a push and a jump */
     bool loops;          /* something other than a call leads into the moved instructions */
     elf_addr island;     /* of a hop */
     size_t redirect_count;

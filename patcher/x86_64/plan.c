@@ -45,7 +45,7 @@ struct draft {
     elf_addr loop_head; /* the entry, which may be an endbr64 before the site */
     elf_addr changed_end, moved_end;
     bool starts[FLOW_REACH]; /* of moved instructions, from the site */
-    bool overhangs, loops, traps;
+    bool overhangs, loops, traps, calls;
     elf_addr island;
     size_t redirect_count;
     struct redirect redirects[REDIRECTS_MAX];
@@ -135,6 +135,7 @@ static const char *move_up_to(struct draft *draft, elf_addr needed)
             return "a call returns into its first bytes";
         draft->starts[draft->moved_end.value - draft->site->at.value] = true;
         draft->moved_end = instruction_end(&instruction);
+        draft->calls = instruction_is_call(&instruction);
         falls_through = instruction_falls_through(&instruction);
     }
     return NULL;
@@ -269,6 +270,7 @@ static struct plan *plan_from(const struct draft *draft, const char *why_no_jump
     plan->changed = draft->attempt.changed;
     plan->moved = (uint8_t)(draft->moved_end.value - draft->site->at.value);
     plan->keeps_flags = draft->site->counts && flags_may_be_live(draft->planner, draft->site);
+    plan->imitates_call = draft->calls;
     plan->loops = draft->loops;
     plan->island = draft->island;
     plan->redirect_count = draft->redirect_count;
