@@ -94,7 +94,7 @@ bool journal_find(struct journal *journal, const struct mappings *mappings)
         if (mapping->file.inode || !mapping->executable || mapping->writable)
             continue;
         uint64_t at = mapping->start.value / JOURNAL_ALIGNMENT * JOURNAL_ALIGNMENT + PAGE_BYTES;
-        for (; at + JOURNAL_BYTES <= mapping->end.value; at += JOURNAL_ALIGNMENT)
+        for (; at < mapping->end.value && mapping->end.value - at >= JOURNAL_BYTES; at += JOURNAL_ALIGNMENT)
             if (at >= mapping->start.value && load(journal, RUN_ADDR(at)))
                 return true;
     }
