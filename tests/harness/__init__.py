@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness.command", "harness.database", "harness.process")
+pytest.register_assert_rewrite("harness.command", "harness.database", "harness.process", "harness.scenarios")
 
 from .command import Recording, Tripline
 from .database import Database
