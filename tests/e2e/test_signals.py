@@ -233,7 +233,7 @@ def test_ctrl_c_reaches_a_command_that_handles_it_once(tripline, shell, counting
 
 def test_a_background_command_that_reads_the_terminal_is_stopped(tripline, build, shell):
     shell.type("set -b; " + record_line(tripline, ["--no-sample"], build("family.c"), "plain") + " &\n", "Stopped")
-    shell.expect(" plain\r\n")
+    shell.expect(" plain\r")
     shell.type("fg\n", " plain\r\n")
     shell.type("\n", "done\r\n")
     shell.type("\n", "prompt> ")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from .machine import code_snapshot
+from .machine import TIMEOUT, code_snapshot
 
 UNSUPPORTED = 77
 COUNTING = {"lazy": ["--no-sample"], "eager": ["--no-sample", "--eager"]}
@@ -75,7 +75,7 @@ def assert_left_alone(pid):
 
 def reaches(process, checkpoint):
     """False if its output ends first."""
-    while (line := process.out.line(60)) != checkpoint:
+    while (line := process.out.line(TIMEOUT)) != checkpoint:
         if line is None:
             assert process.out.ended, repr(process)
             return False
