@@ -9,8 +9,8 @@ import pytest
 from harness import code_snapshot, needs, wait_until
 from harness.callgrind import callgrind_calls
 from harness.servers import Redis
+from harness.traced import MODES
 
-MODES = pytest.mark.parametrize("mode", [(), ("--eager",)], ids=["lazy", "eager"])
 SQLITE = "/usr/lib/x86_64-linux-gnu/libsqlite3.a"
 
 

@@ -1,0 +1,45 @@
+"""What /proc says about a process that tripline is, or was, attached to."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from .machine import wait_until
+
+MODES = pytest.mark.parametrize("mode", [(), ("--eager",)], ids=["lazy", "eager"])
+
+
+def rounds(short, long):
+    """A test's `count` parameter: `short` in the suite, `long` in make soak."""
+    return pytest.mark.parametrize("count", [short, pytest.param(long, marks=pytest.mark.soak)])
+
+
+def status_of(pid):
+    return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines() if ":\t" in line)
+
+
+def controller_of(recording):
+    """The pid of a recording's controller, or None if it has none yet."""
+    for child in Path(f"/proc/{recording.pid}/task/{recording.pid}/children").read_text().split():
+        if status_of(child)["Name"] == "tripline-ctl":
+            return int(child)
+    return None
+
+
+def wait_until_untraced(pid):
+    wait_until(lambda: status_of(pid)["TracerPid"] == "0", f"the tracer of {pid} to leave")
+
+
+def has_exited(pid):
+    try:
+        return status_of(pid)["State"][0] in "ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def footprint(pid):
+    """Its descriptors, and the mappings that could be tripline's: executable, shared, or in low memory."""
+    mappings = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
+    return (sorted(os.listdir(f"/proc/{pid}/fd")),
+            [fields[:2] for fields in mappings if "x" in fields[1] or "s" in fields[1] or len(fields[0]) < 20])
