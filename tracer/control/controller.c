@@ -9,6 +9,7 @@
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/space.h"
+#include "tracer/control/spin.h"
 #include "tracer/control/thread.h"
 #include "tracer/control/timer.h"
 #include "tracer/control/undo.h"
@@ -21,8 +22,8 @@
 #include <unistd.h>
 
 #define TICK_NS (400 * NS_PER_MS)
-/* Traps come in bursts, and waking from a sleep costs more than serving one. */
-#define SPIN_NS (100 * NS_PER_US)
+/* Soon, so that the front process reads debug information while the target runs, not after. */
+#define FIRST_TICK_NS (100 * NS_PER_MS)
 #define STOPS_PER_TURN 64
 /* The timer sampler may take one part in this many of our time, however many threads there are to look at. */
 #define TIMER_DUTY 4
@@ -30,7 +31,7 @@
 
 struct schedule {
     int signals; /* a signalfd */
-    bool may_spin;
+    struct spin spin;
     uint64_t tick_ns, sample_ns;
 };
 
@@ -42,7 +43,7 @@ static void tick(struct controller *controller)
 }
 
 /* Returns whether there may be more. */
-static bool serve_stops(struct controller *controller, bool may_spin)
+static bool serve_stops(struct controller *controller, struct spin *spin)
 {
     uint64_t spin_until = 0;
     for (int served = 0; served < STOPS_PER_TURN;) {
@@ -50,7 +51,7 @@ static bool serve_stops(struct controller *controller, bool may_spin)
         if (stop_peek(0, &stop)) {
             dispatch_stop(controller, &stop);
             served++;
-            spin_until = may_spin && stop.kind != STOP_PAUSE ? clock_now_ns() + SPIN_NS : 0;
+            spin_until = spin && stop.kind == STOP_SIGNAL ? spin_deadline(spin) : 0;
         } else if (clock_now_ns() >= spin_until) {
             return false;
         } else {
@@ -99,13 +100,9 @@ static void sleep_until_needed(struct controller *controller, const struct sched
 
 static void run(struct controller *controller, int signals)
 {
-    cpu_set_t cpus;
-    struct schedule schedule = {.signals = signals,
-                                .may_spin =
-                                    sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1,
-                                .tick_ns = clock_now_ns() + TICK_NS};
+    struct schedule schedule = {.signals = signals, .tick_ns = clock_now_ns() + FIRST_TICK_NS};
     while (!controller->stop_ordered) {
-        bool is_busy = serve_stops(controller, schedule.may_spin);
+        bool is_busy = serve_stops(controller, &schedule.spin);
         dispatch_idle(controller);
         family_adopt_orphans(controller);
         keep_schedule(controller, &schedule);
@@ -136,7 +133,7 @@ static void leave_all(struct controller *controller)
             return;
         struct stop stop;
         if (stop_await(0, LEAVING_POLL_NS, &stop))
-            serve_stops(controller, false);
+            serve_stops(controller, NULL);
         else if (errno == ECHILD)
             return;
     }

@@ -35,7 +35,8 @@ static void on_signal(struct thread *thread, int signal)
     thread_resume(thread, signal);
 }
 
-/* A thread in the net, after a controller's death, is working from a journal that we are about to change. */
+/* After a controller's death, a thread may be in the net, working from a journal that we are about to change,
+ * or in the trampoline, which we are about to write over. */
 static bool is_in_net(struct thread *thread)
 {
     const struct space *space = space_of(thread);
@@ -43,7 +44,7 @@ static bool is_in_net(struct thread *thread)
     return registers && space->journal.start.value && !space->armed &&
            clock_now_ns() - space->goal_since_ns < NET_PATIENCE_NS &&
            registers->rip >= journal_routine(&space->journal, runtime_net).value &&
-           registers->rip < journal_routine(&space->journal, runtime_end).value;
+           registers->rip < space->journal.start.value + RUNTIME_PAGES_AT;
 }
 
 static void park(struct thread *thread, const struct stop *stop)

@@ -6,6 +6,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#define GO_PATIENCE_MS 10000
+
 void *outbox_add(struct controller *controller, enum message_type type, size_t size, size_t tail)
 {
     size_t total = (size + tail + 7) & ~(size_t)7;
@@ -65,23 +67,34 @@ bool outbox_flush(struct controller *controller)
 }
 
 /* 0 if the socket is closed. */
-static char await_order(struct controller *controller)
+static char read_order(const struct controller *controller)
 {
-    while (outbox_flush(controller))
-        poll(&(struct pollfd){.fd = controller->socket, .events = POLLOUT}, 1, -1);
     char order = 0;
     while (recv(controller->socket, &order, 1, 0) < 0 && errno == EINTR)
         continue;
     return order;
 }
 
+/* The target is stopped meanwhile, and must not stay so because the front process is. */
 bool outbox_await_go(struct controller *controller)
 {
-    return await_order(controller) == ORDER_GO;
+    for (;;) {
+        struct pollfd front = {.fd = controller->socket,
+                               .events = outbox_flush(controller) ? POLLIN | POLLOUT : POLLIN};
+        if (poll(&front, 1, GO_PATIENCE_MS) == 0) {
+            outbox_text(controller, MESSAGE_FAILED,
+                        "tripline was held up while it started, and has let the program go");
+            return false;
+        }
+        if (front.revents & ~POLLOUT)
+            return read_order(controller) == ORDER_GO;
+    }
 }
 
 void outbox_await_close(struct controller *controller)
 {
-    while (await_order(controller))
+    while (outbox_flush(controller))
+        poll(&(struct pollfd){.fd = controller->socket, .events = POLLOUT}, 1, -1);
+    while (read_order(controller))
         continue;
 }
