@@ -27,11 +27,12 @@ struct flow_padding {
     bool may_not_run;
 };
 
-/* A five-byte, position-independent instruction right before a `syscall`: `mov $NUMBER, %eax`, or the load
+/* A five-byte instruction from which control runs straight to a `syscall`: `mov $NUMBER, %eax`, or the load
  * of the sixth argument in libc's syscall(), for which the number is FLOW_ANY_SYSCALL. */
 struct flow_syscall {
     elf_addr before;
     int32_t number;
+    uint8_t distance; /* from `before` to the `syscall` */
 };
 #define FLOW_ANY_SYSCALL (-1)
 

@@ -10,6 +10,7 @@ enum watch {
     WATCH_MAPPED,  /* it has mapped one, and has run none of its code yet */
     WATCH_SYSCALL, /* a system call that may take GS, SIGTRAP or ptrace from us, or restrict what we may do */
     WATCH_TRACER,  /* the program is about to trace its own threads */
+    WATCH_MASK,    /* glibc may be about to block every signal for a moment */
     WATCH_KINDS,
 };
 
@@ -17,7 +18,7 @@ struct site {
     elf_addr at;                           /* the first byte to change; an endbr64 stays in front of it */
     const struct image_function *function; /* whose code this is, or NULL */
     bool counts;                           /* it is that function's entry, and is selected */
-    bool before_syscall; /* the instruction at `at` is followed by the watched system call */
+    uint8_t before_syscall; /* if not 0, the watched system call comes this many bytes after `at` */
     enum watch watch;
 };
 

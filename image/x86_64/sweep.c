@@ -7,6 +7,8 @@
 #include "image/scan.h"
 #include "image/x86_64/code.h"
 
+#define SYSCALL_REACH 40
+
 struct sweep {
     const struct image *image;
     struct scan *scan;
@@ -78,16 +80,26 @@ static void note_constants(struct sweep *sweep, const uint8_t *code, const struc
         note_reference(sweep, table);
 }
 
+/* Looks back over instructions that cannot branch for the one that tells which system call this is. */
 static void note_syscall(struct sweep *sweep, const uint8_t *code, uint64_t address)
 {
     static const uint8_t LOAD_SIXTH_ARGUMENT[5] = {0x4c, 0x8b, 0x4c, 0x24, 0x08}; /* mov 8(%rsp), %r9 */
-    if (address - sweep->span.start < 5 || !bitset_has(&sweep->scan->starts, address - 5))
-        return;
-    struct flow_syscall site = {ELF_ADDR(address - 5), FLOW_ANY_SYSCALL};
-    if (code[-5] == 0xb8)
-        memcpy(&site.number, code - 4, sizeof site.number);
-    if (site.number >= 0 || memcmp(code - 5, LOAD_SIXTH_ARGUMENT, 5) == 0)
-        VEC_PUSH(&sweep->scan->syscalls, site);
+    for (uint8_t distance = 1; distance <= SYSCALL_REACH && distance <= address - sweep->span.start;
+         distance++) {
+        const uint8_t *before = code - distance;
+        struct x86_shape shape;
+        if (!bitset_has(&sweep->scan->starts, address - distance))
+            continue;
+        if (!x86_measure(before, distance, &shape) || shape.kind != X86_PLAIN)
+            return;
+        struct flow_syscall site = {ELF_ADDR(address - distance), FLOW_ANY_SYSCALL, distance};
+        if (*before == 0xb8)
+            memcpy(&site.number, before + 1, sizeof site.number);
+        if (site.number >= 0 || (distance == 5 && memcmp(before, LOAD_SIXTH_ARGUMENT, 5) == 0)) {
+            VEC_PUSH(&sweep->scan->syscalls, site);
+            return;
+        }
+    }
 }
 
 static void note_instruction(struct sweep *sweep, const uint8_t *code, const struct x86_shape *shape,

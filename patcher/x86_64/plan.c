@@ -111,7 +111,7 @@ static const char *check_movable(const struct draft *draft, const struct instruc
 static const char *move_up_to(struct draft *draft, elf_addr needed)
 {
     const struct image_function *function = draft->site->function;
-    uint64_t limit = draft->site->before_syscall ? draft->site->at.value + JUMP_SIZE
+    uint64_t limit = draft->site->before_syscall ? draft->site->at.value + draft->site->before_syscall
                                                  : function->address.value + function->size;
     bool falls_through = true;
     while (draft->moved_end.value < needed.value) {
@@ -235,6 +235,8 @@ static const char *deal_with_jump(struct draft *draft, const struct flow_jump *j
 static const char *fit(struct draft *draft)
 {
     const char *why = move_up_to(draft, allows(draft, ALLOW_WIDE) ? wide_end(draft) : draft->changed_end);
+    if (!why && draft->site->before_syscall)
+        why = move_up_to(draft, elf_plus(draft->site->at, draft->site->before_syscall));
     if (!why && allows(draft, ALLOW_WIDE))
         why = check_wide(draft);
     if (!why)

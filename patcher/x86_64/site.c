@@ -55,9 +55,17 @@ static bool is_glibc_loader(const struct image *image)
     return !strncmp(image_name(image), "ld-linux", 8) || !strncmp(image_name(image), "ld-2.", 5);
 }
 
-static enum watch watch_for_syscall(const struct image *image, int32_t number)
+/* Or a program that is linked with it statically. */
+static bool is_libc(struct image *image)
+{
+    return image_function_named(image, "__libc_start_main") || !strncmp(image_name(image), "libpthread", 10);
+}
+
+static enum watch watch_for_syscall(struct image *image, int32_t number)
 {
     switch (number) {
+    case SYS_rt_sigprocmask:
+        return is_libc(image) ? WATCH_MASK : WATCH_NONE;
     case SYS_close:
         return is_glibc_loader(image) ? WATCH_MAPPED : WATCH_NONE;
     case FLOW_ANY_SYSCALL:
@@ -84,7 +92,7 @@ static void watch_syscalls(struct image *image, site_vec *sites)
         if (function && !function->why_untouchable)
             add_watch(sites, (struct site){.at = calls[i].before,
                                            .function = function,
-                                           .before_syscall = true,
+                                           .before_syscall = calls[i].distance,
                                            .watch = watch});
     }
 }

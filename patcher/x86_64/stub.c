@@ -110,9 +110,9 @@ static void put_watch(struct writer *out)
     PUT(out, 0xff, 0x15, 2, 0, 0, 0, OP_HOP, 8); /* call [rip+2], and step over that address */
     put(out, &out->place->watchers[site->watch].value, 8);
     put_unskip_red_zone(out);
-    if (site->watch == WATCH_SYSCALL) {
-        PUT(out, 0x0f, 0x82); /* jc: the controller has stood in for the kernel */
-        put_offset(out, loaded(out, elf_plus(site->at, JUMP_SIZE + SYSCALL_SIZE)));
+    if (site->watch == WATCH_SYSCALL || site->watch == WATCH_MASK) {
+        PUT(out, 0x0f, 0x82); /* jc: the call has been made, or the controller has stood in for the kernel */
+        put_offset(out, loaded(out, elf_plus(site->at, (uint64_t)site->before_syscall + SYSCALL_SIZE)));
     }
 }
 

@@ -78,7 +78,7 @@ def test_the_front_process_cleans_up_after_a_killed_controller(tripline, spawn, 
     moments = random.Random(2)
     for _ in range(count):
         target = Target(spawn, build, moments.choice([1, 3]))
-        recording = tripline.attach(target.pid, *mode, "--no-sample", "--include", "@new_functions")
+        recording = tripline.attach(target.pid, *mode, "--no-sample")
         target.process.send()
         time.sleep(moments.uniform(0, RUN_SECONDS))
         os.kill(controller_of(recording), signal.SIGKILL)
@@ -110,7 +110,7 @@ def survive_killing_all(tripline, target, mode, delay):
 def test_the_target_survives_all_of_tripline_being_killed(tripline, spawn, build, mode, count):
     moments = random.Random(3)
     for _ in range(count):
-        target = Target(spawn, build, 1, *moments.choice([[], ["handle"], ["ignore"]]))
+        target = Target(spawn, build, moments.choice([1, 3]), *moments.choice([[], ["handle"], ["ignore"]]))
         survive_killing_all(tripline, target, mode, moments.uniform(0, RUN_SECONDS))
 
 
@@ -138,8 +138,8 @@ def test_a_new_recording_takes_over_from_a_killed_one(tripline, spawn, build, mo
 @MODES
 def test_a_launched_command_outlives_tripline(tripline, spawn, build, mode):
     program = build("new_functions.c")
-    expected = spawn.run(program, 1, 0, input="\n\n").stdout.splitlines()[1]
-    recording = tripline.start("record", *mode, "--", program, 1, 0)
+    expected = spawn.run(program, 3, 0, input="\n\n").stdout.splitlines()[1]
+    recording = tripline.start("record", *mode, "--", program, 3, 0)
     recording.expect("ready")
     kill_all(recording, controller_of(recording))
     assert recording.ask() == expected

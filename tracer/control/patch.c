@@ -42,6 +42,7 @@ bool patch_stub(const struct space *space, const struct module *module, const st
         .watchers = {[WATCH_LOADER] = journal_routine(journal, runtime_watch_loader),
                      [WATCH_MAPPED] = journal_routine(journal, runtime_watch_mapped),
                      [WATCH_SYSCALL] = journal_routine(journal, runtime_watch_syscall),
+                     [WATCH_MASK] = journal_routine(journal, runtime_watch_mask),
                      [WATCH_TRACER] = journal_routine(journal, runtime_watch_tracer)},
     };
     return stub_build(module->binary->planner, patch->plan, &place, stub);

@@ -5,6 +5,7 @@
 #include <asm/unistd.h>
 
 #define SIGTRAP 5
+#define SIG_BLOCK 0
 #define SIG_SETMASK 2
 #define SI_KERNEL 0x80
 #define SA_RESETHAND 0x80000000
@@ -15,6 +16,7 @@
     .section .rodata
     .globl runtime_start, runtime_end, runtime_net, runtime_restorer, runtime_notice_stop
     .globl runtime_watch_loader, runtime_watch_mapped, runtime_watch_syscall, runtime_watch_tracer
+    .globl runtime_watch_mask
 
 runtime_start:
 .Lstart:
@@ -127,6 +129,31 @@ runtime_notice_stop:
     mov r10d, 8
     mov eax, __NR_rt_sigprocmask
     syscall
+    ret
+
+/* ---- glibc blocks every signal while it starts or ends a thread and while it spawns a process. An int3 there
+ * would be fatal with no controller, so we make that call ourselves and leave SIGTRAP out. The set tells
+ * such a call from the program's own: only glibc may name signal 32. Returns like runtime_watch_syscall. */
+
+runtime_watch_mask:
+    cmp eax, __NR_rt_sigprocmask
+    jne .Lplain_syscall
+    cmp edi, SIG_BLOCK
+    jne .Lplain_syscall
+    test rsi, rsi
+    jz .Lplain_syscall
+    test byte ptr [rip + HEADER + HEADER_WATCHES], WATCHING_SIGTRAP
+    jz .Lplain_syscall
+    bt dword ptr [rsi], 32 - 1
+    jnc .Lplain_syscall
+    push rsi
+    push [rsi]
+    btr dword ptr [rsp], SIGTRAP - 1
+    mov rsi, rsp
+    syscall
+    pop rsi
+    pop rsi
+    stc
     ret
 
 /* ---- The net: the process's SIGTRAP handler while any int3 of ours is in it.

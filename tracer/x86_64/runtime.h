@@ -61,5 +61,5 @@ struct notice_frame {
 extern const uint8_t runtime_start[], runtime_end[];
 extern const uint8_t runtime_net[], runtime_restorer[], runtime_notice_stop[];
 extern const uint8_t runtime_watch_loader[], runtime_watch_mapped[], runtime_watch_syscall[],
-    runtime_watch_tracer[];
+    runtime_watch_tracer[], runtime_watch_mask[];
 #endif
