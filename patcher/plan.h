@@ -50,8 +50,9 @@ struct plan {
     uint8_t moved;       /* bytes of instructions that run in the stub */
     bool keeps_flags;    /* they may be live, so counting must not change them */
     bool imitates_call;  /* the last moved instruction is a call, done as a push and a jump */
-    bool loops;          /* something other than a call leads into the moved instructions */
-    elf_addr island;     /* of a hop */
+    bool counts_last; /* the moved instructions are a check that may be repeated, so the count follows them */
+    bool loops;       /* something other than a call leads into the moved instructions */
+    elf_addr island;  /* of a hop */
     size_t redirect_count;
     struct redirect redirects[];
 };

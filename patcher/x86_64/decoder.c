@@ -126,6 +126,20 @@ static bool changes_registers_only(const cs_insn *decoded)
     }
 }
 
+static void read_memory_use(const struct decoder *decoder, struct instruction *instruction)
+{
+    const cs_x86 *detail = &decoder->scratch->detail->x86;
+    if (decoder->scratch->id == X86_INS_LEA || decoder->scratch->id == X86_INS_NOP)
+        return;
+    for (const cs_x86_op *operand = detail->operands; operand != detail->operands + detail->op_count;
+         operand++) {
+        instruction->reads_memory |= operand->type == X86_OP_MEM;
+        /* A later push would overwrite the red zone. */
+        if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RSP && operand->mem.disp < 0)
+            instruction->registers_only = false;
+    }
+}
+
 static void read_registers(const struct decoder *decoder, struct instruction *instruction)
 {
     cs_regs read, written;
@@ -164,6 +178,8 @@ static void read_idioms(const struct decoder *decoder, struct instruction *instr
     } else if (id == X86_INS_CMP || id == X86_INS_TEST) {
         instruction->writes = 0;
     }
+    if (operands[0].size < 4) /* the rest of the register stays */
+        instruction->reads |= first;
     if (instruction->stack_growth) {
         instruction->registers_only = true;
         instruction->writes = 0;
@@ -184,6 +200,7 @@ bool decoder_read(struct decoder *decoder, elf_addr address, struct instruction 
         read_target(&decoder->scratch->detail->x86, instruction);
         instruction->flags = replaces_flags(decoder->scratch->id) ? FLAGS_REPLACED : FLAGS_UNUSED;
         read_registers(decoder, instruction);
+        read_memory_use(decoder, instruction);
         read_idioms(decoder, instruction);
     }
     if (instruction->shape.kind == X86_BRANCH)

@@ -23,6 +23,7 @@ struct instruction {
     enum flag_use flags;
     register_set reads, writes;
     bool registers_only; /* all that it changes is in `writes`, the flags and `stack_growth` */
+    bool reads_memory;   /* or writes it, by an operand */
     int8_t pushes;       /* the register of a `push`, or -1 */
     uint32_t stack_growth;
 };

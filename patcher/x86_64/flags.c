@@ -12,6 +12,8 @@ bool flags_may_be_live(struct planner *planner, const struct site *site)
     for (int i = 0; i < INSTRUCTIONS_FOLLOWED && decoder_read(planner->decoder, at, &instruction); i++) {
         if (instruction.flags != FLAGS_UNUSED)
             return instruction.flags == FLAGS_READ;
+        if (instruction.shape.kind == X86_SHORT_BRANCH || instruction.shape.kind == X86_XBEGIN)
+            break; /* two ways go on, and neither has looked at the flags */
         if (instruction.shape.kind == X86_JUMP || instruction.shape.kind == X86_CALL)
             at = instruction.target;
         else if (instruction_falls_through(&instruction))

@@ -17,9 +17,9 @@ static uint64_t obstacle_end(const struct planner *planner, elf_addr start, elf_
     size_t next = VEC_PARTITION_POINT(planner->sites, site, site->at.value + JUMP_SIZE <= start.value);
     if (next < planner->sites->count && planner->sites->items[next].at.value < end.value)
         return planner->sites->items[next].at.value + JUMP_SIZE;
-    VEC_EACH (claim, &planner->claims)
-        if (claim->start.value < end.value && start.value < claim->end.value)
-            return claim->end.value;
+    for (uint64_t past = end.value; past > start.value; past--)
+        if (bitset_has(&planner->claimed, past - 1) || bitset_has(&planner->pinned, past - 1))
+            return past;
     return 0;
 }
 
@@ -31,6 +31,15 @@ bool padding_is_free(const struct planner *planner, elf_addr start, elf_addr end
 void padding_claim(struct planner *planner, elf_addr start, elf_addr end)
 {
     VEC_PUSH(&planner->claims, (struct claim){start, end});
+    bitset_add_range(&planner->claimed, start.value, end.value);
+}
+
+void padding_settle(struct planner *planner, bool keep)
+{
+    VEC_EACH (claim, &planner->claims)
+        for (uint64_t at = claim->start.value; !keep && at < claim->end.value; at++)
+            bitset_remove(&planner->claimed, at);
+    planner->claims.count = 0;
 }
 
 static uint64_t first_room(const struct planner *planner, const struct flow_padding *run, uint64_t lowest,

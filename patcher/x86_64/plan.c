@@ -20,12 +20,14 @@ enum allowance {
     ALLOW_INNER = 2,   /* redirect jumps into the changed bytes */
     ALLOW_WIDE = 4,    /* move everything up to the last jump that has to be dealt with */
     ALLOW_TRAPS = 8,
+    ALLOW_RETRY = 16, /* move a Go stack check, count after it, and let its retry come through the entry */
 };
 
 static const struct attempt {
     uint8_t changed;
     unsigned allowed;
 } attempts[] = {
+    {JUMP_SIZE, ALLOW_RETRY},
     {JUMP_SIZE, 0},
     {HOP_SIZE, 0},
     {JUMP_SIZE, ALLOW_INNER},
@@ -78,16 +80,6 @@ static const char *check_call(const struct draft *draft, const struct instructio
     return allows(draft, ALLOW_AWKWARD) ? NULL : "it begins with a call";
 }
 
-/* Go never preempts a goroutine between the compare and the branch of its stack check. */
-static bool is_go_stack_check(const struct draft *draft, const struct instruction *instruction)
-{
-    const uint8_t *opcode = instruction->bytes + instruction->shape.opcode_at;
-    bool is_jbe = instruction->shape.kind == X86_BRANCH && (opcode[opcode[0] == 0x0f] & 0x0f) == 6;
-    return draft->site->function->is_go && is_jbe &&
-           instruction->address.value == draft->site->at.value + 4 &&
-           memcmp(instruction->bytes - 4, "\x49\x3b\x66\x10", 4) == 0;
-}
-
 static const char *check_movable(const struct draft *draft, const struct instruction *instruction)
 {
     const struct x86_shape *shape = &instruction->shape;
@@ -95,7 +87,9 @@ static const char *check_movable(const struct draft *draft, const struct instruc
     if (instruction->address.value != draft->site->at.value) {
         if (sites_at(draft->planner->sites, instruction->address))
             return "another patch is in its first bytes";
-        if ((draft->limits & LIMIT_NARROW) && !is_go_stack_check(draft, instruction))
+        bool is_intact = allows(draft, ALLOW_RETRY) && instruction->address.value >= draft->changed_end.value;
+        if ((draft->limits & LIMIT_NARROW) && !is_intact &&
+            !golang_never_preempts_at(draft->site, instruction))
             return "the program may resume at its second instruction";
     }
     if (shape->kind == X86_TRAP && (*opcode == OP_INT3 || *opcode == 0xcd || *opcode == 0xf1))
@@ -166,12 +160,15 @@ static const char *check_wide(const struct draft *draft)
 {
     if (draft->site->function->is_go)
         return "Go could not preempt a loop that was moved";
+    if (bitset_any(&draft->planner->claimed, draft->changed_end.value, draft->moved_end.value))
+        return "another patch uses the padding in the loop at its start";
     size_t count = 0;
     const struct flow_jump *jumps =
         flow_jumps_into(draft->planner->flow, draft->changed_end, draft->moved_end, &count);
     for (size_t i = 0; i < count; i++)
         if (!is_moved(draft, jumps[i].from) || !draft->starts[jumps[i].to.value - draft->site->at.value])
             return "a jump leads into the loop at its start";
+    bitset_add_range(&draft->planner->pinned, draft->changed_end.value, draft->moved_end.value);
     return NULL;
 }
 
@@ -183,7 +180,8 @@ static const char *check_other_arrivals(const struct draft *draft)
     for (uint64_t at = draft->site->at.value + 1; at < end.value; at++)
         if (flow_has_other_arrival(draft->planner->flow, ELF_ADDR(at)))
             return "a jump table, a label or a landing pad is in its first bytes";
-    if (draft->site->counts && flow_has_other_arrival(draft->planner->flow, draft->loop_head))
+    if (draft->site->counts && (flow_has_other_arrival(draft->planner->flow, draft->loop_head) ||
+                                flow_has_other_arrival(draft->planner->flow, draft->site->at)))
         return "its own jump table leads back to its entry, which would pass for a call";
     return NULL;
 }
@@ -232,8 +230,20 @@ static const char *deal_with_jump(struct draft *draft, const struct flow_jump *j
     return choose_redirect(draft, jump, redirect) ? NULL : "a short jump leads back to its start";
 }
 
+static const char *fit_stack_check(struct draft *draft)
+{
+    elf_addr end;
+    if (!golang_find_stack_check(draft->planner, draft->site, &end) || end.value < draft->changed_end.value)
+        return "it does not begin with a stack check";
+    draft->loops = true;
+    const char *why = move_up_to(draft, end);
+    return why ? why : check_other_arrivals(draft);
+}
+
 static const char *fit(struct draft *draft)
 {
+    if (allows(draft, ALLOW_RETRY))
+        return fit_stack_check(draft);
     const char *why = move_up_to(draft, allows(draft, ALLOW_WIDE) ? wide_end(draft) : draft->changed_end);
     if (!why && draft->site->before_syscall)
         why = move_up_to(draft, elf_plus(draft->site->at, draft->site->before_syscall));
@@ -273,6 +283,7 @@ static struct plan *plan_from(const struct draft *draft, const char *why_no_jump
     plan->moved = (uint8_t)(draft->moved_end.value - draft->site->at.value);
     plan->keeps_flags = draft->site->counts && flags_may_be_live(draft->planner, draft->site);
     plan->imitates_call = draft->calls;
+    plan->counts_last = allows(draft, ALLOW_RETRY);
     plan->loops = draft->loops;
     plan->island = draft->island;
     plan->redirect_count = draft->redirect_count;
@@ -293,10 +304,10 @@ static struct plan *plan_make(struct planner *planner, const struct site *site, 
             .changed_end = elf_plus(site->at, attempts[i].changed),
             .moved_end = site->at,
         };
-        size_t claims = planner->claims.count;
-        if (!(why = fit(&draft)))
+        why = fit(&draft);
+        padding_settle(planner, !why);
+        if (!why)
             return plan_from(&draft, why_no_jump);
-        planner->claims.count = claims;
         if (attempts[i].changed == JUMP_SIZE && attempts[i].allowed == (ALLOW_INNER | ALLOW_AWKWARD))
             why_no_jump = why;
     }
@@ -319,9 +330,15 @@ struct error *planner_create(struct image *image, const site_vec *sites, struct 
 {
     struct decoder *decoder = NULL;
     TRY(decoder_create(image, &decoder));
+    elf_addr start, end;
+    image_code_range(image, &start, &end);
     *planner = NEW(struct planner);
-    **planner =
-        (struct planner){.image = image, .flow = image_flow(image), .sites = sites, .decoder = decoder};
+    **planner = (struct planner){.image = image,
+                                 .flow = image_flow(image),
+                                 .sites = sites,
+                                 .decoder = decoder,
+                                 .claimed = bitset_new(start.value, end.value),
+                                 .pinned = bitset_new(start.value, end.value)};
     return NULL;
 }
 
@@ -332,6 +349,8 @@ void planner_free(struct planner *planner)
     MAP_EACH (entry, &planner->plans)
         free(entry->value.pointer);
     map_free(&planner->plans);
+    bitset_free(&planner->claimed);
+    bitset_free(&planner->pinned);
     VEC_FREE(&planner->claims);
     decoder_free(planner->decoder);
     free(planner);

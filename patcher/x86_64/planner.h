@@ -1,6 +1,7 @@
 /* What the files of the planner share. */
 #pragma once
 
+#include "base/bitset.h"
 #include "base/map.h"
 #include "image/flow.h"
 #include "patcher/plan.h"
@@ -17,15 +18,24 @@ struct planner {
     const site_vec *sites;
     struct decoder *decoder;
     struct map plans;         /* by site and limits */
-    VEC(struct claim) claims; /* padding in use, in the order it was taken */
+    struct bitset claimed;    /* padding that some plan writes to */
+    struct bitset pinned;     /* bytes that a wide plan moves, which must be found unchanged */
+    VEC(struct claim) claims; /* those of the plan in the making */
 };
 
 /* Whether the bytes are padding that no plan uses, and none will need to reach past a short function. */
 bool padding_is_free(const struct planner *planner, elf_addr start, elf_addr end);
 bool padding_covers(const struct planner *planner, elf_addr start, elf_addr end);
 void padding_claim(struct planner *planner, elf_addr start, elf_addr end);
+/* Gives back what was claimed since the last call, or keeps it for good. */
+void padding_settle(struct planner *planner, bool keep);
 /* Finds and claims room for a jump that a one-byte offset from `origin` reaches. */
 bool padding_claim_island(struct planner *planner, elf_addr origin, unsigned limits, elf_addr *island);
 
 /* Whether the code at the site may use flags that were set before it. */
 bool flags_may_be_live(struct planner *planner, const struct site *site);
+
+/* Whether the site is a Go stack check, to which nothing leads back but its own retry; and where it ends. */
+bool golang_find_stack_check(struct planner *planner, const struct site *site, elf_addr *end);
+/* Go never preempts a goroutine between the compare and the branch of its stack check. */
+bool golang_never_preempts_at(const struct site *site, const struct instruction *instruction);

@@ -11,12 +11,18 @@ bool rewind_find(struct planner *planner, const struct plan *plan, elf_addr next
     if (plan->loops || plan->site->watch || (plan->keeps_flags && next.value != plan->site->at.value))
         return false;
     register_set read = 0, written = 0, saved = 0;
+    bool has_loaded = false, may_turn_off = false;
     struct instruction done;
     for (elf_addr at = plan->site->at; at.value < next.value; at = instruction_end(&done)) {
         if (!decoder_read(planner->decoder, at, &done) || !done.registers_only)
             return false;
         if (done.shape.kind == X86_BRANCH && done.target.value > at.value && done.target.value <= next.value)
             return false;
+        /* The handler may change what a branch depended on, and the other way needs everything as it was. */
+        if (may_turn_off && (done.writes || done.pushes >= 0))
+            return false;
+        has_loaded |= done.reads_memory;
+        may_turn_off |= has_loaded && done.shape.kind == X86_BRANCH;
         rewind->stack_growth += done.stack_growth;
         if (done.pushes >= 0 && done.pushes != REGISTER_RSP && !(written & (1U << done.pushes))) {
             saved |= (register_set)(1U << done.pushes);

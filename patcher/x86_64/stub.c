@@ -201,13 +201,17 @@ static void put_stub(struct writer *out)
 {
     const struct plan *plan = out->plan;
     const struct site *site = plan->site;
-    if (site->counts) {
+    if (site->counts && !plan->counts_last) {
         mark(out, MARK_START, site->at);
         put_count(out);
     }
     if (site->watch && !site->before_syscall)
         put_watch(out);
     bool falls_through = put_instructions(out, MARK_MOVED, site->at, elf_plus(site->at, plan->moved));
+    if (plan->counts_last) {
+        mark(out, MARK_OVERHEAD, site->at);
+        put_count(out);
+    }
     if (site->before_syscall)
         put_watch(out);
     if (falls_through)
