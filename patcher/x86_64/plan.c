@@ -87,7 +87,8 @@ static const char *check_movable(const struct draft *draft, const struct instruc
     if (instruction->address.value != draft->site->at.value) {
         if (sites_at(draft->planner->sites, instruction->address))
             return "another patch is in its first bytes";
-        bool is_intact = allows(draft, ALLOW_RETRY) && instruction->address.value >= draft->changed_end.value;
+        bool is_intact = (allows(draft, ALLOW_RETRY) || draft->site->before_syscall) &&
+                         instruction->address.value >= draft->changed_end.value;
         if ((draft->limits & LIMIT_NARROW) && !is_intact &&
             !golang_never_preempts_at(draft->site, instruction))
             return "the program may resume at its second instruction";

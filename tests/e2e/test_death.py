@@ -5,6 +5,7 @@ import random
 import signal
 import time
 
+import pytest
 from harness import code_snapshot, wait_until
 from harness.traced import MODES, controller_of, has_exited, rounds, status_of, wait_until_untraced
 
@@ -114,11 +115,35 @@ def test_the_target_survives_all_of_tripline_being_killed(tripline, spawn, build
         survive_killing_all(tripline, target, mode, moments.uniform(0, RUN_SECONDS))
 
 
+DEFEATS_OF_THE_NET = ["block", "reset"]
+
+
 @rounds(6, 1000)
-def test_with_eager_a_target_that_blocks_sigtrap_survives_too(tripline, spawn, build, count):
+def test_with_eager_a_target_that_defeats_the_net_survives_too(tripline, spawn, build, count):
     moments = random.Random(4)
     for _ in range(count):
-        survive_killing_all(tripline, Target(spawn, build, 3, "block"), ["--eager"], moments.uniform(0, RUN_SECONDS))
+        target = Target(spawn, build, 3, moments.choice(DEFEATS_OF_THE_NET))
+        survive_killing_all(tripline, target, ["--eager"], moments.uniform(0, RUN_SECONDS))
+
+
+@pytest.mark.parametrize("habit", DEFEATS_OF_THE_NET)
+@rounds(2, 100)
+def test_without_eager_such_a_target_may_die_but_never_computes_wrongly(tripline, spawn, build, habit, count):
+    """The figures of docs/safety.md are what this prints under pytest's -s."""
+    moments, survivors = random.Random(5), 0
+    for _ in range(count):
+        target = Target(spawn, build, 1, habit)
+        recording = tripline.attach(target.pid, "--no-sample", "-o", f"{target.pid}.db")
+        controller = controller_of(recording)
+        target.process.send("\n")
+        time.sleep(moments.uniform(0, RUN_SECONDS))
+        kill_all(recording, controller)
+        status = target.process.wait()
+        assert (status, target.process.stdout.splitlines()[1:]) in [(0, [target.expected]), (-signal.SIGTRAP, [])]
+        survivors += status == 0
+        for leftover in tripline.folder.glob(f"{target.pid}.db*"):
+            leftover.unlink()
+    print(f"{habit}: {survivors} of {count} survived")
 
 
 @MODES

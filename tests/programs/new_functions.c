@@ -1,8 +1,9 @@
 /* Keeps reaching functions that it has never called, from several threads, and checks every result. It says
  * "ready", starts at the first line of input, and prints a checksum when all threads are through.
  *
- * usage: new_functions THREADS PAUSE_US [block|handle|ignore]
- * With a third argument, that is what it does about SIGTRAP. */
+ * usage: new_functions THREADS PAUSE_US [block|handle|ignore|reset]
+ * With a third argument, that is what it does about SIGTRAP. `reset` sets the default action, halfway
+ * through. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,10 +12,10 @@
 #include <unistd.h>
 
 /* The first instruction of each matters: running on from its second byte gives a wrong sum. */
-#define ONE(n)                                                            \
+#define ONE(n)                                                           \
     __attribute__((noinline)) static unsigned long f##n(unsigned long x) \
-    {                                                                     \
-        return x * 3 + 0x##n;                                             \
+    {                                                                    \
+        return x * 3 + 0x##n;                                            \
     }
 #define FOUR(X, n) X(n##0) X(n##1) X(n##2) X(n##3)
 #define SIXTEEN(X, n) FOUR(X, n##0) FOUR(X, n##1) FOUR(X, n##2) FOUR(X, n##3)
@@ -28,6 +29,7 @@ static unsigned long (*const volatile functions[])(unsigned long) = {ALL(ADDRESS
 #define COUNT (sizeof functions / sizeof functions[0])
 
 static unsigned pause_us;
+static int resets_sigtrap;
 static volatile sig_atomic_t traps_handled;
 
 static void on_trap(int number)
@@ -41,6 +43,8 @@ static void *run(void *result)
     unsigned long sum = 0;
     for (size_t i = 0; i < COUNT; i++) {
         sum = functions[i / 2](functions[i](sum));
+        if (resets_sigtrap && i == COUNT / 2)
+            signal(SIGTRAP, SIG_DFL);
         if (pause_us && i % 8 == 0)
             usleep(pause_us);
     }
@@ -54,6 +58,8 @@ static void set_up_sigtrap(const char *how)
     sigfillset(&all);
     if (!strcmp(how, "block"))
         sigprocmask(SIG_BLOCK, &all, NULL);
+    else if (!strcmp(how, "reset"))
+        resets_sigtrap = 1;
     else
         signal(SIGTRAP, !strcmp(how, "handle") ? on_trap : SIG_IGN);
 }

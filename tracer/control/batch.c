@@ -131,7 +131,8 @@ static void announce_code(const struct batch *batch, const struct site *site, ru
         message->start = start;
         message->size = size;
         message->count = (uint32_t)count;
-        memcpy(message->spans, spans, count * sizeof *spans);
+        for (size_t i = 0; i < count; i++)
+            message->spans[i] = spans[i];
     }
 }
 
