@@ -84,6 +84,8 @@ static void on_pause(struct thread *thread, const struct stop *stop, bool sample
 void dispatch_stop(struct controller *controller, const struct stop *stop)
 {
     if (stop->kind == STOP_EXEC) {
+        /* If the thread's id has changed, the kernel refuses every request until this stop is collected. */
+        stop_collect(stop);
         family_exec(controller, stop->tid);
         return;
     }

@@ -102,7 +102,7 @@ void sigtrap_handlers_reset(struct process *process)
     process->has_net = false;
 }
 
-static bool has_lost_net(struct thread *thread)
+bool sigtrap_has_lost_net(struct thread *thread)
 {
     char stat[STAT_MAX];
     const char *caught = thread_stat(thread, stat) ? proc_stat_field(stat, STAT_CAUGHT) : NULL;
@@ -142,7 +142,7 @@ void sigtrap_mend(struct thread *thread)
     struct process *process = thread->process;
     if (!process->has_net)
         return;
-    bool lost_net = has_lost_net(thread);
+    bool lost_net = sigtrap_has_lost_net(thread);
     uint64_t mask = 0;
     if ((lost_net || thread->mends_at_resume != process->net_mends) && thread_mask(thread, &mask) &&
         had_trap_blocked(thread, mask, lost_net))
@@ -187,7 +187,7 @@ int sigtrap_pass(struct thread *thread, const siginfo_t *info)
         return SIGTRAP;
     if (process->wanted.handler == HANDLER_IGNORE && info->si_code <= 0)
         return 0;
-    if (process->wanted.handler > HANDLER_IGNORE && (process->wanted.flags & (uint32_t)SA_RESETHAND))
+    if (process->wanted.handler == HANDLER_IGNORE || (process->wanted.flags & (uint32_t)SA_RESETHAND))
         process->wanted.handler = HANDLER_DEFAULT; /* as the net is about to */
     return SIGTRAP;
 }

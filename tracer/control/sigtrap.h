@@ -17,6 +17,8 @@ struct error *sigtrap_restore(struct remote *remote) MUST_CHECK;
 /* Follows what exec, or a clone with CLONE_CLEAR_SIGHAND, has done to the handlers. */
 void sigtrap_handlers_reset(struct process *process);
 
+/* Whether some thread has hit an int3 with SIGTRAP blocked, and that is not mended yet. */
+bool sigtrap_has_lost_net(struct thread *thread);
 /* Undoes what a trap of ours has done to the handler and to the thread's mask. */
 void sigtrap_mend(struct thread *thread);
 /* Does the work of rt_sigaction(SIGTRAP, ...). False leaves it to the kernel, to fail. */

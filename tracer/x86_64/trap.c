@@ -76,14 +76,16 @@ static struct hit classify(const struct space *space, run_addr address)
 }
 
 /* A SIGTRAP that somebody sent, and that was still pending, swallows the one from our int3. The thread then
- * stands where it cannot have come otherwise: one byte into an instruction. */
-static bool has_swallowed_ours(const struct hit *hit)
+ * stands where it cannot have come otherwise: one byte into an instruction. After a one-byte function it
+ * could have, but a signal that was pending because it was blocked has also cost the process its net. */
+static bool has_swallowed_ours(struct thread *thread, const struct hit *hit)
 {
     if (hit->kind == HIT_FOREIGN || !hit->site)
         return false;
     const struct plan *plan =
         hit->patch ? hit->patch->plan : planner_plan(hit->module->binary->planner, hit->site, 0);
-    return hit->kind == HIT_FIRST ? plan->moved > 1 : hit->patch && plan->moved > 1;
+    return (hit->kind == HIT_FIRST || hit->patch) &&
+           (plan->moved > 1 || plan->changed > 1 || sigtrap_has_lost_net(thread));
 }
 
 /* Should we die before the stop is collected, the net gets this signal, with the thread rewound or not. The
@@ -143,7 +145,8 @@ bool trap_handle(struct thread *thread, const siginfo_t *info)
     run_addr address = RUN_ADDR(registers->rip - TRAP_SIZE);
     struct hit hit = classify(space, address);
     bool was_sent = info->si_code <= 0;
-    if (hit.kind == HIT_FOREIGN || (was_sent ? !has_swallowed_ours(&hit) : info->si_code != SI_KERNEL))
+    if (hit.kind == HIT_FOREIGN ||
+        (was_sent ? !has_swallowed_ours(thread, &hit) : info->si_code != SI_KERNEL))
         return false;
     rewind_thread(thread, *info, address);
     sigtrap_mend(thread);
