@@ -252,7 +252,7 @@ COMMAND(functions_command) = {
             "       tripline functions [OPTIONS] -p PID\n"
             "\n"
             "Lists the functions of a program or library, each with the patch that would count it, or the\n"
-            "reason why none can. BINARY is a path, or a program on PATH.\n"
+            "reason why none can. BINARY is a path, a program on PATH, or a name like libc.so.6.\n"
             "\n"
             "  -p PID           the program and libraries of this process, which is not touched\n"
             "  --include PAT    only these: FUNC, FUNC@MODULE, @MODULE or 0xLOW-0xHIGH; globs; may repeat\n"

@@ -4,10 +4,32 @@
 #include "tracer/launch.h"
 #include "tracer/refusal.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* Where the dynamic loader would look by default: LD_LIBRARY_PATH, then the system's folders. */
+static char *locate_library(const char *name)
+{
+    void *self = dlopen(NULL, RTLD_LAZY);
+    Dl_serinfo size;
+    if (!self || dlinfo(self, RTLD_DI_SERINFOSIZE, &size) != 0)
+        return NULL;
+    AUTO_FREE Dl_serinfo *search = alloc_zeroed(1, size.dls_size);
+    search->dls_size = size.dls_size;
+    search->dls_cnt = size.dls_cnt;
+    if (dlinfo(self, RTLD_DI_SERINFO, search) != 0)
+        return NULL;
+    const Dl_serpath *folders = search->dls_serpath;
+    for (unsigned i = 0; i < search->dls_cnt; i++) {
+        AUTO_FREE char *path = text_format("%s/%s", folders[i].dls_name, name);
+        if (access(path, F_OK) == 0)
+            return TAKE(path);
+    }
+    return NULL;
+}
 
 static char *locate(const char *name)
 {
@@ -18,7 +40,11 @@ static char *locate(const char *name)
     CLEANUP(launch_free) struct launch launch = {0};
     AUTO_FREE char *copy = text_copy(name);
     error_free(launch_prepare((char *[]){copy, NULL}, &launch));
-    return launch.path || access(name, F_OK) != 0 ? TAKE(launch.path) : TAKE(copy);
+    if (launch.path)
+        return TAKE(launch.path);
+    if (access(name, F_OK) == 0)
+        return TAKE(copy);
+    return strstr(name, ".so") ? locate_library(name) : NULL;
 }
 
 static struct error *check_not_script(int fd, const char *path)

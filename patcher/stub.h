@@ -10,7 +10,7 @@
 enum edit_phase {
     PHASE_ISLAND,
     PHASE_REDIRECT,
-    PHASE_SITE,
+    PHASE_SITE, /* also an int3 on a jump: all that must be restored to give a patch up */
 };
 
 struct edit {

@@ -107,6 +107,26 @@ static bool replaces_flags(unsigned id)
     }
 }
 
+/* Capstone 4 does not list the flags among what these read. */
+static bool reads_flags_unlisted(unsigned id)
+{
+    switch (id) {
+    case X86_INS_PUSHFQ:
+    case X86_INS_LAHF:
+    case X86_INS_FCMOVB:
+    case X86_INS_FCMOVNB:
+    case X86_INS_FCMOVE:
+    case X86_INS_FCMOVNE:
+    case X86_INS_FCMOVBE:
+    case X86_INS_FCMOVNBE:
+    case X86_INS_FCMOVU:
+    case X86_INS_FCMOVNU:
+        return true;
+    default:
+        return false;
+    }
+}
+
 static bool changes_registers_only(const cs_insn *decoded)
 {
     switch (decoded->id) {
@@ -162,7 +182,7 @@ static void read_idioms(const struct decoder *decoder, struct instruction *instr
 {
     const cs_x86_op *operands = decoder->scratch->detail->x86.operands;
     unsigned id = decoder->scratch->id;
-    if (id == X86_INS_PUSHFQ || id == X86_INS_LAHF)
+    if (reads_flags_unlisted(id))
         instruction->flags = FLAGS_READ;
     if (!decoder->scratch->detail->x86.op_count || operands[0].type != X86_OP_REG)
         return;

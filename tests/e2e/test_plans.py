@@ -55,6 +55,9 @@ class Plans:
         self.owners = {}  # of each byte that changes
         for plan in self.plans:
             plan.copies = {original: plan.stub + offset for offset, kind, original in plan.marks if kind == "moved"}
+            for edit in plan.edits:
+                if edit[1] == "site" and edit[0] != plan.at:  # an int3 on a jump
+                    edit[1] = "redirect"
             for start, phase, code in plan.edits:
                 for address in range(start, start + len(code) // 2):
                     assert address not in self.owners, f"two edits change {address:#x}"
@@ -182,8 +185,14 @@ class Plans:
                 continue
             is_loop = kind != "call" and phase == "site" and plan.counts and plan.entry <= source < plan.end
             if target != start or phase == "island" or (is_loop and not self.is_retry(plan, source)):
-                strays.append(f"{source:#x}: {kind} {target:#x}")
-        return strays
+                strays.append((source, kind, target))
+        return [f"{source:#x}: {kind} {target:#x}" for source, kind, target in strays if not self.is_text(source)]
+
+    def is_text(self, address):
+        """OpenSSL keeps its credits among its code, and objdump reads many letters as jumps."""
+        dump = run("objdump", "-s", f"--start-address={address - 16}", f"--stop-address={address + 16}", self.path)
+        code = b"".join(bytes.fromhex(row.split("  ")[0]) for row in re.findall(r"^ +[0-9a-f]+ (.*)$", dump, re.M))
+        return any(found.start() <= 16 < found.end() for found in re.finditer(rb"[ -~]{16,}", code))
 
     def is_retry(self, plan, source):
         """Whether the jump ends the block that a Go stack check leads to, ahead of the counter."""

@@ -136,7 +136,10 @@ static inline void emit_plain(struct library *out)
         "\xf0\x0f\xc1\x3b",     /* lock xadd [rbx], edi */
         "\xba\x01\x02\x03\x04", /* mov edx, imm32 */
     };
-    emit_one_of(out, choices, COUNT_OF(choices));
+    if (below(out, 32))
+        emit_one_of(out, choices, COUNT_OF(choices));
+    else /* fld1; fldz; fcmove st0, st1; fistp dword [rbx+64]; fstp st0 */
+        EMIT(out, "\xd9\xe8\xd9\xee\xda\xc9\xdb\x5b\x40\xdd\xd8");
 }
 
 static inline void emit_stack_use(struct library *out)
