@@ -25,6 +25,12 @@ typedef struct {
 typedef struct {
     uint32_t value;
 } event_ref;
+typedef struct {
+    uint32_t value;
+} frame_ref;
+typedef struct {
+    uint32_t value;
+} stack_ref;
 
 enum session_counting {
     COUNTING_NONE,
@@ -38,6 +44,18 @@ enum session_sampling {
     SAMPLING_TIMER, /* the ptrace sampler */
 };
 
+enum session_stacks {
+    STACKS_NONE,
+    STACKS_DWARF,
+    STACKS_FP,
+};
+
+enum session_off_cpu {
+    OFF_CPU_NONE,
+    OFF_CPU_PERF,  /* every context switch is seen */
+    OFF_CPU_TIMER, /* threads are looked at on a timer, which misses short waits */
+};
+
 struct session_row {
     const char *label; /* or NULL */
     const char *command;
@@ -45,8 +63,13 @@ struct session_row {
     bool attached;
     enum session_counting counting;
     enum session_sampling sampling;
-    const char *selection; /* --include and --exclude as typed, or NULL */
-    const char *filter;    /* --filter as typed, or NULL */
+    const char *selection;   /* --include and --exclude as typed, or NULL */
+    const char *filter;      /* --filter as typed, or NULL */
+    const char *data_filter; /* --filter-data as typed, or NULL */
+    enum session_stacks stacks;
+    enum session_off_cpu off_cpu;
+    bool system_wide; /* -a */
+    bool is_stat;     /* it has only counters */
 };
 
 struct module_row {
@@ -79,6 +102,45 @@ struct event_row {
     bool is_clock;     /* its periods are nanoseconds */
     /* The rate that was asked for, as one or the other. It bounds the time of a session without samples. */
     uint64_t frequency, period;
+    bool is_data_filtered; /* --filter-data drops some of its samples, so each function's figure is a lower
+                              bound */
+};
+
+/* An event's total. With several runs, the figures are their means. */
+struct counter_row {
+    const char *event;
+    const char *unit; /* "ns", "J" and so on; NULL for a plain count */
+    bool has_value;   /* false: it never got to count */
+    double value;     /* scaled by enabled_ns / running_ns */
+    uint64_t raw_value, enabled_ns, running_ns;
+    uint32_t runs;
+    double deviation; /* the standard deviation of `value` over the runs */
+};
+
+/* A place in a function's source, or in that of a function that was inlined into it. */
+struct scope_row {
+    const char *inlined; /* that function's name; NULL for the function itself */
+    const char *file;    /* or NULL */
+    uint32_t line;
+};
+
+/* An instruction on a stack. It shows as one frame for each scope. */
+struct frame_row {
+    function_ref function;
+    elf_addr address;
+    const struct scope_row *scopes; /* the innermost first; the last, and only that, is the function itself */
+    size_t scope_count;
+};
+
+/* Time for which a thread was blocked. A long wait comes in pieces, one for each commit. */
+struct wait_row {
+    thread_ref thread;
+    function_ref function; /* the innermost one in user mode */
+    stack_ref stack;       /* or 0 */
+    const char *reason;    /* a system call or a kernel function */
+    bool is_first_piece;
+    uint64_t piece_ns;
+    uint64_t so_far_ns; /* of the whole wait, with this piece */
 };
 
 struct sample_row {
@@ -94,6 +156,7 @@ struct sample_row {
     bool is_overhead; /* in the code that counts `function` */
     bool has_data_address;
     run_addr data_address;
+    stack_ref stack; /* or 0. Its first frame is the sample's own instruction */
 };
 
 struct session_progress {
@@ -118,6 +181,16 @@ module_ref writer_add_module(struct writer *writer, const struct module_row *mod
 function_ref writer_add_function(struct writer *writer, const struct function_row *function);
 thread_ref writer_add_thread(struct writer *writer, const struct thread_row *thread);
 event_ref writer_add_event(struct writer *writer, const struct event_row *event);
+/* Each call adds a frame, so the caller remembers them. */
+frame_ref writer_add_frame(struct writer *writer, const struct frame_row *frame);
+/* The leaf first. Equal stacks get one id. A truncated one ends before its thread's first frame. */
+stack_ref writer_add_stack(struct writer *writer, const frame_ref *frames, size_t count, bool is_truncated);
+void writer_add_wait(struct writer *writer, const struct wait_row *wait);
+/* Replaces an earlier total of the same event. */
+void writer_set_counter(struct writer *writer, const struct counter_row *counter);
+/* The kernel has applied the filters too, and not only the reader. */
+void writer_set_filtered_in_kernel(struct writer *writer);
+/* Unless it is overhead, it counts once towards the total of each function on its stack. */
 void writer_add_sample(struct writer *writer, const struct sample_row *sample);
 /* Adds to the count, which is per thread. A correction may be negative. */
 void writer_add_calls(struct writer *writer, thread_ref thread, function_ref function, int64_t calls);
