@@ -19,6 +19,7 @@ struct site {
     const struct image_function *function; /* whose code this is, or NULL */
     bool counts;                           /* it is that function's entry, and is selected */
     uint8_t before_syscall; /* if not 0, the watched system call comes this many bytes after `at` */
+    bool cannot_wait; /* for its first hit, which may be a loop's: other functions jump into its middle */
     enum watch watch;
 };
 

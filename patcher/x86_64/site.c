@@ -105,14 +105,29 @@ static void watch_leak_check(struct image *image, site_vec *sites)
         watch_entry(image, sites, "__lsan_do_leak_check", WATCH_TRACER);
 }
 
+static bool may_loop_before_a_call(struct image *image, const struct image_function *function)
+{
+    size_t count = 0;
+    const struct flow_jump *jumps = flow_jumps_into(image_flow(image), function->address,
+                                                    elf_plus(function->address, function->size), &count);
+    if (!count || jumps[0].to.value > site_address(image, function).value)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!jumps[i].from_inside)
+            return true;
+    return false;
+}
+
 void sites_find(struct image *image, const struct selection *selection, uint64_t bias, site_vec *sites)
 {
     size_t count = 0;
     const struct image_function *functions = image_functions(image, &count);
     for (const struct image_function *function = functions; function != functions + count; function++)
         if (!function->why_untouchable && selection_picks(selection, image, function, bias))
-            VEC_PUSH(sites, (struct site){
-                                .at = site_address(image, function), .function = function, .counts = true});
+            VEC_PUSH(sites, (struct site){.at = site_address(image, function),
+                                          .function = function,
+                                          .counts = true,
+                                          .cannot_wait = may_loop_before_a_call(image, function)});
     watch_entry(image, sites, "_dl_debug_state", WATCH_LOADER);
     watch_leak_check(image, sites);
     watch_syscalls(image, sites);

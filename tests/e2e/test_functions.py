@@ -198,7 +198,6 @@ def test_a_go_call_counts_once_though_it_begins_again(tripline, build, spawn, mo
     assert [calls[f"main.{size}Frame"] for size in ("small", "medium", "large")] == expected
 
 
-@pytest.mark.xfail(strict=True, reason="the controller does not know an int3 on a jump as its own")
 def test_a_trap_on_a_jump_back_to_the_entry_is_no_call(tripline, build, tmp_path):
     (tmp_path / "looping.S").write_text(LOOPING)
     program = build(tmp_path / "looping.S")

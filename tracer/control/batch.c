@@ -52,13 +52,19 @@ const struct plan *batch_plan(const struct batch *batch, const struct site *site
     return planner_plan(batch->module->binary->planner, site, space->limits | (is_narrow ? LIMIT_NARROW : 0));
 }
 
+/* An island, or a jump of the function's own that now leads elsewhere. */
+static bool is_detour(const struct batch *batch, const struct plan *plan, const struct edit *edit)
+{
+    return edit->address.value != elf_to_run(plan->site->at, batch->module->bias).value;
+}
+
 static bool is_unchanged(struct batch *batch, const struct plan *plan, const struct stub *stub)
 {
     uint8_t armed = batch->is_hit;
     if (!code_is_original(batch, elf_plus(plan->site->at, armed), (uint8_t)(plan->moved - armed)))
         return false;
     VEC_EACH (edit, &stub->edits)
-        if (edit->phase != PHASE_SITE && !batch->is_narrowed &&
+        if (is_detour(batch, plan, edit) && !batch->is_narrowed &&
             !code_reader_matches(&batch->reader, edit->address, edit->before, edit->length))
             return false;
     return true;
@@ -164,7 +170,7 @@ static void adopt(struct batch *batch, const struct patch *patch, const struct s
     struct module *module = batch->module;
     VEC_EACH (edit, &stub->edits) {
         VEC_PUSH(&batch->edits, *edit);
-        if (edit->phase != PHASE_SITE)
+        if (is_detour(batch, patch->plan, edit))
             map_put(&module->detours, run_to_elf(edit->address, module->bias).value)->number =
                 module->patches.count;
     }

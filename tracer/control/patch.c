@@ -94,7 +94,7 @@ void patches_arm(struct thread *thread, struct module *module, const resume_vec 
     if (points && !is_eager)
         find_occupied(&batch, points, &occupied);
     VEC_EACH (site, &module->binary->sites)
-        if (is_eager || site->watch || map_find(&occupied, site->at.value))
+        if (is_eager || site->watch || site->cannot_wait || map_find(&occupied, site->at.value))
             batch_add_patch(&batch, site);
         else
             batch_add_trap(&batch, site);
