@@ -54,7 +54,7 @@ def assert_one_line(process, *words):
     ("", None, 0, 127, "not found"),
     ("/tmp", None, 0, 126, "directory"),
     ("./file", b"#!/bin/sh\n", 0o644, 126, "chmod"),
-    ("file", b"#!/bin/sh\n", 0o755, 127, "./file"),
+    ("only-here", b"#!/bin/sh\n", 0o755, 127, "./only-here"),
     ("./file", b"#!/no/such/shell\n", 0o755, 127, "/no/such/shell"),
     ("./file", b"#!/bin/sh\r\n", 0o755, 126, "CR LF"),
     ("./file", b"#!./file\n", 0o755, 126, "./file"),
@@ -282,7 +282,8 @@ def test_a_full_disk_ends_the_recording_and_spares_the_rest(tripline, program, s
     assert tripline.db().value("PRAGMA integrity_check") == "ok"
     assert {name: calls for name, calls in tripline.db().calls(session=1).items()
             if re.fullmatch("step_..", name)} == own_counts(first.stdout)
-    assert tripline.db().rows("SELECT status FROM sessions WHERE id > 1") in ([], [("interrupted",)])
+    later = tripline("sql", "--format", "csv", "SELECT status FROM sessions WHERE id > 1").stdout
+    assert later.split() in (["status"], ["status", "interrupted"])
 
 
 def test_a_limit_on_file_size_is_a_full_disk(tripline, stored, spawn, target):

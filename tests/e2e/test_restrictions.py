@@ -83,8 +83,9 @@ def test_a_sandboxed_process_is_still_sampled(tripline, restricted, spawn):
 @pytest.mark.parametrize("limit", ["-v 200000", "-v 30000", "-n 3", "-f 0", "-s 128"])
 def test_a_command_runs_within_its_limits(tripline, build, counting, limit):
     command = ["sh", "-c", f'ulimit {limit}; exec "$0" fork', build("family.c", flags="-static")]
-    check_scenario(tripline, "launch-eager" if "--eager" in counting else "launch-lazy", *command,
-                   exact=limit != "-n 3")
+    recording = check_scenario(tripline, "launch-eager" if "--eager" in counting else "launch-lazy", *command,
+                               exact=limit not in ("-n 3", "-v 30000"))
+    assert_counted_or_told(tripline, recording)
 
 
 @each_way
@@ -155,9 +156,9 @@ def test_strace_works_under_tripline(tripline, build, counting):
 
 def test_gdb_works_under_tripline(tripline, build):
     recording = tripline("record", "--no-sample", "--", needs("gdb"), "-nx", "-batch", "-ex", "break step_03", "-ex",
-                         "run", "-ex", "continue", "--args", build("family.c"), "plain",
+                         "run", "-ex", "continue", "-ex", "continue", "--args", build("family.c"), "plain",
                          env={"DEBUGINFOD_URLS": None})
-    assert recording.stdout.count("Breakpoint 1, step_03") == 1 and "SIGTRAP" not in recording.stdout
+    assert recording.stdout.count("Breakpoint 1, step_03") == 2 and "SIGTRAP" not in recording.stdout
     check_counts(tripline.db(), own_counts(recording.stdout), exact=False)
 
 

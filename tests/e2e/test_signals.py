@@ -1,5 +1,6 @@
 """Signals, system calls and job control work as they do without tripline."""
 
+import errno
 import os
 import pty
 import select
@@ -63,7 +64,7 @@ def end_wait(target, call):
 
 
 @each_counting
-@pytest.mark.parametrize("call", [call for call in WAITS if call != "nanosleep"])
+@pytest.mark.parametrize("call", [call for call in WAITS if call not in ("nanosleep", "timed_epoll_wait")])
 def test_a_system_call_outlasts_attach_and_detach(tripline, build, spawn, counting, call):
     native = start_waiting(spawn, build, call)
     end_wait(native, call)
@@ -82,6 +83,14 @@ def test_a_system_call_outlasts_attach_and_detach(tripline, build, spawn, counti
 
 
 @each_counting
+def test_epoll_wait_with_a_timeout_goes_on_or_fails_as_after_any_stop(tripline, build, spawn, counting):
+    target = start_waiting(spawn, build, "timed_epoll_wait")
+    tripline.attach(target, *counting).stop()
+    assert target.ask("go") in ("returned 1, errno 0", f"returned -1, errno {errno.EINTR}")
+    assert target.finish() == 0
+
+
+@each_counting
 def test_a_sleep_is_neither_cut_short_nor_started_again(tripline, build, spawn, counting):
     target = start_waiting(spawn, build, "nanosleep")
     with tripline.attach(target, *counting):
@@ -90,7 +99,7 @@ def test_a_sleep_is_neither_cut_short_nor_started_again(tripline, build, spawn, 
     assert target.readline() == "returned 0, errno 0"
     _, start, _, end = target.readline().split()
     assert int(end) - int(start) >= 1000
-    assert int(end) < detached_ms + 1000 or detached_ms > int(end)
+    assert int(end) < detached_ms + 1000
 
 
 def is_stopped(pid):

@@ -26,7 +26,10 @@ static void in_child(pid_t (*make)(void), int count)
         step_often(count);
         _exit(7);
     }
-    MUST(status_of(child) == W_EXITCODE(7, 0));
+    int status = status_of(child);
+    if (status != W_EXITCODE(7, 0))
+        printf("status %x\n", status);
+    MUST(status == W_EXITCODE(7, 0));
 }
 
 static void with_fork(void)

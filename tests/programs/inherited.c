@@ -21,7 +21,8 @@ static void print_descriptors(FILE *out)
     for (int fd = 0; fd < OWN_DESCRIPTOR; fd++) {
         struct stat status;
         if (fstat(fd, &status) == 0)
-            fprintf(out, "descriptor %d: type %o, flags %x\n", fd, status.st_mode & S_IFMT, fcntl(fd, F_GETFL));
+            fprintf(out, "descriptor %d: type %o, flags %x\n", fd, status.st_mode & S_IFMT,
+                    fcntl(fd, F_GETFL));
     }
 }
 

@@ -33,8 +33,8 @@ __attribute__((constructor)) static void JOIN(NAME, constructor)(void)
 __attribute__((destructor)) static void JOIN(NAME, destructor)(void)
 {
     const char *name = TEXT(NAME);
-    printf("calls %s_resolver %d\ncalls %s_constructor %d\ncalls %s_work %d\ncalls %s_destructor 1\n", name, resolved,
-           name, constructed, name, worked, name);
+    printf("calls %s_resolver %d\ncalls %s_constructor %d\ncalls %s_work %d\ncalls %s_destructor 1\n", name,
+           resolved, name, constructed, name, worked, name);
 }
 
 int plugin_run(void);

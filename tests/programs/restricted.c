@@ -43,7 +43,8 @@ static void be_busy(void)
 static void install(struct sock_filter *rules, size_t count)
 {
     MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    MUST(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){(unsigned short)count, rules}) == 0);
+    MUST(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
+                 &(struct sock_fprog){(unsigned short)count, rules}) == 0);
 }
 
 static void forbid(unsigned number, unsigned verdict)
@@ -209,21 +210,21 @@ static void spawn_other(void)
 }
 
 /* NAME restricts itself before a test attaches, NAME_later while it is recorded. */
-#define RESTRICTIONS(F)                                                                                    \
-    F(harmless_filter, be_busy, be_busy)                                                                   \
-    F(kill_on_memfd, be_busy, be_busy)                                                                     \
-    F(trap_on_getpid, be_busy, be_busy)                                                                    \
-    F(kill_on_sigreturn, be_busy, be_busy)                                                                 \
-    F(refuse_executable_memory, be_busy, be_busy)                                                          \
-    F(allow_only_io, few_steps, few_steps)                                                                 \
-    F(strict_mode, few_steps, exit_strictly)                                                               \
-    F(deny_write_execute, be_busy, be_busy)                                                                \
-    F(limit_address_space, be_busy, be_busy)                                                               \
-    F(limit_descriptors, be_busy, be_busy)                                                                 \
-    F(limit_file_size, be_busy, be_busy)                                                                   \
-    F(close_descriptors, be_busy, be_busy)                                                                 \
-    F(drop_privileges, be_busy, be_busy)                                                                   \
-    F(forbid_dumps, be_busy, be_busy)                                                                      \
+#define RESTRICTIONS(F)                           \
+    F(harmless_filter, be_busy, be_busy)          \
+    F(kill_on_memfd, be_busy, be_busy)            \
+    F(trap_on_getpid, be_busy, be_busy)           \
+    F(kill_on_sigreturn, be_busy, be_busy)        \
+    F(refuse_executable_memory, be_busy, be_busy) \
+    F(allow_only_io, few_steps, few_steps)        \
+    F(strict_mode, few_steps, exit_strictly)      \
+    F(deny_write_execute, be_busy, be_busy)       \
+    F(limit_address_space, be_busy, be_busy)      \
+    F(limit_descriptors, be_busy, be_busy)        \
+    F(limit_file_size, be_busy, be_busy)          \
+    F(close_descriptors, be_busy, be_busy)        \
+    F(drop_privileges, be_busy, be_busy)          \
+    F(forbid_dumps, be_busy, be_busy)             \
     F(change_root, be_busy, be_busy)
 #define DEFINE_LATER(restriction, act, afterwards) \
     static void restriction##_later(void)          \
@@ -232,8 +233,9 @@ static void spawn_other(void)
         restriction();                             \
         act();                                     \
     }
-#define LIST_BOTH(restriction, act, afterwards) \
-    {#restriction, restriction, act, afterwards}, {#restriction "_later", NULL, restriction##_later, afterwards},
+#define LIST_BOTH(restriction, act, afterwards)   \
+    {#restriction, restriction, act, afterwards}, \
+        {#restriction "_later", NULL, restriction##_later, afterwards},
 
 RESTRICTIONS(DEFINE_LATER)
 

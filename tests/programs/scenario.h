@@ -32,7 +32,7 @@ struct scenario {
 static struct tally {
     unsigned long calls[STEPS];
     unsigned next;
-} *tally;
+} * tally;
 static char **arguments;
 
 static inline _Noreturn void give_up(const char *condition)

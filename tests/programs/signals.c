@@ -45,8 +45,9 @@ static void print_state(void)
     const char *other = action.sa_sigaction == on_signal ? "ours" : "another";
     const char *set = action.sa_handler == SIG_IGN ? "ignored" : other;
     printf("handler %s, flags %x, masks %d, blocked %d, pending %d, handled %d, code %d, alternate %d\n",
-           action.sa_handler == SIG_DFL ? "default" : set, action.sa_flags, sigismember(&action.sa_mask, SIGUSR2),
-           sigismember(&blocked, SIGTRAP), sigismember(&pending, SIGTRAP), handled, last_code, was_on_alternate);
+           action.sa_handler == SIG_DFL ? "default" : set, action.sa_flags,
+           sigismember(&action.sa_mask, SIGUSR2), sigismember(&blocked, SIGTRAP),
+           sigismember(&pending, SIGTRAP), handled, last_code, was_on_alternate);
 }
 
 static void look(void)
@@ -149,12 +150,19 @@ static void exec_and_look(void)
     exec_scenario("untouched");
 }
 
+static void look_and_exit(void)
+{
+    look();
+    print_calls();
+    exit(0);
+}
+
 static void spawn_and_look(void)
 {
-    char *command[] = {"grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status", NULL};
+    char *command[] = {arguments[0], "child", "resumed", NULL};
     pid_t child = 0;
     step();
-    MUST(posix_spawnp(&child, command[0], NULL, NULL, command, environ) == 0);
+    MUST(posix_spawn(&child, command[0], NULL, NULL, command, environ) == 0);
     printf("status %x\n", status_of(child));
 }
 
@@ -328,6 +336,7 @@ int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
         {"untouched", NULL, look, look},
+        {"child", NULL, look_and_exit, NULL},
         {"blocked", block, look, look},
         {"ignored", ignore, raise_and_look, raise_and_look},
         {"handled", handle_trap, raise_and_look, raise_and_look},

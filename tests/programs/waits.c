@@ -79,7 +79,8 @@ static void *wake_on_input(void *unused)
 static void in_futex(void)
 {
     pthread_t waker = start_thread(wake_on_input, NULL);
-    long result = syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){.tv_sec = LONG_MS / 1000});
+    long result =
+        syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){.tv_sec = LONG_MS / 1000});
     print_result(result < 0 && errno == EAGAIN ? 0 : result); /* the waker may come before the restart */
     pthread_join(waker, NULL);
 }
@@ -109,7 +110,8 @@ static void in_sigsuspend(void)
     sigdelset(&set, SIGUSR1);
     print_result(sigsuspend(&set));
     sigprocmask(SIG_BLOCK, NULL, &set);
-    printf("blocked: %d %d %d\n", sigismember(&set, SIGUSR1), sigismember(&set, SIGUSR2), sigismember(&set, SIGTRAP));
+    printf("blocked: %d %d %d\n", sigismember(&set, SIGUSR1), sigismember(&set, SIGUSR2),
+           sigismember(&set, SIGTRAP));
 }
 
 static void in_sigwaitinfo(void)
