@@ -98,10 +98,10 @@ static struct error *cannot_sample(const struct event *event, int code)
 static struct error *prepare(struct choice *choice, struct event *event, uint64_t frequency, uint64_t period,
                              bool kernel_allowed)
 {
-    if (event_needs_kernel(event) && event->attr.exclude_kernel)
+    if (event->is_kernel_only && event->attr.exclude_kernel)
         return error_new("%s would always be 0, as it only happens in the kernel; leave out the :u",
                          event->name);
-    if (!kernel_allowed && (event_needs_kernel(event) || event->attr.exclude_user))
+    if (!kernel_allowed && (event->is_kernel_only || event->attr.exclude_user))
         return cannot_sample(event, EACCES);
     if (!kernel_allowed)
         event->attr.exclude_kernel = event->attr.exclude_hv = true;
