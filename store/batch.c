@@ -14,6 +14,8 @@ void batch_add(struct batch *batch, const char *statement, const struct argument
         struct argument argument = arguments[i];
         if (argument.type == ARGUMENT_TEXT && argument.text)
             argument.text = text_copy(argument.text);
+        if (argument.type == ARGUMENT_BLOB)
+            argument.bytes = argument.size ? alloc_copy(argument.bytes, argument.size) : NULL;
         VEC_PUSH(&batch->arguments, argument);
     }
 }
@@ -27,6 +29,9 @@ static int bind(sqlite3_stmt *statement, int index, const struct argument *argum
         return sqlite3_bind_double(statement, index, argument->real);
     case ARGUMENT_TEXT:
         return sqlite3_bind_text(statement, index, argument->text, -1, SQLITE_STATIC);
+    case ARGUMENT_BLOB:
+        return sqlite3_bind_blob(statement, index, argument->size ? argument->bytes : "", (int)argument->size,
+                                 SQLITE_STATIC);
     case ARGUMENT_SESSION:
         return sqlite3_bind_int64(statement, index, session_id);
     case ARGUMENT_ID:
@@ -75,8 +80,8 @@ struct error *batch_run(const struct batch *batch, struct store *store, int64_t 
 void batch_free(struct batch *batch)
 {
     VEC_EACH (argument, &batch->arguments)
-        if (argument->type == ARGUMENT_TEXT)
-            free((char *)argument->text);
+        if (argument->type == ARGUMENT_TEXT || argument->type == ARGUMENT_BLOB)
+            free((void *)argument->bytes);
     VEC_FREE(&batch->steps);
     VEC_FREE(&batch->arguments);
 }

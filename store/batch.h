@@ -12,22 +12,31 @@ struct argument {
         ARGUMENT_INT,
         ARGUMENT_REAL,
         ARGUMENT_TEXT,
+        ARGUMENT_BLOB,
         ARGUMENT_ID,
         ARGUMENT_SESSION,
     } type;
+    uint32_t size; /* of a blob */
     union {
         int64_t integer;
         double real;
         const char *text;
+        const void *bytes;
     };
 };
 
-#define ARG_INT(value) ((struct argument){ARGUMENT_INT, {.integer = (int64_t)(value)}})
+#define ARG_INT(value) ((struct argument){.type = ARGUMENT_INT, .integer = (int64_t)(value)})
 #define ARG_INT_IF(known, value) \
-    ((struct argument){(known) ? ARGUMENT_INT : ARGUMENT_NULL, {.integer = (int64_t)(value)}})
-#define ARG_REAL(value) ((struct argument){ARGUMENT_REAL, {.real = (value)}})
-#define ARG_TEXT(value) ((struct argument){ARGUMENT_TEXT, {.text = (value)}})           /* NULL is NULL */
-#define ARG_ID(number) ((struct argument){ARGUMENT_ID, {.integer = (int64_t)(number)}}) /* 0 is NULL */
+    ((struct argument){.type = (known) ? ARGUMENT_INT : ARGUMENT_NULL, .integer = (int64_t)(value)})
+#define ARG_REAL_IF(known, value) \
+    ((struct argument){.type = (known) ? ARGUMENT_REAL : ARGUMENT_NULL, .real = (value)})
+#define ARG_REAL(value) ((struct argument){.type = ARGUMENT_REAL, .real = (value)})
+#define ARG_BLOB(start, length) \
+    ((struct argument){.type = ARGUMENT_BLOB, .size = (uint32_t)(length), .bytes = (start)})
+#define ARG_TEXT(value) ((struct argument){.type = ARGUMENT_TEXT, .text = (value)}) /* NULL is NULL */
+#define ARG_ID(number)                                                                  \
+    ((struct argument){.type = ARGUMENT_ID, .integer = (int64_t)(number)}) /* 0 is NULL \
+                                                                            */
 #define ARG_SESSION ((struct argument){.type = ARGUMENT_SESSION})
 
 struct batch_step {
@@ -41,7 +50,7 @@ struct batch {
     VEC(struct argument) arguments;
 };
 
-/* `statement` is a string literal. Texts are copied. */
+/* `statement` is a string literal. Texts and blobs are copied. */
 #define BATCH_ADD(batch, statement, ...)                                  \
     do {                                                                  \
         const struct argument arguments_[] = {__VA_ARGS__};               \

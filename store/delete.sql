@@ -1,5 +1,11 @@
 -- Takes out session ?1, whose ids run from ?2 to ?3.
 DELETE FROM sample WHERE session_id = ?1;
+DELETE FROM wait_tally WHERE thread_id BETWEEN ?2 AND ?3;
+DELETE FROM stack WHERE id BETWEEN ?2 AND ?3;
+DELETE FROM chain WHERE id BETWEEN ?2 AND ?3;
+DELETE FROM frame WHERE session_id = ?1;
+DELETE FROM depth WHERE session_id = ?1;
+DELETE FROM counter WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM location WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM event_tally WHERE function_id BETWEEN ?2 AND ?3;
 DELETE FROM thread_tally WHERE thread_id BETWEEN ?2 AND ?3;

@@ -22,7 +22,14 @@ SELECT
     s.counting AS counting, -- lazy, eager or none
     s.sampling AS sampling, -- perf, timer (through ptrace) or none
     s.selection AS selection, -- --include and --exclude, as typed
-    s.sample_filter AS sample_filter -- --filter, as typed
+    s.sample_filter AS sample_filter, -- --filter, as typed
+    s.data_filter AS data_filter, -- --filter-data, as typed
+    CASE WHEN coalesce(s.sample_filter, s.data_filter) IS NOT NULL
+        THEN s.filtered_in_kernel END AS filtered_in_kernel, -- 1 if the kernel filtered too, 0 if only tripline did
+    s.stacks AS stacks, -- how stacks were unwound: dwarf, fp or none
+    s.off_cpu AS off_cpu, -- how blocked time was seen: perf (every wait), timer (misses short ones) or none
+    s.system_wide AS system_wide, -- 1 for -a
+    s.is_stat AS is_stat -- 1 if it is from stat, and has only counters
 FROM session s
 LEFT JOIN recorder r ON r.session_id = s.id;
 
@@ -45,24 +52,33 @@ SELECT
     why.text AS why_uncounted, -- why calls is NULL
     f.also_inlined AS also_inlined, -- 1 if it has inlined copies, which are not calls
     c.first_hit_ns AS first_hit_ns, -- the first call, from the start of the window
-    CASE WHEN s.time_event_id IS NULL THEN NULL WHEN f.filtered_out THEN nullif(t.samples, 0)
+    CASE WHEN e.id IS NULL THEN NULL WHEN f.filtered_out OR e.is_data_filtered THEN nullif(t.samples, 0)
         ELSE coalesce(t.samples, 0) END AS samples, -- of the time event; NULL if not sampled, or if a filter kept none
-    CASE WHEN s.time_event_id IS NOT NULL AND NOT f.filtered_out
+    CASE WHEN NOT e.is_data_filtered AND NOT f.filtered_out
         THEN coalesce(CAST(t.self * s.ns_per_unit + 0.5 AS INTEGER), 0)
         END AS self_ns, -- CPU time in its own code; NULL if not sampled, or filtered even in part
-    NULL AS total_ns, -- with its callees; NULL without sampled stacks
-    CASE WHEN s.time_event_id IS NOT NULL AND NOT f.filtered_out
+    CASE WHEN s.stacks <> 'none' AND s.sample_filter IS NULL AND NOT e.is_data_filtered
+        THEN coalesce(CAST(t.total * s.ns_per_unit + 0.5 AS INTEGER), 0)
+        END AS total_ns, -- with its callees and the kernel; NULL without stacks, or with a filter
+    CASE WHEN NOT e.is_data_filtered AND NOT f.filtered_out
         THEN coalesce(CAST(t.overhead * s.ns_per_unit + 0.5 AS INTEGER), 0)
-        END AS overhead_ns, -- CPU time in the code that counts it, which self_ns leaves out
-    CASE WHEN s.time_event_id IS NOT NULL AND NOT f.filtered_out AND f.why_uncounted_id IS NULL
+        END AS overhead_ns, -- CPU time in the code that counts it, which self_ns and total_ns leave out
+    CASE WHEN NOT e.is_data_filtered AND NOT f.filtered_out AND f.why_uncounted_id IS NULL
         THEN 1.0 * coalesce(CAST(t.self * s.ns_per_unit + 0.5 AS INTEGER), 0) / nullif(c.calls, 0)
         END AS self_ns_per_call, -- self_ns / calls, good to about 2 / sqrt(samples) of itself
-    NULL AS total_ns_per_call, -- total_ns / calls
-    CASE WHEN s.time_event_id IS NOT NULL THEN coalesce(CAST(t.self * s.ns_per_unit + 0.5 AS INTEGER), 0)
-        END AS self_ns_at_least -- the time of the samples that a filter kept
+    CASE WHEN s.stacks <> 'none' AND s.sample_filter IS NULL AND NOT e.is_data_filtered AND f.why_uncounted_id IS NULL
+        THEN 1.0 * coalesce(CAST(t.total * s.ns_per_unit + 0.5 AS INTEGER), 0) / nullif(c.calls, 0)
+        END AS total_ns_per_call, -- total_ns / calls
+    CASE WHEN e.id IS NOT NULL THEN coalesce(CAST(t.self * s.ns_per_unit + 0.5 AS INTEGER), 0)
+        END AS self_ns_at_least, -- the time of the samples that a filter kept
+    CASE WHEN e.id IS NOT NULL AND s.stacks <> 'none' THEN coalesce(CAST(t.total * s.ns_per_unit + 0.5 AS INTEGER), 0)
+        END AS total_ns_at_least, -- the same, with its callees
+    CASE WHEN e.id IS NOT NULL AND s.stacks <> 'none' THEN coalesce(t.total_samples, 0)
+        END AS total_samples -- the kept samples that have it on their stack; NULL without stacks
 FROM function f
 JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
 LEFT JOIN function_tally c ON c.function_id = f.id
+LEFT JOIN event e ON e.id = s.time_event_id
 LEFT JOIN event_tally t ON t.function_id = f.id AND t.event_id = s.time_event_id
 LEFT JOIN module m ON m.id = f.module_id
 LEFT JOIN phrase file ON file.id = f.file_id
@@ -79,18 +95,24 @@ SELECT
     e.id AS event_id, -- as in events
     e.name AS event, -- the event's name
     CASE WHEN f.why_uncounted_id IS NULL THEN coalesce(c.calls, 0) END AS calls, -- as in profile
-    CASE WHEN f.filtered_out THEN nullif(t.samples, 0)
+    CASE WHEN f.filtered_out OR e.is_data_filtered THEN nullif(t.samples, 0)
         ELSE coalesce(t.samples, 0) END AS samples, -- in its own code; NULL if a filter kept none
-    CASE WHEN NOT f.filtered_out
+    CASE WHEN NOT f.filtered_out AND NOT e.is_data_filtered
         THEN coalesce(t.self, 0) END AS self, -- events in its own code (ns for a clock); NULL if filtered even in part
-    NULL AS total, -- with its callees; NULL without sampled stacks
-    CASE WHEN NOT f.filtered_out AND f.why_uncounted_id IS NULL
+    CASE WHEN s.stacks <> 'none' AND s.sample_filter IS NULL AND NOT e.is_data_filtered
+        THEN coalesce(t.total, 0) END AS total, -- with its callees; NULL without stacks, or with a filter
+    CASE WHEN NOT f.filtered_out AND NOT e.is_data_filtered AND f.why_uncounted_id IS NULL
         THEN 1.0 * coalesce(t.self, 0) / nullif(c.calls, 0) END AS self_per_call, -- self / calls
     coalesce(t.self, 0) AS self_at_least, -- the events of the samples that a filter kept
-    CASE WHEN NOT f.filtered_out THEN coalesce(t.overhead, 0) END AS overhead -- events in the code that counts it
+    CASE WHEN s.stacks <> 'none' THEN coalesce(t.total, 0) END AS total_at_least, -- the same, with its callees
+    CASE WHEN s.stacks <> 'none'
+        THEN coalesce(t.total_samples, 0) END AS total_samples, -- the kept samples that have it on their stack
+    CASE WHEN NOT f.filtered_out AND NOT e.is_data_filtered
+        THEN coalesce(t.overhead, 0) END AS overhead -- events in the code that counts it
 FROM function f
 JOIN event e ON e.session_id = f.id / 100000000
     AND f.id BETWEEN e.session_id * 100000000 AND e.session_id * 100000000 + 99999999
+LEFT JOIN session s ON s.id = e.session_id
 LEFT JOIN event_tally t ON t.function_id = f.id AND t.event_id = e.id
 LEFT JOIN function_tally c ON c.function_id = f.id
 LEFT JOIN module m ON m.id = f.module_id;
@@ -132,8 +154,8 @@ SELECT
     file.text AS file, -- the instruction's source file, from debug info
     l.line AS line, -- the line in it
     x.data_address AS data_address, -- the run-time address of the data, for events that have one
-    NULL AS stack_id, -- NULL without sampled stacks
-    NULL AS stack_truncated, -- NULL without sampled stacks
+    x.stack_id AS stack_id, -- as in stack_frames; NULL without a stack
+    k.is_truncated AS stack_truncated, -- 1 if the stack ends before its thread's first frame
     l.is_overhead AS is_overhead -- 1 in the code that counts the function; profile.samples leaves these out
 FROM sample x
 JOIN location l ON l.id = x.location_id
@@ -141,7 +163,70 @@ LEFT JOIN function f ON f.id = l.function_id
 LEFT JOIN module m ON m.id = f.module_id
 LEFT JOIN thread t ON t.id = x.thread_id
 LEFT JOIN event e ON e.id = x.event_id
+LEFT JOIN stack k ON k.id = x.stack_id
 LEFT JOIN phrase file ON file.id = l.file_id;
+
+-- one row per frame of a stack
+CREATE VIEW stack_frames AS
+SELECT
+    s.id AS session_id, -- the session
+    k.id AS stack_id, -- as in samples and off_cpu, which share equal stacks
+    d.depth AS depth, -- 0 is the leaf
+    r.function_id AS function_id, -- as in profile; for an inlined frame, the function that holds the code
+    coalesce(inlined.text, f.name) AS function, -- the demangled name; for an inlined frame, the inlined function's
+    m.name AS module, -- its file's base name
+    r.address AS address, -- the ELF address: the instruction's in the leaf, the return address in a caller
+    file.text AS file, -- the source file, from debug info
+    r.line AS line, -- the line in it; in a caller, that of the call
+    r.inlined_id IS NOT NULL AS inlined -- 1 if it was inlined into the frame at the next depth
+FROM stack k
+JOIN session s ON s.id = k.id / 100000000 AND k.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+CROSS JOIN chain c ON c.id = k.chain_id
+CROSS JOIN depth d ON d.session_id = s.id AND d.depth < (length(k.leaf_codes) + length(c.codes)) / 3
+CROSS JOIN frame r ON r.session_id = s.id AND r.code = CASE WHEN 3 * d.depth < length(k.leaf_codes)
+    THEN substr(k.leaf_codes, 3 * d.depth + 1, 3) ELSE substr(c.codes, 3 * d.depth + 1 - length(k.leaf_codes), 3) END
+LEFT JOIN function f ON f.id = r.function_id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase inlined ON inlined.id = r.inlined_id
+LEFT JOIN phrase file ON file.id = r.file_id;
+
+-- one row per thread, stack and reason for which it was blocked
+CREATE VIEW off_cpu AS
+SELECT
+    t.session_id AS session_id, -- the session
+    w.thread_id AS thread_id, -- as in threads
+    t.pid AS pid, -- the process id
+    t.tid AS tid, -- the thread id
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the innermost function outside the kernel, often a wrapper in libc
+    m.name AS module, -- its file's base name
+    reason.text AS reason, -- a system call or a kernel function
+    w.waits AS waits, -- how often it blocked there
+    w.total_ns AS total_ns, -- for how long in all
+    w.max_ns AS max_ns, -- the longest wait
+    nullif(w.stack_id, 0) AS stack_id, -- as in stack_frames; NULL without a stack
+    k.is_truncated AS stack_truncated -- as in samples
+FROM wait_tally w
+JOIN thread t ON t.id = w.thread_id
+LEFT JOIN function f ON f.id = w.function_id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN stack k ON k.id = w.stack_id
+LEFT JOIN phrase reason ON reason.id = w.reason_id;
+
+-- one row per event whose total was counted
+CREATE VIEW counters AS
+SELECT
+    session_id AS session_id, -- the session
+    id AS counter_id, -- in the order they were asked for
+    name AS event, -- the event's name
+    value AS value, -- the total, scaled by enabled_ns / running_ns; NULL if it never got to count
+    unit AS unit, -- such as ns or J; NULL for a plain count
+    raw_value AS raw_value, -- as the kernel counted it
+    enabled_ns AS enabled_ns, -- how long it was meant to count
+    running_ns AS running_ns, -- how long it did, which is less where events took turns
+    runs AS runs, -- the runs of the command; with several, the other figures are means
+    deviation AS deviation -- the standard deviation of value over the runs; NULL for one run
+FROM counter;
 
 -- one row per executable or library
 CREATE VIEW modules AS
@@ -176,7 +261,10 @@ SELECT
     e.frequency AS frequency, -- the samples per second that were asked for, or NULL
     e.period AS period, -- the events per sample that were asked for, or NULL
     e.samples AS samples, -- all that were kept, overhead included
-    e.total AS total -- the events that they stand for
+    e.total AS total, -- the events that they stand for
+    CASE WHEN s.stacks <> 'none'
+        THEN e.truncated_samples END AS truncated_samples, -- those with a truncated stack; NULL without stacks
+    e.is_data_filtered AS is_data_filtered -- 1 if --filter-data applies to it
 FROM event e
 JOIN session s ON s.id = e.session_id;
 

@@ -77,6 +77,9 @@ static struct error *try_commit(struct commit commit, int wait_ms, bool *done)
     struct store *store = writer->store;
     if (journal_file_has_moved(store))
         return error_new("%s was deleted or renamed during the recording; record again", store->name);
+    if (writer->stacks.scope_count >= FRAMES_PER_SESSION)
+        return error_new("a session holds fewer than %" PRIu32 " different frames; record for a shorter time",
+                         FRAMES_PER_SESSION);
     sqlite3_busy_timeout(store->db, wait_ms);
     journal_start_log(store);
     commit.session_id = writer->session_id;
@@ -96,12 +99,18 @@ static void batch_session(struct batch *batch, const struct session_row *session
         [COUNTING_NONE] = "none", [COUNTING_LAZY] = "lazy", [COUNTING_EAGER] = "eager"};
     static const char *const sampling[] = {
         [SAMPLING_NONE] = "none", [SAMPLING_PERF] = "perf", [SAMPLING_TIMER] = "timer"};
+    static const char *const stacks[] = {
+        [STACKS_NONE] = "none", [STACKS_DWARF] = "dwarf", [STACKS_FP] = "fp"};
+    static const char *const off_cpu[] = {
+        [OFF_CPU_NONE] = "none", [OFF_CPU_PERF] = "perf", [OFF_CPU_TIMER] = "timer"};
     struct utsname machine = {0};
     uname(&machine);
     BATCH_ADD(batch, "begin_session", ARG_TEXT(session->label), ARG_TEXT(session->command),
               ARG_INT(session->pid), ARG_TEXT(machine.nodename), ARG_INT(time(NULL)),
               ARG_INT(session->attached), ARG_TEXT(counting[session->counting]),
-              ARG_TEXT(sampling[session->sampling]), ARG_TEXT(session->selection), ARG_TEXT(session->filter));
+              ARG_TEXT(sampling[session->sampling]), ARG_TEXT(session->selection), ARG_TEXT(session->filter),
+              ARG_TEXT(session->data_filter), ARG_TEXT(stacks[session->stacks]),
+              ARG_TEXT(off_cpu[session->off_cpu]), ARG_INT(session->system_wide), ARG_INT(session->is_stat));
 }
 
 struct error *writer_begin(struct store *store, const struct session_row *session, struct writer **writer)
@@ -171,5 +180,7 @@ void writer_free(struct writer *writer)
     intern_free(&writer->phrases);
     intern_free(&writer->locations);
     intern_free(&writer->notes);
+    intern_free(&writer->counters);
+    writer_free_stacks(writer);
     free(writer);
 }

@@ -183,7 +183,9 @@ thread_ref writer_add_thread(struct writer *writer, const struct thread_row *thr
 event_ref writer_add_event(struct writer *writer, const struct event_row *event);
 /* Each call adds a frame, so the caller remembers them. */
 frame_ref writer_add_frame(struct writer *writer, const struct frame_row *frame);
-/* The leaf first. Equal stacks get one id. A truncated one ends before its thread's first frame. */
+/* The leaf first. A truncated one ends before its thread's first frame. Equal stacks get one id, for as long
+ * as the writer remembers them: to bound its memory, a commit may make it forget. So add a sample's stack
+ * after the last commit before the sample. A wait may use an id of any age. */
 stack_ref writer_add_stack(struct writer *writer, const frame_ref *frames, size_t count, bool is_truncated);
 void writer_add_wait(struct writer *writer, const struct wait_row *wait);
 /* Replaces an earlier total of the same event. */

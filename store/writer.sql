@@ -1,6 +1,10 @@
 -- name: begin_session
-INSERT INTO session (label, command, pid, host, started_at, attached, counting, sampling, selection, sample_filter)
-VALUES (?, ?, ?, ?, strftime('%Y-%m-%dT%H:%M:%SZ', ?, 'unixepoch'), ?, ?, ?, ?, ?);
+INSERT INTO session (label, command, pid, host, started_at, attached, counting, sampling, selection, sample_filter,
+                     data_filter, stacks, off_cpu, system_wide, is_stat)
+VALUES (?, ?, ?, ?, strftime('%Y-%m-%dT%H:%M:%SZ', ?, 'unixepoch'), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+
+-- name: filtered_in_kernel
+UPDATE session SET filtered_in_kernel = 1 WHERE id = ?;
 
 -- name: begin_recorder
 INSERT INTO recorder (session_id, heartbeat, pid, pid_space, start_ticks) VALUES (?, julianday('now'), ?, ?, ?);
@@ -33,10 +37,14 @@ INSERT INTO thread (id, session_id, pid, tid, name, command) VALUES (?, ?, ?, ?,
 UPDATE thread SET name = coalesce(?2, name), command = coalesce(?3, command) WHERE id = ?1;
 
 -- name: event
-INSERT INTO event (id, session_id, name, is_clock, frequency, period) VALUES (?, ?, ?, ?, ?, ?);
+INSERT INTO event (id, session_id, name, is_clock, frequency, period, is_data_filtered) VALUES (?, ?, ?, ?, ?, ?, ?);
 
 -- name: event_total
-UPDATE event SET samples = samples + ?2, total = total + ?3 WHERE id = ?1;
+UPDATE event SET samples = samples + ?2, total = total + ?3, truncated_samples = truncated_samples + ?4 WHERE id = ?1;
+
+-- name: counter
+INSERT OR REPLACE INTO counter (id, session_id, name, unit, value, raw_value, enabled_ns, running_ns, runs, deviation)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: function
 INSERT INTO function (id, module_id, name, symbol, address, file_id, line, also_inlined, filtered_out, why_uncounted_id)
@@ -68,14 +76,33 @@ INSERT INTO thread_tally (thread_id, function_id, calls) VALUES (?1, ?2, ?3)
 ON CONFLICT (thread_id, function_id) DO UPDATE SET calls = calls + ?3;
 
 -- name: function_events
-INSERT INTO event_tally (function_id, event_id, samples, self, overhead_samples, overhead)
-VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+INSERT INTO event_tally (function_id, event_id, samples, self, overhead_samples, overhead, total_samples, total)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
 ON CONFLICT (function_id, event_id) DO UPDATE
-SET samples = samples + ?3, self = self + ?4, overhead_samples = overhead_samples + ?5, overhead = overhead + ?6;
+SET samples = samples + ?3, self = self + ?4, overhead_samples = overhead_samples + ?5, overhead = overhead + ?6,
+    total_samples = total_samples + ?7, total = total + ?8;
 
 -- name: location
 INSERT INTO location (id, function_id, address, file_id, line, is_overhead) VALUES (?, ?, ?, ?, ?, ?);
 
 -- name: sample
-INSERT INTO sample (session_id, number, time_ns, thread_id, cpu, event_id, period, location_id, data_address)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO sample (session_id, number, time_ns, thread_id, cpu, event_id, period, location_id, stack_id, data_address)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+
+-- name: frame
+INSERT INTO frame (session_id, code, function_id, address, inlined_id, file_id, line) VALUES (?, ?, ?, ?, ?, ?, ?);
+
+-- name: chain
+INSERT INTO chain (id, codes) VALUES (?, ?);
+
+-- name: stack
+INSERT INTO stack (id, leaf_codes, chain_id, is_truncated) VALUES (?, ?, ?, ?);
+
+-- name: depth
+INSERT INTO depth (session_id, depth) VALUES (?, ?);
+
+-- name: wait
+INSERT INTO wait_tally (thread_id, stack_id, function_id, reason_id, waits, total_ns, max_ns)
+VALUES (?1, coalesce(?2, 0), coalesce(?3, 0), coalesce(?4, 0), ?5, ?6, ?7)
+ON CONFLICT (thread_id, stack_id, function_id, reason_id) DO UPDATE
+SET waits = waits + ?5, total_ns = total_ns + ?6, max_ns = max(max_ns, ?7);

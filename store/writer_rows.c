@@ -1,7 +1,8 @@
 #include "store/writer_private.h"
 
 struct event_sum {
-    uint64_t samples, self, overhead_samples, overhead;
+    uint64_t samples, self, overhead_samples, overhead, total_samples, total, truncated_samples;
+    uint64_t last_sample; /* the last one in the total */
 };
 
 static uint64_t pair(uint32_t first, uint32_t second)
@@ -9,7 +10,7 @@ static uint64_t pair(uint32_t first, uint32_t second)
     return (uint64_t)first << 32 | second;
 }
 
-static struct argument phrase(struct writer *writer, const char *text)
+struct argument writer_phrase(struct writer *writer, const char *text)
 {
     bool is_new = false;
     uint32_t number = text ? intern_bytes(&writer->phrases, text, strlen(text), &is_new) : 0;
@@ -31,8 +32,8 @@ function_ref writer_add_function(struct writer *writer, const struct function_ro
     function_ref added = {++writer->functions};
     const char *why =
         function->why_uncounted || writer->counts ? function->why_uncounted : "counting was off";
-    struct argument file = phrase(writer, function->file);
-    struct argument why_uncounted = phrase(writer, why);
+    struct argument file = writer_phrase(writer, function->file);
+    struct argument why_uncounted = writer_phrase(writer, why);
     BATCH_ADD(&writer->rows, "function", ARG_ID(added.value), ARG_ID(function->module.value),
               ARG_TEXT(function->name), ARG_TEXT(function->symbol),
               ARG_INT_IF(function->has_address, function->address.value), file,
@@ -56,13 +57,29 @@ event_ref writer_add_event(struct writer *writer, const struct event_row *event)
         writer->time_event = added;
     BATCH_ADD(&writer->rows, "event", ARG_ID(added.value), ARG_SESSION, ARG_TEXT(event->name),
               ARG_INT(event->is_clock), ARG_INT_IF(event->frequency, event->frequency),
-              ARG_INT_IF(event->period, event->period));
+              ARG_INT_IF(event->period, event->period), ARG_INT(event->is_data_filtered));
     return added;
+}
+
+void writer_set_counter(struct writer *writer, const struct counter_row *counter)
+{
+    bool is_new = false;
+    uint32_t number = intern_bytes(&writer->counters, counter->event, strlen(counter->event), &is_new);
+    BATCH_ADD(&writer->rows, "counter", ARG_ID(number), ARG_SESSION, ARG_TEXT(counter->event),
+              ARG_TEXT(counter->unit), ARG_REAL_IF(counter->has_value, counter->value),
+              ARG_INT_IF(counter->has_value, counter->raw_value), ARG_INT(counter->enabled_ns),
+              ARG_INT(counter->running_ns), ARG_INT(counter->runs ? counter->runs : 1),
+              ARG_REAL_IF(counter->has_value && counter->runs > 1, counter->deviation));
+}
+
+void writer_set_filtered_in_kernel(struct writer *writer)
+{
+    BATCH_ADD(&writer->rows, "filtered_in_kernel", ARG_SESSION);
 }
 
 static struct argument location(struct writer *writer, const struct sample_row *sample)
 {
-    struct argument file = phrase(writer, sample->file);
+    struct argument file = writer_phrase(writer, sample->file);
     uint64_t key[] = {sample->address.value, pair(sample->function.value, sample->is_overhead),
                       pair((uint32_t)file.integer, sample->line)};
     bool is_new = false;
@@ -74,14 +91,36 @@ static struct argument location(struct writer *writer, const struct sample_row *
     return ARG_ID(number);
 }
 
-static void sum_sample(struct writer *writer, const struct sample_row *sample)
+static struct event_sum *sum_of(struct writer *writer, function_ref function, event_ref event)
 {
-    union map_value *slot = map_put(&writer->events, pair(sample->function.value, sample->event.value));
+    union map_value *slot = map_put(&writer->events, pair(function.value, event.value));
     if (!slot->pointer)
         slot->pointer = NEW(struct event_sum);
-    struct event_sum *sum = slot->pointer;
+    return slot->pointer;
+}
+
+static void add_to_total(struct writer *writer, function_ref function, const struct sample_row *sample)
+{
+    struct event_sum *sum = sum_of(writer, function, sample->event);
+    if (sum->last_sample == writer->samples)
+        return;
+    sum->last_sample = writer->samples;
+    sum->total_samples++;
+    sum->total += sample->period;
+}
+
+static void sum_sample(struct writer *writer, const struct sample_row *sample)
+{
+    struct stack_parts stack = writer_recall_stack(writer, sample->stack);
+    struct event_sum *sum = sum_of(writer, sample->function, sample->event);
     *(sample->is_overhead ? &sum->overhead_samples : &sum->samples) += 1;
     *(sample->is_overhead ? &sum->overhead : &sum->self) += sample->period;
+    sum->truncated_samples += stack.is_truncated;
+    if (sample->is_overhead)
+        return;
+    add_to_total(writer, sample->function, sample);
+    for (size_t i = 0; i < stack.caller_count; i++)
+        add_to_total(writer, writer->stacks.frames.items[stack.callers[i].value - 1].function, sample);
 }
 
 void writer_add_sample(struct writer *writer, const struct sample_row *sample)
@@ -90,7 +129,7 @@ void writer_add_sample(struct writer *writer, const struct sample_row *sample)
     writer->samples++;
     BATCH_ADD(&writer->rows, "sample", ARG_SESSION, ARG_INT(writer->samples), ARG_INT(sample->time_ns),
               ARG_ID(sample->thread.value), ARG_INT_IF(sample->cpu >= 0, sample->cpu),
-              ARG_ID(sample->event.value), ARG_INT(sample->period), where,
+              ARG_ID(sample->event.value), ARG_INT(sample->period), where, ARG_ID(sample->stack.value),
               ARG_INT_IF(sample->has_data_address, sample->data_address.value));
     sum_sample(writer, sample);
 }
@@ -116,7 +155,7 @@ void writer_rename_thread(struct writer *writer, thread_ref thread, const char *
 
 void writer_set_method(struct writer *writer, function_ref function, const char *method)
 {
-    struct argument name = phrase(writer, method);
+    struct argument name = writer_phrase(writer, method);
     if (function.value)
         BATCH_ADD(&writer->rows, "method", ARG_ID(function.value), name);
 }
@@ -129,7 +168,7 @@ void writer_set_first_hit(struct writer *writer, function_ref function, uint64_t
 
 void writer_set_uncounted(struct writer *writer, function_ref function, const char *why)
 {
-    struct argument reason = phrase(writer, why ? why : "not watched throughout");
+    struct argument reason = writer_phrase(writer, why ? why : "not watched throughout");
     BATCH_ADD(&writer->rows, "uncounted", ARG_ID(function.value), reason);
 }
 
@@ -161,11 +200,13 @@ static void batch_events(const struct map *events, struct batch *batch)
     MAP_EACH (entry, events) {
         uint32_t function = (uint32_t)(entry->key >> 32), event = (uint32_t)entry->key;
         const struct event_sum *sum = entry->value.pointer;
-        BATCH_ADD(batch, "event_total", ARG_ID(event), ARG_INT(sum->samples + sum->overhead_samples),
-                  ARG_INT(sum->self + sum->overhead));
+        if (sum->samples || sum->overhead_samples)
+            BATCH_ADD(batch, "event_total", ARG_ID(event), ARG_INT(sum->samples + sum->overhead_samples),
+                      ARG_INT(sum->self + sum->overhead), ARG_INT(sum->truncated_samples));
         if (function)
             BATCH_ADD(batch, "function_events", ARG_ID(function), ARG_ID(event), ARG_INT(sum->samples),
-                      ARG_INT(sum->self), ARG_INT(sum->overhead_samples), ARG_INT(sum->overhead));
+                      ARG_INT(sum->self), ARG_INT(sum->overhead_samples), ARG_INT(sum->overhead),
+                      ARG_INT(sum->total_samples), ARG_INT(sum->total));
     }
 }
 
@@ -173,6 +214,7 @@ void writer_batch_sums(const struct writer *writer, struct batch *batch)
 {
     batch_calls(&writer->calls, batch);
     batch_events(&writer->events, batch);
+    writer_batch_waits(writer, batch);
 }
 
 void writer_clear(struct writer *writer)
@@ -182,4 +224,5 @@ void writer_clear(struct writer *writer)
         free(entry->value.pointer);
     map_free(&writer->events);
     map_free(&writer->calls);
+    writer_clear_stacks(writer);
 }

@@ -18,6 +18,12 @@ CREATE TABLE session (
     sampling TEXT NOT NULL,
     selection TEXT,
     sample_filter TEXT,
+    data_filter TEXT,
+    filtered_in_kernel INTEGER NOT NULL DEFAULT 0,
+    stacks TEXT NOT NULL,
+    off_cpu TEXT NOT NULL,
+    system_wide INTEGER NOT NULL,
+    is_stat INTEGER NOT NULL,
     duration_ns INTEGER NOT NULL DEFAULT 0,
     lost_samples INTEGER NOT NULL DEFAULT 0,
     time_event_id INTEGER,
@@ -72,10 +78,25 @@ CREATE TABLE event (
     is_clock INTEGER NOT NULL,
     frequency INTEGER,
     period INTEGER,
+    is_data_filtered INTEGER NOT NULL,
     samples INTEGER NOT NULL DEFAULT 0,
+    truncated_samples INTEGER NOT NULL DEFAULT 0,
     total INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX event_by_session ON event (session_id);
+
+CREATE TABLE counter (
+    id INTEGER PRIMARY KEY,
+    session_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    unit TEXT,
+    value NUMERIC,
+    raw_value INTEGER,
+    enabled_ns INTEGER NOT NULL,
+    running_ns INTEGER NOT NULL,
+    runs INTEGER NOT NULL,
+    deviation REAL
+);
 
 -- The views find a session's functions by their range of ids. Given a session_id column, or an index on
 -- module_id, SQLite would search by that where a query joins by name, and take quadratic time.
@@ -114,6 +135,8 @@ CREATE TABLE event_tally (
     self INTEGER NOT NULL,
     overhead_samples INTEGER NOT NULL,
     overhead INTEGER NOT NULL,
+    total_samples INTEGER NOT NULL,
+    total INTEGER NOT NULL,
     PRIMARY KEY (function_id, event_id)
 ) WITHOUT ROWID;
 
@@ -127,6 +150,52 @@ CREATE TABLE location (
     is_overhead INTEGER NOT NULL
 );
 
+-- An instruction on a stack has one of these for its function, and one for each function inlined at that place.
+CREATE TABLE frame (
+    session_id INTEGER NOT NULL,
+    code BLOB NOT NULL, -- its number in three bytes, the highest first
+    function_id INTEGER,
+    address INTEGER NOT NULL,
+    inlined_id INTEGER, -- a phrase
+    file_id INTEGER, -- a phrase
+    line INTEGER,
+    PRIMARY KEY (session_id, code)
+) WITHOUT ROWID;
+
+-- Stacks are strings of frame codes, the innermost first. A row for each frame would take six times the room, and a
+-- tree of parents needs a recursive view, which SQLite computes whole even to look one stack up. Most stacks differ
+-- from some other only in the sampled instruction, so they share the rest: a chain of callers.
+CREATE TABLE chain (
+    id INTEGER PRIMARY KEY,
+    codes BLOB NOT NULL
+);
+
+CREATE TABLE stack (
+    id INTEGER PRIMARY KEY,
+    leaf_codes BLOB NOT NULL,
+    chain_id INTEGER NOT NULL,
+    is_truncated INTEGER NOT NULL
+);
+
+-- The numbers from 0 to the session's greatest depth, with which a view takes the strings apart.
+CREATE TABLE depth (
+    session_id INTEGER NOT NULL,
+    depth INTEGER NOT NULL,
+    PRIMARY KEY (session_id, depth)
+) WITHOUT ROWID;
+
+-- An id of 0 is none.
+CREATE TABLE wait_tally (
+    thread_id INTEGER NOT NULL,
+    stack_id INTEGER NOT NULL,
+    function_id INTEGER NOT NULL,
+    reason_id INTEGER NOT NULL, -- a phrase
+    waits INTEGER NOT NULL,
+    total_ns INTEGER NOT NULL,
+    max_ns INTEGER NOT NULL,
+    PRIMARY KEY (thread_id, stack_id, function_id, reason_id)
+) WITHOUT ROWID;
+
 -- Only ever appended to. An index by function would make each commit rewrite pages all over the file.
 CREATE TABLE sample (
     session_id INTEGER NOT NULL,
@@ -137,6 +206,7 @@ CREATE TABLE sample (
     event_id INTEGER,
     period INTEGER NOT NULL,
     location_id INTEGER NOT NULL,
+    stack_id INTEGER,
     data_address INTEGER,
     PRIMARY KEY (session_id, number)
 ) WITHOUT ROWID;
@@ -154,4 +224,10 @@ INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
     ('thread_tally', 'thread_tally_by_function', '100000 5'),
     ('event_tally', 'event_tally', '10000 2 1'),
     ('location', NULL, '50000'),
+    ('counter', NULL, '50'),
+    ('frame', 'frame', '100000 20000 1'),
+    ('chain', NULL, '100000'),
+    ('stack', NULL, '10000000'),
+    ('depth', 'depth', '500 100 1'),
+    ('wait_tally', 'wait_tally', '5000 10 1 1 1'),
     ('sample', 'sample', '1000000 200000 1');

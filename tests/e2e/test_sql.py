@@ -17,8 +17,9 @@ ANSWER = [{"function": "new", "calls": 20}, {"function": "old", "calls": 10}]
 
 @pytest.fixture(autouse=True)
 def two_sessions(spawn):
-    Script(label="before").function("old", calls=10, samples=2).order("note", "first").write(spawn)
-    Script(label="after").function("new", calls=20, samples=3).order("note", "second").write(spawn)
+    for label, name, calls in (("before", "old", 10), ("after", "new", 20)):
+        script = Script(label=label, stacks=True, off_cpu=True).function(name, calls=calls).order("note", label)
+        script.stack(f"{name} {name}+malloc", calls).wait(name, "read", calls).counter("cycles", calls).write(spawn)
 
 
 def rows(tripline, *arguments, **options):

@@ -41,8 +41,11 @@ def test_views_have_the_promised_columns(tripline, spawn):
         "thread_calls": "session_id function_id module thread_id pid tid function calls",
         "samples": "session_id function_id module thread_id pid time_ns tid cpu event period function address file "
                    "line data_address stack_id stack_truncated",
+        "stack_frames": "session_id function_id module stack_id depth function address file line inlined",
+        "counters": "session_id event value raw_value enabled_ns running_ns",
+        "off_cpu": "session_id function_id module thread_id pid tid function reason waits total_ns max_ns stack_id",
     }
-    Script().function("f", calls=1, samples=1).write(spawn)
+    Script().function("f", calls=1).stack("f").wait("f", "read", 1).counter("cycles", 1).write(spawn)
     for view, columns in promised.items():
         assert set(columns.split()) <= set(tripline.db().dicts(f"SELECT * FROM {view}")[0]), view
     assert tripline.db().value("PRAGMA application_id").to_bytes(4, "big") == b"TRIP"
@@ -94,11 +97,14 @@ def test_sums_carry_over_commits_and_cycles_are_scaled(tripline, spawn):
     "SELECT * FROM profile JOIN thread_calls USING (function_id) WHERE thread_id = 1",
     "SELECT * FROM modules JOIN profile USING (session_id, module_id) WHERE module_id = 1",
     "SELECT * FROM samples s JOIN profile USING (function_id) JOIN threads USING (thread_id) WHERE s.session_id = 1",
+    "SELECT * FROM stack_frames WHERE stack_id = 1",
+    "SELECT * FROM samples s JOIN stack_frames USING (stack_id) WHERE s.session_id = 1",
+    "SELECT * FROM off_cpu JOIN stack_frames USING (stack_id)",
 ])
 def test_lookups_and_joins_by_id_scan_no_large_table(tripline, spawn, query):
     Script().write(spawn)
     plan = [row[3] for row in tripline.db().rows("EXPLAIN QUERY PLAN " + query)]
-    assert [step for step in plan if re.match(r"SCAN [fxlc]\b|MATERIALIZE", step)] == []
+    assert [step for step in plan if re.match(r"SCAN [fxlckr]\b|MATERIALIZE", step)] == []
 
 
 def test_a_join_by_name_gets_an_index(tripline, spawn):
@@ -220,7 +226,8 @@ def test_delete_gives_the_space_back_and_ids_are_not_reused(tripline, spawn):
     path = tripline.folder / "tripline.db"
     with connect(tripline) as db:
         before, size = [line for line in db.iterdump() if "sqlite_sequence" not in line], path.stat().st_size
-    Script().function("g", calls=1, samples=20000).order("note", "a note").order("hit", 1, "jump", 1).write(spawn)
+    script = Script().function("g", calls=1, samples=20000).order("note", "a note").order("hit", 1, "jump", 1)
+    script.stack("main g+h").wait("main g", "read", 1).counter("cycles", 1).write(spawn)
     tripline("sessions", "--delete", 1, "--delete", 9, status=1)
     tripline("sessions", "--delete", 2)
     with connect(tripline) as db:

@@ -9,10 +9,13 @@ MS = 1_000_000
 class Script:
     """Orders for write_session. It starts with one module, two threads and, if it samples, a time event."""
 
-    def __init__(self, label=None, command="./app", count=True, sample=True, filter=None, clock=True):
+    def __init__(self, label=None, command="./app", count=True, sample=True, filter=None, clock=True, stacks=False,
+                 off_cpu=False, data_filter=None, system_wide=False, stat=False):
         self.lines = []
         self.functions = 0
-        self.order("begin", label, command, count, sample, None, filter)
+        self.numbers = {}
+        self.frames = {}
+        self.order("begin", label, command, count, sample, None, filter, stacks, off_cpu, data_filter, system_wide, stat)
         self.order("module", "/opt/app").order("thread", 11).order("thread", 12)
         if sample:
             self.order("event", "cpu-clock" if clock else "cycles", True, clock, 1000)
@@ -26,11 +29,44 @@ class Script:
                  why=None):
         """Functions are numbered from 1. A sample is a millisecond."""
         number = self.functions = self.functions + 1
+        self.numbers[name] = number
         address = 0x1000 * number
         self.order("function", module, name, symbol or name, address, "app.c", number, inlined, filtered, why)
         self.order("calls", 1, number, calls)
         self.order("samples", number, 1, MS, False, address + 4, samples)
         return self.order("samples", number, 1, MS, True, address, overhead)
+
+    def frame(self, spelt):
+        """`f` is a place in f, `f:3` its line 3, and `f+g` code of g that was inlined into f. f is made if need be."""
+        if spelt not in self.frames:
+            names, _, line = spelt.partition(":")
+            holder, *inlined = names.split("+")
+            if holder not in self.numbers:
+                self.function(holder)
+            self.frames[spelt] = len(self.frames) + 1
+            scopes = [field for name in reversed(inlined) for field in (name, "inline.h", line or 1)]
+            number = self.numbers[holder]
+            self.order("frame", number, 0x1000 * number + self.frames[spelt], *scopes, None, "app.c", line or 1)
+        return self.frames[spelt]
+
+    def leaf_first(self, stack):
+        return [self.frame(spelt) for spelt in stack.split()][::-1]
+
+    def stack(self, stack, samples=1, thread=1, event=1, period=MS, overhead=False, truncated=False):
+        """Samples in a stack, which is spelt from the outermost frame in, as in "main parse:3 lex+peek"."""
+        return self.order("stack", thread, event, period, overhead, samples, truncated, *self.leaf_first(stack))
+
+    def wait(self, stack, reason, ns, so_far=None, thread=1):
+        """`so_far` makes it a later piece of a long wait."""
+        frames = self.leaf_first(stack)
+        innermost = [spelt for spelt in stack.split() if not spelt.startswith("sys_")][-1]
+        function = self.numbers[innermost.partition(":")[0].split("+")[0]]
+        return self.order("wait", thread, function, reason, ns, so_far or ns, *frames)
+
+    def counter(self, event, value, unit=None, running=1.0, runs=1, deviation=0):
+        """`running` is the share of a second for which it counted."""
+        raw = int((value or 0) * running)
+        return self.order("counter", event, unit, value, raw, 1000 * MS, int(running * 1000 * MS), runs, deviation)
 
     def take(self):
         lines, self.lines = self.lines, []

@@ -1,8 +1,11 @@
 /* Writes a session through the store's own writer, as told on standard input: one order to a line, with tabs
  * between its fields. "-" is NULL. This lets tests make sessions whose every number they chose. */
+#include "base/map.h"
+#include "base/vec.h"
 #include "store/writer.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,12 +25,23 @@ int pretend_statfs(const char *path, struct statfs *system)
     return result;
 }
 
+/* What a sample in the frame says of its place. */
+struct place {
+    function_ref function;
+    elf_addr address;
+    char *file;
+    uint32_t line;
+};
+
+typedef VEC(frame_ref) frame_list;
+
 struct script {
     struct store *store;
     struct writer *writer;
     struct session_progress progress;
     uint64_t now_ns;
-    char *fields; /* what is left of the line */
+    VEC(struct place) places; /* of the frames */
+    char *fields;             /* what is left of the line */
 };
 
 static const char *text(struct script *script)
@@ -40,6 +54,12 @@ static uint64_t number(struct script *script)
 {
     const char *field = text(script);
     return field ? strtoull(field, NULL, 0) : 0;
+}
+
+static double real(struct script *script)
+{
+    const char *field = text(script);
+    return field ? strtod(field, NULL) : (double)NAN;
 }
 
 static uint32_t small(struct script *script)
@@ -56,6 +76,11 @@ static struct error *begin(struct script *script)
     row.sampling = small(script);
     row.selection = text(script);
     row.filter = text(script);
+    row.stacks = small(script);
+    row.off_cpu = small(script);
+    row.data_filter = text(script);
+    row.system_wide = number(script);
+    row.is_stat = number(script);
     return writer_begin(script->store, &row, &script->writer);
 }
 
@@ -82,7 +107,13 @@ static void add_function(struct script *script)
 
 static void add_thread(struct script *script)
 {
-    writer_add_thread(script->writer, &(struct thread_row){4242, (pid_t)small(script), "worker", "./app"});
+    struct thread_row row = {4242, (pid_t)small(script), "worker", "./app"};
+    if (script->fields) {
+        row.pid = (pid_t)small(script);
+        row.name = text(script);
+        row.command = text(script);
+    }
+    writer_add_thread(script->writer, &row);
 }
 
 static void add_event(struct script *script)
@@ -91,6 +122,7 @@ static void add_event(struct script *script)
     row.is_time_base = number(script);
     row.is_clock = number(script);
     row.frequency = number(script);
+    row.is_data_filtered = number(script);
     writer_add_event(script->writer, &row);
 }
 
@@ -106,6 +138,114 @@ static void add_samples(struct script *script)
         row.time_ns = script->now_ns += 1000000;
         writer_add_sample(script->writer, &row);
     }
+}
+
+static void add_frame(struct script *script)
+{
+    struct frame_row row = {.function = {small(script)}};
+    row.address.value = number(script);
+    AUTO_VEC VEC(struct scope_row) scopes = {0};
+    do {
+        struct scope_row scope = {.inlined = text(script)};
+        scope.file = text(script);
+        scope.line = small(script);
+        VEC_PUSH(&scopes, scope);
+    } while (script->fields);
+    row.scopes = scopes.items;
+    row.scope_count = scopes.count;
+    writer_add_frame(script->writer, &row);
+    const char *file = scopes.items[0].file;
+    VEC_PUSH(&script->places,
+             (struct place){row.function, row.address, file ? text_copy(file) : NULL, scopes.items[0].line});
+}
+
+/* The rest of the line, the leaf first. */
+static frame_list read_frames(struct script *script)
+{
+    frame_list frames = {0};
+    do
+        VEC_PUSH(&frames, (frame_ref){small(script)});
+    while (script->fields);
+    return frames;
+}
+
+static void add_sample_in(struct script *script, struct sample_row row, const frame_list *frames,
+                          bool is_truncated)
+{
+    const struct place *leaf = &script->places.items[frames->items[0].value - 1];
+    row.time_ns = script->now_ns += 1000000;
+    row.function = leaf->function;
+    row.address = leaf->address;
+    row.file = leaf->file;
+    row.line = leaf->line;
+    row.stack = writer_add_stack(script->writer, frames->items, frames->count, is_truncated);
+    writer_add_sample(script->writer, &row);
+}
+
+static void add_stack_samples(struct script *script)
+{
+    struct sample_row row = {.thread = {small(script)}, .cpu = -1};
+    row.event.value = small(script);
+    row.period = number(script);
+    row.is_overhead = number(script);
+    uint64_t count = number(script);
+    bool is_truncated = number(script);
+    AUTO_VEC frame_list frames = read_frames(script);
+    for (; count > 0; count--)
+        add_sample_in(script, row, &frames, is_truncated);
+}
+
+/* Samples of a millisecond in stacks of one depth. Their outer frames are the first ones, in order, and as
+ * many inner ones as asked for are drawn from all. */
+static void add_random_samples(struct script *script)
+{
+    uint64_t count = number(script);
+    uint32_t depth = small(script), drawn = small(script);
+    AUTO_VEC frame_list frames = {0};
+    do
+        VEC_PUSH(&frames, (frame_ref){depth - (uint32_t)frames.count});
+    while (frames.count < depth);
+    for (; count > 0; count--) {
+        for (uint32_t i = 0; i < drawn && i < depth; i++)
+            frames.items[i].value =
+                1 + (uint32_t)(hash_bytes(i, &script->now_ns, sizeof script->now_ns) % script->places.count);
+        add_sample_in(script, (struct sample_row){.thread = {1}, .event = {1}, .period = 1000000}, &frames,
+                      false);
+    }
+}
+
+static void add_wait(struct script *script)
+{
+    struct wait_row row = {.thread = {small(script)}};
+    row.function.value = small(script);
+    row.reason = text(script);
+    row.piece_ns = number(script);
+    row.so_far_ns = number(script);
+    row.is_first_piece = row.piece_ns == row.so_far_ns;
+    if (script->fields) {
+        AUTO_VEC frame_list frames = read_frames(script);
+        row.stack = writer_add_stack(script->writer, frames.items, frames.count, false);
+    }
+    writer_add_wait(script->writer, &row);
+}
+
+static void set_counter(struct script *script)
+{
+    struct counter_row row = {.event = text(script)};
+    row.unit = text(script);
+    row.value = real(script);
+    row.has_value = !isnan(row.value);
+    row.raw_value = number(script);
+    row.enabled_ns = number(script);
+    row.running_ns = number(script);
+    row.runs = small(script);
+    row.deviation = real(script);
+    writer_set_counter(script->writer, &row);
+}
+
+static void set_filtered_in_kernel(struct script *script)
+{
+    writer_set_filtered_in_kernel(script->writer);
 }
 
 static void add_calls(struct script *script)
@@ -137,7 +277,7 @@ static void set_progress(struct script *script)
 {
     script->progress.duration_ns = number(script);
     script->progress.lost_samples = number(script);
-    script->progress.ns_per_unit = strtod(text(script), NULL);
+    script->progress.ns_per_unit = real(script);
 }
 
 static void say_waiting(void)
@@ -163,10 +303,22 @@ static struct error *obey(struct script *script, const char *order)
     static const struct {
         const char *name;
         void (*run)(struct script *);
-    } orders[] = {{"module", add_module},    {"function", add_function},   {"thread", add_thread},
-                  {"event", add_event},      {"samples", add_samples},     {"calls", add_calls},
-                  {"hit", set_hit},          {"uncounted", set_uncounted}, {"note", add_note},
-                  {"progress", set_progress}};
+    } orders[] = {{"module", add_module},
+                  {"function", add_function},
+                  {"thread", add_thread},
+                  {"event", add_event},
+                  {"samples", add_samples},
+                  {"calls", add_calls},
+                  {"hit", set_hit},
+                  {"uncounted", set_uncounted},
+                  {"note", add_note},
+                  {"progress", set_progress},
+                  {"frame", add_frame},
+                  {"stack", add_stack_samples},
+                  {"random", add_random_samples},
+                  {"wait", add_wait},
+                  {"counter", set_counter},
+                  {"in_kernel", set_filtered_in_kernel}};
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
         if (strcmp(order, orders[i].name) == 0) {
             orders[i].run(script);
@@ -201,6 +353,9 @@ int main(int argc, char **argv)
     AUTO_ERROR struct error *error = run(&script, argv[argc - 1]);
     if (error)
         fprintf(stderr, "%s\n", error->message);
+    VEC_EACH (place, &script.places)
+        free(place->file);
+    VEC_FREE(&script.places);
     writer_free(script.writer);
     store_close(script.store);
     return error != NULL;
