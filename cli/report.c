@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
+#include "report/counters.h"
 #include "report/joint.h"
 #include "report/order.h"
 #include "report/summary.h"
@@ -63,13 +64,19 @@ static struct error *report(const struct report_options *options)
     if (format == FORMAT_TABLE) {
         summary_print(&header, stdout);
         putchar('\n');
-        joint_print(&joint, stdout);
+        if (profile.session.is_stat)
+            counters_print(&profile, format, stdout);
+        else
+            joint_print(&joint, stdout);
         return NULL;
     }
     VEC_EACH (line, &header)
         if (line->is_warning)
             cli_say("%s", line->text);
-    joint_print_data(&joint, format, stdout);
+    if (profile.session.is_stat)
+        counters_print(&profile, format, stdout);
+    else
+        joint_print_data(&joint, format, stdout);
     return NULL;
 }
 

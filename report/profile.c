@@ -20,6 +20,7 @@ static void read_session(void *context, struct query *row)
 {
     struct profile *profile = context;
     const char *counting = text_or(profile, row, 11, "none");
+    const char *stacks = text_or(profile, row, 17, "none"), *off_cpu = text_or(profile, row, 18, "none");
     profile->session = (struct profile_session){
         .id = query_int(row, 0),
         .label = text_or(profile, row, 1, NULL),
@@ -37,6 +38,13 @@ static void read_session(void *context, struct query *row)
         .timer_sampled = strcmp(text_or(profile, row, 12, ""), "timer") == 0,
         .selection = text_or(profile, row, 13, NULL),
         .filter = text_or(profile, row, 14, NULL),
+        .data_filter = text_or(profile, row, 15, NULL),
+        .filtered_in_kernel = query_int(row, 16),
+        .stacks = strcmp(stacks, "none") != 0 ? stacks : NULL,
+        .has_off_cpu = strcmp(off_cpu, "none") != 0,
+        .off_cpu_by_timer = strcmp(off_cpu, "timer") == 0,
+        .system_wide = query_int(row, 19),
+        .is_stat = query_int(row, 20),
     };
 }
 
@@ -51,7 +59,32 @@ static void read_event(void *context, struct query *row)
                                    .ns_per_event = query_real(row, 3),
                                    .samples = query_int(row, 4),
                                    .per_sample = query_real(row, 5),
+                                   .truncated_samples = query_int(row, 6),
+                                   .is_data_filtered = query_int(row, 7),
                                });
+}
+
+static void read_counter(void *context, struct query *row)
+{
+    struct profile *profile = context;
+    struct profile_counter counter = {
+        .name = text_or(profile, row, 0, "?"),
+        .unit = text_or(profile, row, 1, NULL),
+        .value = query_real(row, 2),
+        .raw_value = query_int(row, 3),
+        .enabled_ns = query_int(row, 4),
+        .running_ns = query_int(row, 5),
+        .runs = query_int(row, 6),
+        .deviation = query_real(row, 7),
+    };
+    VEC_PUSH(&profile->counters, counter);
+}
+
+static void read_blocked(void *context, struct query *row)
+{
+    struct profile *profile = context;
+    profile->waits = query_int(row, 0);
+    profile->blocked_ns = query_real(row, 1);
 }
 
 static void read_note(void *context, struct query *row)
@@ -85,6 +118,7 @@ static void read_function(void *context, struct query *row)
         .filtered = profile->time_event && query_int(row, 9),
         .time = {query_int(row, 8), (double)query_int(row, 10)},
         .overhead_ns = query_real(row, 11),
+        .total = {query_int(row, 12), (double)query_int(row, 13)},
     };
     VEC_PUSH(&profile->functions, function);
     profile->self_ns += function.time.amount;
@@ -135,6 +169,8 @@ struct error *profile_load(struct store *store, struct profile *profile)
     VEC_EACH (event, &profile->events)
         if (event->is_time_base)
             profile->time_event = event;
+    TRY(queries_read(store, "counters", read_counter, profile));
+    TRY(queries_read(store, "blocked", read_blocked, profile));
     TRY(queries_read(store, "notes", read_note, profile));
     TRY(queries_read(store, "reasons", read_reason, profile));
     TRY(queries_read(store, "functions", read_function, profile));
@@ -149,12 +185,28 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->events);
     VEC_FREE(&profile->functions);
     VEC_FREE(&profile->uncounted);
+    VEC_FREE(&profile->counters);
     VEC_FREE(&profile->notes);
 }
 
 bool profile_event_is_extra(const struct profile_event *event)
 {
     return !event->is_time_base || !event->is_clock;
+}
+
+bool profile_event_is_filtered(const struct profile *profile, const struct profile_event *event)
+{
+    return profile->session.filter || event->is_data_filtered;
+}
+
+double counter_running_share(const struct profile_counter *counter)
+{
+    return (double)counter->running_ns / (double)counter->enabled_ns;
+}
+
+bool counter_is_scaled(const struct profile_counter *counter)
+{
+    return !isnan(counter->value) && counter->running_ns < counter->enabled_ns;
 }
 
 double measure_error(struct measure measure)

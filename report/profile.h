@@ -8,19 +8,28 @@
 
 struct profile_session {
     int64_t id, pid, duration_ns, lost_samples;
-    const char *label, *selection, *filter; /* or NULL */
+    const char *label, *selection, *filter, *data_filter; /* or NULL */
     const char *command, *host, *started_at, *status;
+    const char *stacks; /* "dwarf" or "fp"; NULL without them */
     double exit_code;
-    bool attached, counted, eager, timer_sampled;
+    bool attached, counted, eager, timer_sampled, filtered_in_kernel, system_wide, is_stat;
+    bool has_off_cpu, off_cpu_by_timer;
 };
 
 struct profile_event {
     int64_t id;
     const char *name;
-    bool is_clock, is_time_base;
-    int64_t samples;
+    bool is_clock, is_time_base, is_data_filtered;
+    int64_t samples, truncated_samples;
     double per_sample;   /* the events that a sample stands for, on average */
     double ns_per_event; /* of the time base */
+};
+
+struct profile_counter {
+    const char *name;
+    const char *unit; /* or NULL */
+    double value, deviation;
+    int64_t raw_value, enabled_ns, running_ns, runs;
 };
 
 /* What the samples of one event say of one function. */
@@ -36,8 +45,9 @@ struct profile_function {
     const char *why_uncounted; /* or NULL; if not, `calls` is a lower bound */
     int64_t calls;
     bool also_inlined;
-    bool filtered;       /* the measures are lower bounds */
-    struct measure time; /* in ns */
+    bool filtered;        /* the measures are lower bounds */
+    struct measure time;  /* in ns */
+    struct measure total; /* the same, with its callees */
     double overhead_ns;
     struct measure *events; /* one for each of the profile's; NULL if it has only a clock */
 };
@@ -51,11 +61,12 @@ struct profile {
     struct profile_session session;
     VEC(struct profile_event) events;
     const struct profile_event *time_event; /* NULL if the session did not sample */
-    VEC(struct profile_function) functions; /* those that were called or sampled */
+    VEC(struct profile_function) functions; /* those that were called, sampled or on a sampled stack */
     VEC(struct profile_reason) uncounted;   /* the commonest first */
+    VEC(struct profile_counter) counters;
     VEC(const char *) notes;
-    int64_t functions_watched, functions_called, calls;
-    double self_ns, overhead_ns;
+    int64_t functions_watched, functions_called, calls, waits;
+    double self_ns, overhead_ns, blocked_ns;
     VEC(void *) owned;
 };
 
@@ -67,6 +78,13 @@ void profile_free(struct profile *profile);
 
 /* Whether the event says more than the time columns do. */
 bool profile_event_is_extra(const struct profile_event *event);
+
+/* Whether a filter has dropped some of the event's samples, which makes every total a lower bound. */
+bool profile_event_is_filtered(const struct profile *profile, const struct profile_event *event);
+
+double counter_running_share(const struct profile_counter *counter);
+/* Whether it took turns with other events, so that its value is an estimate. */
+bool counter_is_scaled(const struct profile_counter *counter);
 
 /* Sample counts are taken as Poisson, and both of these hold with 95% confidence. */
 /* The error of the amount, as a fraction of it. NAN without samples. */

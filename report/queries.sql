@@ -2,13 +2,21 @@
 
 -- name: session
 SELECT id, label, command, pid, host, replace(replace(started_at, 'T', ' '), 'Z', ' UTC'), duration_ns, exit_code,
-       lost_samples, status, attached, counting, sampling, selection, sample_filter
+       lost_samples, status, attached, counting, sampling, selection, sample_filter, data_filter,
+       filtered_in_kernel, stacks, off_cpu, system_wide, is_stat
 FROM sessions;
 
 -- name: events
 SELECT event_id, event, is_clock, ns_per_event, samples,
-       coalesce(1.0 * total / nullif(samples, 0), period, 1e9 / frequency / coalesce(ns_per_event, nullif(is_clock, 0)))
+       coalesce(1.0 * total / nullif(samples, 0), period, 1e9 / frequency / coalesce(ns_per_event, nullif(is_clock, 0))),
+       truncated_samples, is_data_filtered
 FROM events ORDER BY event_id;
+
+-- name: counters
+SELECT event, unit, value, raw_value, enabled_ns, running_ns, runs, deviation FROM counters ORDER BY counter_id;
+
+-- name: blocked
+SELECT total(waits), total(total_ns) FROM off_cpu;
 
 -- name: notes
 SELECT note FROM notes ORDER BY note_id;
@@ -19,11 +27,11 @@ SELECT why_uncounted, count(*) FROM profile GROUP BY 1 ORDER BY 2 DESC, 1;
 -- name: functions
 -- Those that show any sign of having run.
 SELECT function_id, function, module, file, line, calls_at_least, why_uncounted, also_inlined, samples,
-       self_ns IS NULL, self_ns_at_least, overhead_ns
+       self_ns IS NULL, self_ns_at_least, overhead_ns, total_samples, total_ns_at_least
 FROM profile
-WHERE calls_at_least > 0 OR samples > 0 OR overhead_ns > 0
+WHERE calls_at_least > 0 OR samples > 0 OR overhead_ns > 0 OR total_samples > 0
    OR (SELECT count(*) FROM events WHERE ns_per_event IS NULL) > 0
-      AND function_id IN (SELECT function_id FROM function_events WHERE samples > 0);
+      AND function_id IN (SELECT function_id FROM function_events WHERE samples > 0 OR total_samples > 0);
 
 -- name: function_events
 SELECT function_id, event_id, samples, self_at_least FROM function_events WHERE samples > 0;

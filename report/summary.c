@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define MANY_TRUNCATED 0.01
 #define MOST_REASONS 6
 #define MOST_NOTES 12
 #define WIDEST_COMMAND 200
@@ -49,9 +50,13 @@ static void describe_session(summary *lines, const struct profile_session *sessi
     if (session->label)
         also(lines, " (%s)", session->label);
     also(lines, ": %s", command);
-    say(lines, "Recorded", "%s of pid %" PRId64 " on %s, %s",
-        units_duration((double)session->duration_ns).text, session->pid, session->host, session->started_at);
-    if (session->attached)
+    say(lines, "Recorded", "%s of ", units_duration((double)session->duration_ns).text);
+    if (session->system_wide)
+        also(lines, "every process");
+    else
+        also(lines, "pid %" PRId64, session->pid);
+    also(lines, " on %s, %s", session->host, session->started_at);
+    if (session->attached && !session->system_wide)
         also(lines, ", attached");
     if (!isnan(session->exit_code))
         also(lines, ", exit status %.0f", session->exit_code);
@@ -116,16 +121,79 @@ static void describe_samples(summary *lines, const struct profile *profile)
             say(lines, "Event", "%s, %s sample%s", event->name, units_count(event->samples).text,
                 plural(event->samples));
     }
-    if (profile->session.filter) {
-        say(lines, "Filter", "only samples in %s were kept; shares are of those", profile->session.filter);
-        mark_as_warning(lines);
-    }
     int64_t lost = profile->session.lost_samples;
     if (lost > 0) {
         say(lines, "Lost", "%s sample%s lost (%s), so times may be low; try a lower -F",
             units_count(lost).text, plural(lost), units_share((double)lost / ((double)lost + kept)).text);
         mark_as_warning(lines);
     }
+}
+
+static void describe_filter(summary *lines, const struct profile_session *session)
+{
+    if (!session->filter && !session->data_filter)
+        return;
+    say(lines, "Filter", "only samples");
+    if (session->filter)
+        also(lines, " in %s", session->filter);
+    if (session->data_filter)
+        also(lines, " with a data address in %s (for events that have one)", session->data_filter);
+    also(lines, " were kept; shares are of those. Applied %s",
+         session->filtered_in_kernel ? "in the kernel" : "by tripline only, not in the kernel");
+    mark_as_warning(lines);
+}
+
+static void describe_stacks(summary *lines, const struct profile *profile)
+{
+    double samples = 0, truncated = 0;
+    VEC_EACH (event, &profile->events) {
+        samples += (double)event->samples;
+        truncated += (double)event->truncated_samples;
+    }
+    if (!profile->session.stacks || samples <= 0)
+        return;
+    say(lines, "Stacks", "from %s, ",
+        strcmp(profile->session.stacks, "fp") == 0 ? "frame pointers" : "unwind tables");
+    if (truncated > 0)
+        also(lines, "%s truncated", units_share(truncated / samples).text);
+    else
+        also(lines, "none truncated");
+    if (truncated / samples > MANY_TRUNCATED) {
+        also(lines, ": those stacks lack their outer callers, whose totals are too low");
+        mark_as_warning(lines);
+    }
+}
+
+static void describe_scaling(summary *lines, const struct profile *profile)
+{
+    VEC_EACH (counter, &profile->counters) {
+        if (counter_is_scaled(counter)) {
+            say(lines, "Scaled", "%s took turns with other events, and is estimated from %s of the time",
+                counter->name, units_share(counter_running_share(counter)).text);
+            mark_as_warning(lines);
+        }
+    }
+}
+
+static void describe_blocked(summary *lines, const struct profile *profile)
+{
+    if (!profile->session.has_off_cpu)
+        return;
+    say(lines, "Blocked", "%s in %s wait%s, over all threads", units_duration(profile->blocked_ns).text,
+        units_count(profile->waits).text, plural(profile->waits));
+    if (profile->session.off_cpu_by_timer) {
+        also(lines, "; seen on a timer, which misses short waits");
+        mark_as_warning(lines);
+    }
+}
+
+static void describe_runs(summary *lines, const struct profile *profile)
+{
+    int64_t runs = 1;
+    VEC_EACH (counter, &profile->counters)
+        runs = counter->runs > runs ? counter->runs : runs;
+    if (runs > 1)
+        say(lines, "Runs", "%s; the figures are their means", units_count(runs).text);
 }
 
 static void describe_uncounted(summary *lines, const struct profile *profile)
@@ -172,10 +240,18 @@ summary summary_of(const struct profile *profile, const struct per_unit *per)
     summary lines = {0};
     describe_session(&lines, &profile->session);
     describe_status(&lines, &profile->session);
-    describe_calls(&lines, profile);
-    describe_uncounted(&lines, profile);
-    describe_time(&lines, profile);
-    describe_samples(&lines, profile);
+    if (profile->session.is_stat) {
+        describe_runs(&lines, profile);
+    } else {
+        describe_calls(&lines, profile);
+        describe_uncounted(&lines, profile);
+        describe_time(&lines, profile);
+        describe_samples(&lines, profile);
+        describe_scaling(&lines, profile);
+        describe_filter(&lines, &profile->session);
+        describe_stacks(&lines, profile);
+        describe_blocked(&lines, profile);
+    }
     describe_notes(&lines, profile);
     if (per->name)
         describe_unit(&lines, profile, per);

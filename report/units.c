@@ -59,6 +59,13 @@ struct figure units_amount(double amount)
     return scale(amount, units, COUNT_OF(units));
 }
 
+struct figure units_ratio(double ratio)
+{
+    static const char *const units[] = {""};
+    return fabs(ratio) >= 999.5 && fabs(ratio) < 9e18 ? units_count(llround(ratio))
+                                                      : scale(ratio, units, COUNT_OF(units));
+}
+
 struct figure units_roughly(double value, struct figure (*show)(double))
 {
     struct figure figure = show(strtod(figure_format("%.1e", value).text, NULL));

@@ -13,6 +13,8 @@ struct figure units_count(int64_t count);
 struct figure units_duration(double ns);
 /* Three significant digits: 0.0123, 45.6, 789k, 1.20M */
 struct figure units_amount(double amount);
+/* Three significant digits, and no prefix: 0.987, 1.00, 3,400 */
+struct figure units_ratio(double ratio);
 /* A bound, with two digits at most: 3 ms, 0.015, 1.2e-06 */
 struct figure units_roughly(double value, struct figure (*show)(double));
 /* A fraction of 1, as 12.3%. What is not zero never shows as 0.0%. */
