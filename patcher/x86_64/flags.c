@@ -8,14 +8,20 @@
 bool flags_may_be_live(struct planner *planner, const struct site *site)
 {
     struct instruction instruction;
-    elf_addr at = site->at;
+    elf_addr at = site->at, returns[INSTRUCTIONS_FOLLOWED];
+    size_t depth = 0;
     for (int i = 0; i < INSTRUCTIONS_FOLLOWED && decoder_read(planner->decoder, at, &instruction); i++) {
+        enum x86_kind kind = instruction.shape.kind;
         if (instruction.flags != FLAGS_UNUSED)
             return instruction.flags == FLAGS_READ;
-        if (instruction.shape.kind == X86_SHORT_BRANCH || instruction.shape.kind == X86_XBEGIN)
-            break; /* two ways go on, and neither has looked at the flags */
-        if (instruction.shape.kind == X86_JUMP || instruction.shape.kind == X86_CALL)
+        if (kind == X86_SHORT_BRANCH || kind == X86_XBEGIN)
+            return true; /* two ways go on, and it was written by hand */
+        if (kind == X86_CALL)
+            returns[depth++] = instruction_end(&instruction);
+        if (kind == X86_JUMP || kind == X86_CALL)
             at = instruction.target;
+        else if (kind == X86_RETURN && depth)
+            at = returns[--depth];
         else if (instruction_falls_through(&instruction))
             at = instruction_end(&instruction);
         else
