@@ -2,7 +2,8 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness.command", "harness.database", "harness.process", "harness.scenarios")
+pytest.register_assert_rewrite("harness.command", "harness.database", "harness.process", "harness.scenarios",
+                               "harness.tallies")
 
 from .command import Recording, Tripline
 from .database import Database

@@ -1,0 +1,91 @@
+"""Programs of each language, built in each way, get exact counts under the names that their authors wrote."""
+
+import itertools
+from pathlib import Path
+
+import pytest
+
+from harness import build, needs
+from harness.tallies import LAUNCHED, WAYS, record, unless_lazy, ways
+
+LEVELS = ["-O0", "-O2", "-Os"]
+LINKS = ["-fPIE -pie", "-fno-pie -no-pie", "-static", "-fPIE -static-pie"]
+PLAIN, MARKED = "-fcf-protection=none", "-fcf-protection"
+
+
+def cross(names, choices, short):
+    """Every combination of the choices: those in `short` in the suite, the others in make soak."""
+    every = list(itertools.product(*choices))
+    assert set(short) <= set(every)
+    return pytest.mark.parametrize(names, [each if each in short else pytest.param(*each, marks=pytest.mark.soak)
+                                           for each in every])
+
+
+@cross("compiler, level, link, protection, way", [["gcc", "clang"], LEVELS, LINKS, [PLAIN, MARKED], WAYS], short=[
+    ("gcc", "-O0", "-fno-pie -no-pie", PLAIN, "launch-eager"),
+    ("gcc", "-O2", "-static", MARKED, "attach-eager"),
+    ("gcc", "-Os", "-fPIE -static-pie", PLAIN, "launch-lazy"),
+    ("clang", "-O0", "-fPIE -static-pie", MARKED, "attach-lazy"),
+    ("clang", "-O2", "-fPIE -pie", MARKED, "launch-eager"),
+    ("clang", "-Os", "-static", PLAIN, "launch-lazy"),
+])
+def test_c(tripline, compiler, level, link, protection, way):
+    program = build(["kinds.c", "kinds_other.c", "kinds_by_hand.S"], compiler, f"{level} {link} {protection}")
+    # Its computed goto may lead to its entry.
+    record(tripline, way, program, "all").check(may_be_null=["interpret"])
+
+
+@cross("compiler, level, link, protection, way", [["g++", "clang++"], LEVELS, LINKS, [PLAIN, MARKED], WAYS], short=[
+    ("g++", "-O2", "-fPIE -pie", PLAIN, "launch-lazy"),
+    ("clang++", "-Os", "-static", MARKED, "attach-eager"),
+])
+def test_cxx_with_exceptions_and_backtraces_through_displaced_calls(tripline, compiler, level, link, protection, way):
+    program = build("language.cc", compiler, f"-std=c++17 -fno-devirtualize {level} {link} {protection}")
+    unpadded = ["relay_to(long, long (*)(long))"] if level != "-O2" else []
+    record(tripline, way, program).check(may_be_null=unless_lazy(way, *unpadded))
+
+
+RUST_BUILDS = ["-Copt-level=0", "-Copt-level=3", "-Copt-level=s -Csymbol-mangling-version=v0",
+               "-Copt-level=2 -Ctarget-feature=+crt-static"]
+
+
+@cross("flags, way", [RUST_BUILDS, WAYS], short=[("-Copt-level=3", "launch-lazy"), ("-Copt-level=3", "attach-eager")])
+def test_rust_with_panics_threads_and_backtraces(tripline, flags, way):
+    record(tripline, way, build("language.rs", flags=flags)).check()
+
+
+GO_BUILDS = ["", "-buildmode=pie", "-ldflags=-s", "-gcflags=-N", "-ldflags=-linkmode=external"]
+
+
+@cross("flags, way", [GO_BUILDS, WAYS], short=[("", "launch-lazy"), ("", "attach-eager")])
+def test_go_with_stack_growth_collections_and_signals(tripline, flags, way):
+    # A goroutine may be parked at their second instruction, and their first is shorter than a jump.
+    narrow = ["main.(*node).sum", "main.hugeFrame", "main.tiny", "main.load"] if way == "attach-eager" else []
+    record(tripline, way, build("language.go", flags=flags)).check(may_be_null=narrow)
+
+
+@cross("flags, way", [[*LEVELS, "-O2 -static"], WAYS], short=[("-O2", "launch-eager"), ("-O2", "attach-lazy")])
+def test_fortran_with_openmp(tripline, flags, way):
+    record(tripline, way, build("language.f90", flags=f"{flags} -fopenmp -fno-inline -fno-ipa-sra")).check()
+
+
+def rust_tool(spawn, name):
+    """The program itself, and not rustup's stand-in for it."""
+    return needs(Path(spawn.run(needs("rustc"), "--print", "sysroot").stdout.strip()) / "bin" / name)
+
+
+@ways("launch-lazy", among=LAUNCHED)
+def test_cargo_with_every_module_instrumented(tripline, spawn, way):
+    (spawn.folder / "main.rs").touch()
+    (spawn.folder / "Cargo.toml").write_text(
+        '[package]\nname = "example"\nversion = "1.0.0"\n[[bin]]\nname = "example"\npath = "main.rs"\n')
+    outcome = record(tripline, way, rust_tool(spawn, "cargo"), "metadata", "--offline", "--no-deps", "--format-version=1")
+    assert outcome.counted["__libc_start_main"] == 1
+    assert tripline.db().value("SELECT count(*) FROM profile WHERE module = 'cargo' AND calls > 0") > 500
+
+
+@ways(among=LAUNCHED)
+def test_rustc_with_every_module_instrumented(tripline, spawn, way):
+    (spawn.folder / "main.rs").write_text('fn main() { println!("{}", (1..10).map(|n| n * n).sum::<u32>()); }')
+    record(tripline, way, rust_tool(spawn, "rustc"), "-O", "--emit=asm", "-o", "-", "main.rs")
+    assert tripline.db().value("SELECT count(*) FROM profile WHERE module LIKE 'librustc_driver%' AND calls > 0") > 5000
