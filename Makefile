@@ -16,7 +16,7 @@ UNPACKED := $(wildcard build/libunwind)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. $(UNPACKED:%=-isystem %/include) $(CPPFLAGS) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags capstone 2>/dev/null))
 LDLIBS := $(UNPACKED:%=-L%/usr/lib/x86_64-linux-gnu) -Wl,--as-needed -lunwind-ptrace -lunwind-generic \
-	-lpfm -lcapstone -ldw -lelf -lsqlite3 -llzma -lz -lstdc++ -lm
+	-lpfm -lcapstone -ldw -lelf -lsqlite3 -llzma -lz -lstdc++ -lm -pthread
 
 # Use every core, unless there are several goals (make clean all). A -j on the command line wins.
 MAKEFLAGS += --no-print-directory

@@ -12,6 +12,8 @@
 enum {
     OPTION_LABEL = 256,
     OPTION_FILTER,
+    OPTION_STACKS,
+    OPTION_OFF_CPU,
     OPTION_INCLUDE,
     OPTION_EXCLUDE,
     OPTION_EAGER,
@@ -60,6 +62,17 @@ static int take_pattern(const char *option, pattern_vec *patterns)
     return cli_add_pattern("record", option, optarg, patterns) ? GO_ON : STATUS_USAGE;
 }
 
+static int take_stacks(enum session_stacks *stacks)
+{
+    static const char *const names[] = {[STACKS_NONE] = "none", [STACKS_DWARF] = "dwarf", [STACKS_FP] = "fp"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(optarg, names[i]) == 0) {
+            *stacks = (enum session_stacks)i;
+            return GO_ON;
+        }
+    return cli_usage("record", "--stacks takes dwarf, fp or none, not '%s'", optarg);
+}
+
 static int take_option(int option, char **argv, struct request *request)
 {
     struct recording_options *options = &request->options;
@@ -80,6 +93,11 @@ static int take_option(int option, char **argv, struct request *request)
         return take_number("-c", &options->recorder.period);
     case OPTION_FILTER:
         return take_pattern("--filter", &options->recorder.filters);
+    case OPTION_STACKS:
+        return take_stacks(&options->recorder.stacks);
+    case OPTION_OFF_CPU:
+        options->recorder.off_cpu = true;
+        break;
     case OPTION_INCLUDE:
         return take_pattern("--include", &options->selection.include);
     case OPTION_EXCLUDE:
@@ -134,6 +152,8 @@ static const char *find_conflict(const struct request *request)
         (recorder->events.count || recorder->frequency || recorder->period || recorder->filters.count))
         return "-e, -F, -c and --filter are about sampling, which --no-sample turns off (--include picks "
                "what is counted)";
+    if (!recorder->sample && recorder->off_cpu)
+        return "--off-cpu is part of sampling, which --no-sample turns off";
     return NULL;
 }
 
@@ -148,6 +168,8 @@ static int parse(int argc, char **argv, struct request *request)
         {"count", required_argument, NULL, 'c'},
         {"label", required_argument, NULL, OPTION_LABEL},
         {"filter", required_argument, NULL, OPTION_FILTER},
+        {"stacks", required_argument, NULL, OPTION_STACKS},
+        {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"include", required_argument, NULL, OPTION_INCLUDE},
         {"exclude", required_argument, NULL, OPTION_EXCLUDE},
         {"eager", no_argument, NULL, OPTION_EAGER},
@@ -218,9 +240,10 @@ static int record(struct request *request)
 static int run(int argc, char **argv)
 {
     struct request request = {
-        .options = {.recorder = {.sample = true, .children = true, .waiting = say_waiting},
-                    .output = DEFAULT_DATABASE,
-                    .armed = say_armed}};
+        .options = {
+            .recorder = {.sample = true, .children = true, .stacks = STACKS_DWARF, .waiting = say_waiting},
+            .output = DEFAULT_DATABASE,
+            .armed = say_armed}};
     int status = parse(argc, argv, &request);
     /* Every other status may be the command's own. */
     if (status == STATUS_USAGE)
@@ -262,6 +285,8 @@ COMMAND(command) = {
             "  -F HZ            samples a second (999)\n"
             "  -c PERIOD        one sample every PERIOD events\n"
             "  --filter PAT     keep only the samples in this code; may repeat\n"
+            "  --stacks HOW     dwarf (the default), fp for frame pointers, or none\n"
+            "  --off-cpu        also record where and why threads are blocked\n"
             "  --no-sample      only count\n"
             "\n"
             "PAT is FUNC, FUNC@MODULE, @MODULE, 0xLOW-0xHIGH or 0xLOW-0xHIGH@MODULE. Names may\n"

@@ -4,7 +4,9 @@
  * Only libdw's core is used; it is libdwfl that asks debuginfod servers. */
 #include "image/source.h"
 
+#include "image/demangle.h"
 #include "image/source_index.h"
+#include "image/source_inlined.h"
 #include "image/source_shared.h"
 
 #include <dwarf.h>
@@ -27,6 +29,7 @@ struct source {
     VEC(struct unit) units;        /* those with code */
     VEC(struct unit_range) ranges; /* by start */
     struct source_index index;
+    struct source_inlined inlined;
     struct map paths; /* libdw's string for a relative file name -> ours, with the unit's folder in front */
 };
 
@@ -45,6 +48,7 @@ void source_close(struct source *source)
         free(path->value.pointer);
     map_free(&source->paths);
     source_index_free(&source->index);
+    source_inlined_free(&source->inlined);
     VEC_FREE(&source->ranges);
     VEC_FREE(&source->units);
     dwarf_end(source->dwarf);
@@ -137,14 +141,14 @@ struct source_place source_of_address(struct source *source, elf_addr address)
 }
 
 /* dwarf_decl_file() refuses file 0, which is the main file in clang's DWARF 5. */
-static const char *declared_file(struct source *source, Dwarf_Die *function)
+static const char *file_of(struct source *source, Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word number = 0;
     Dwarf_Half version = 0;
-    Dwarf_Die unit; /* the attribute's, which need not be the function's */
+    Dwarf_Die unit; /* the attribute's, which need not be the entry's */
     Dwarf_Files *files = NULL;
-    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &number) != 0 ||
+    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) != 0 ||
         !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
         (number == 0 && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
         return NULL;
@@ -156,7 +160,7 @@ struct source_place source_of_function(struct source *source, const struct image
     Dwarf_Die *die = find_function(source, function);
     int line = 0;
     const char *file =
-        die && dwarf_decl_line(die, &line) == 0 && line > 0 ? declared_file(source, die) : NULL;
+        die && dwarf_decl_line(die, &line) == 0 && line > 0 ? file_of(source, die, DW_AT_decl_file) : NULL;
     /* Assembly, and what the compiler made up, have lines and no declaration. */
     return file ? (struct source_place){file, (uint32_t)line} : source_of_address(source, function->address);
 }
@@ -165,4 +169,46 @@ bool source_also_inlined(struct source *source, const struct image_function *fun
 {
     const Dwarf_Die *die = find_function(source, function);
     return die && source_index_is_inlined(&source->index, die);
+}
+
+static char *name_of_copy(Dwarf_Die *copy)
+{
+    Dwarf_Attribute attribute;
+    const char *symbol = dwarf_formstring(dwarf_attr_integrate(copy, DW_AT_linkage_name, &attribute));
+    const char *name = dwarf_diename(copy);
+    /* In C it is a name for the linker alone, such as glibc's "__GI___libc_free". */
+    if (symbol && (!name || demangle_may_change(symbol)))
+        return demangle(symbol);
+    return text_copy(name ? name : "[unknown]");
+}
+
+static struct source_place call_of_copy(struct source *source, Dwarf_Die *copy)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word line = 0;
+    if (dwarf_formudata(dwarf_attr(copy, DW_AT_call_line, &attribute), &line) != 0 || !line)
+        return (struct source_place){0};
+    return (struct source_place){file_of(source, copy, DW_AT_call_file), (uint32_t)line};
+}
+
+void source_scopes_of_address(struct source *source, elf_addr address, source_scope_vec *scopes)
+{
+    struct source_place place = source_of_address(source, address);
+    const struct image_function *function = image_function_at(source->image, address);
+    Dwarf_Die *die = function ? find_function(source, function) : NULL;
+    AUTO_VEC die_vec copies = {0};
+    if (die)
+        source_inlined_find(&source->inlined, die, address, &copies);
+    for (size_t i = copies.count; i--;) {
+        VEC_PUSH(scopes, (struct source_scope){name_of_copy(&copies.items[i]), place});
+        place = call_of_copy(source, &copies.items[i]);
+    }
+    VEC_PUSH(scopes, (struct source_scope){.place = place});
+}
+
+void source_scopes_free(source_scope_vec *scopes)
+{
+    VEC_EACH (scope, scopes)
+        free(scope->inlined);
+    VEC_FREE(scopes);
 }

@@ -1,6 +1,7 @@
 /* Where an image's code came from, by its DWARF. */
 #pragma once
 
+#include "base/vec.h"
 #include "image/image.h"
 
 struct source;
@@ -10,11 +11,23 @@ struct source_place {
     uint32_t line;
 };
 
+/* A place in one function's source. */
+struct source_scope {
+    char *inlined; /* that function's name, if it is an inlined copy */
+    struct source_place place;
+};
+
+typedef VEC(struct source_scope) source_scope_vec;
+
 /* Never fails: without debug information every place is unknown. The image must outlive it. */
 struct source *source_open(struct image *image);
 void source_close(struct source *source);
 
 struct source_place source_of_address(struct source *source, elf_addr address);
+/* Adds the inlined copies that hold the address, the innermost first, and last the function itself. Each but
+ * the first is at the call of the one before it. */
+void source_scopes_of_address(struct source *source, elf_addr address, source_scope_vec *scopes);
+void source_scopes_free(source_scope_vec *scopes);
 /* Where the function is defined. */
 struct source_place source_of_function(struct source *source, const struct image_function *function);
 /* Whether the compiler also inlined it somewhere, so that its calls are not all of its uses. */

@@ -36,6 +36,7 @@ struct mark {
     uint16_t offset;
     enum mark_kind kind;
     elf_addr original;
+    uint8_t pushed; /* how far the stack pointer is below where the program would have it */
 };
 
 struct stub_place {

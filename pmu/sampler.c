@@ -7,15 +7,13 @@
 #include "base/map.h"
 #include "pmu/cpu_share.h"
 #include "pmu/overlap.h"
-#include "pmu/ring.h"
+#include "pmu/pump.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define RING_BYTES (128 * PAGE_BYTES) /* what an ordinary user may lock for each CPU by default */
-#define BUSY_RING_BYTES (1024 * PAGE_BYTES)
 #define BUSY_FREQUENCY 5000
 #define MAX_LISTINGS 8
 #define READ_FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, since Linux 6.0 */
@@ -27,8 +25,11 @@ struct stream {
 
 struct sampler {
     const struct choice *choice;
+    struct sampler_options options;
+    VEC(const struct event *) events;  /* the choice's, and then the one for waits */
     VEC(struct perf_event_attr) attrs; /* by event */
     struct rings rings;
+    struct pump *pump; /* or NULL */
     VEC(struct stream) streams;
     VEC(int) cpu_timers;    /* one for each first thread */
     struct map event_of_id; /* the kernel's id of a stream -> its event */
@@ -39,6 +40,20 @@ struct sampler {
     struct sampler_totals totals;
     uint64_t lost_by_count; /* includes what was lost last, of which no record could tell */
 };
+
+static const struct event switches = {.name = "context-switches",
+                                      .attr = {.type = PERF_TYPE_SOFTWARE,
+                                               .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                                               .sample_period = 1,
+                                               .context_switch = true}};
+
+bool sampler_can_see_waits(void)
+{
+    struct perf_event_attr attr = switches.attr;
+    attr.disabled = true;
+    AUTO_CLOSE int fd = event_open(&attr, 0, -1);
+    return fd >= 0;
+}
 
 static bool kernel_counts_losses(void)
 {
@@ -69,18 +84,33 @@ static bool is_busy(const struct event *event)
     return !event->attr.freq || event->attr.sample_freq > BUSY_FREQUENCY;
 }
 
-struct error *sampler_create(const struct choice *choice, struct sampler **sampler)
+static void make_attrs(struct sampler *sampler)
+{
+    bool count_losses = kernel_counts_losses();
+    VEC_EACH (event, &sampler->events) {
+        struct perf_event_attr attr = sampling_attr(*event, count_losses);
+        if (*event == &switches)
+            stacks_request_kernel(&attr);
+        stacks_request(&attr, sampler->options.stacks, is_busy(*event), sampler->rings.all.items[0].size);
+        VEC_PUSH(&sampler->attrs, attr);
+    }
+}
+
+struct error *sampler_create(const struct choice *choice, struct sampler_options options,
+                             struct sampler **sampler)
 {
     struct sampler *made = NEW(struct sampler);
-    made->choice = choice;
-    bool count_losses = kernel_counts_losses();
-    size_t ring_bytes = RING_BYTES;
-    VEC_EACH (event, &choice->events) {
-        VEC_PUSH(&made->attrs, sampling_attr(event, count_losses));
-        if (is_busy(event))
-            ring_bytes = BUSY_RING_BYTES;
-    }
-    struct error *error = rings_open(&made->rings, ring_bytes);
+    *made = (struct sampler){.choice = choice, .options = options};
+    VEC_EACH (event, &choice->events)
+        VEC_PUSH(&made->events, event);
+    if (options.waits)
+        VEC_PUSH(&made->events, &switches);
+    bool has_busy = false;
+    VEC_EACH (event, &made->events)
+        has_busy |= is_busy(*event);
+    struct error *error = rings_open(&made->rings, stacks_ring_bytes(options.stacks, has_busy));
+    if (!error)
+        make_attrs(made);
     if (error)
         sampler_free(made);
     else
@@ -96,7 +126,9 @@ void sampler_free(struct sampler *sampler)
         close(stream->fd);
     VEC_EACH (fd, &sampler->cpu_timers)
         close(*fd);
+    pump_free(sampler->pump);
     rings_close(&sampler->rings);
+    VEC_FREE(&sampler->events);
     VEC_FREE(&sampler->attrs);
     VEC_FREE(&sampler->streams);
     VEC_FREE(&sampler->cpu_timers);
@@ -153,7 +185,7 @@ static struct error *open_stream(struct sampler *sampler, uint32_t event, pid_t 
     uint64_t id = 0;
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
-        return cannot_open(sampler, sampler->choice->events.items[event].name);
+        return cannot_open(sampler, sampler->events.items[event]->name);
     map_put(&sampler->event_of_id, id)->number = event;
     return NULL;
 }
@@ -199,6 +231,8 @@ static struct error *open_new_threads(struct sampler *sampler, struct map *opene
 struct error *sampler_start(struct sampler *sampler, pid_t pid, bool at_exec)
 {
     sampler->pid = pid;
+    if (sampler->options.pumped)
+        TRY(pump_start(&sampler->rings, &sampler->pump));
     sampler->share = cpu_share_begin(pid);
     CLEANUP(map_free) struct map opened = {0};
     size_t known = SIZE_MAX;
@@ -221,6 +255,8 @@ void sampler_stop(struct sampler *sampler)
 
 int sampler_poll_fd(const struct sampler *sampler)
 {
+    if (sampler->options.pumped)
+        return sampler->pump ? pump_poll_fd(sampler->pump) : -1;
     return sampler->rings.poll_fd;
 }
 
@@ -251,9 +287,11 @@ static void take_record(void *context, const struct perf_event_header *raw)
     } else if (record.type == RECORD_THROTTLE) {
         sampler->totals.throttles++;
     } else if (!is_echo(sampler, &record, event)) {
+        if (record.type == RECORD_SAMPLE && sampler->events.items[event] == &switches)
+            record.type = RECORD_LEAVING;
         if (record.type == RECORD_SAMPLE)
             record.sample.event = event;
-        if (record.type == RECORD_SAMPLE && sampler->choice->events.items[event].is_time_base)
+        if (record.type == RECORD_SAMPLE && sampler->events.items[event]->is_time_base)
             sampler->totals.sampled += record.sample.period;
         drain->visit(drain->context, &record);
     }
@@ -261,7 +299,11 @@ static void take_record(void *context, const struct perf_event_header *raw)
 
 void sampler_drain(struct sampler *sampler, sampler_visitor *visit, void *context)
 {
-    rings_drain(&sampler->rings, take_record, &(struct drain){sampler, visit, context});
+    struct drain drain = {sampler, visit, context};
+    if (sampler->pump)
+        pump_drain(sampler->pump, take_record, &drain);
+    else
+        rings_drain(&sampler->rings, take_record, &drain);
     overlap_end_pass(&sampler->overlap);
 }
 
@@ -285,7 +327,7 @@ void sampler_measure(struct sampler *sampler, bool is_last)
     VEC_EACH (stream, &sampler->streams) {
         struct reading reading = read_counter(stream->fd);
         sampler->lost_by_count += reading.lost;
-        if (sampler->choice->events.items[stream->event].is_time_base)
+        if (sampler->events.items[stream->event]->is_time_base)
             sampler->totals.counted += reading.value;
     }
     VEC_EACH (fd, &sampler->cpu_timers)

@@ -3,8 +3,15 @@
 
 #include "pmu/choice.h"
 #include "pmu/record.h"
+#include "pmu/stacks.h"
 
 struct sampler;
+
+struct sampler_options {
+    enum stack_method stacks;
+    bool waits;  /* report every context switch, if sampler_can_see_waits() */
+    bool pumped; /* empty the rings in the background, from sampler_start() on */
+};
 
 struct sampler_totals {
     uint64_t lost;      /* records that found their ring full, and clock ticks that the kernel missed */
@@ -21,8 +28,11 @@ struct sampler_totals {
 /* Gets all but RECORD_LOST and RECORD_THROTTLE. They are in order of time for each CPU only. */
 typedef void sampler_visitor(void *context, const struct record *record);
 
+bool sampler_can_see_waits(void);
+
 /* Makes the rings. The choice must outlive the sampler. */
-struct error *sampler_create(const struct choice *choice, struct sampler **sampler) MUST_CHECK;
+struct error *sampler_create(const struct choice *choice, struct sampler_options options,
+                             struct sampler **sampler) MUST_CHECK;
 void sampler_free(struct sampler *sampler);
 
 /* Starts at once, or at the process's next exec. Its threads may be running. */

@@ -11,7 +11,8 @@ struct controller_options {
     bool children;
     bool launched;            /* the target is about to exec, and nothing before that is recorded */
     bool confirm_loaded;      /* send MESSAGE_LOADED, if the program can be seen to load nothing later */
-    uint64_t timer_period_ns; /* of the timer sampler, or 0 */
+    uint64_t timer_period_ns; /* or 0, and none of these three */
+    bool timer_samples, timer_waits, timer_stacks;
 };
 
 /* The body of the controller's process. The first thing on `socket` is the target's pid; then come orders,

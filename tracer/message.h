@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/proc.h"
+#include "pmu/registers.h"
+#include "tracer/wait_reason.h"
 
 enum message_type {
     /* The course of the recording. These have no body unless one is named. */
@@ -27,6 +29,7 @@ enum message_type {
     MESSAGE_COUNTS,      /* message_counts */
     MESSAGE_MAPPING,     /* message_mapping */
     MESSAGE_SAMPLE,      /* message_sample */
+    MESSAGE_WAIT,        /* message_wait */
 };
 
 /* The front process's side of the talk is one byte at a time. Closing the socket means ORDER_STOP. */
@@ -117,6 +120,7 @@ struct message_patched {
 struct stub_span {
     uint32_t offset;
     bool is_overhead; /* counting or jumping, not the function's own instruction */
+    uint8_t pushed;   /* how far the stub has moved the stack pointer down */
     elf_addr original;
 };
 
@@ -162,4 +166,20 @@ struct message_sample {
     int32_t cpu;
     run_addr ip;
     uint64_t period_ns; /* the thread's CPU time since its last sample */
+    struct registers registers;
+    uint32_t size;
+    uint8_t stack[];
+};
+
+/* A thread was seen blocked. */
+struct message_wait {
+    struct message header;
+    uint32_t thread; /* its serial */
+    pid_t pid;
+    uint64_t piece_ns;
+    bool is_new; /* if not, its last wait has lasted that much longer, and the rest is empty */
+    char reason[WAIT_REASON_MAX];
+    struct registers registers;
+    uint32_t size;
+    uint8_t stack[];
 };

@@ -20,6 +20,8 @@ struct recorder_options {
     uint64_t frequency; /* -F, or 0 */
     uint64_t period;    /* -c, or 0 */
     pattern_vec filters;
+    enum session_stacks stacks;
+    bool off_cpu;
     /* Gets what the user should hear of at once, a line at a time. */
     void (*notify)(const char *line);
     /* NULL, or called once if the last commit has to wait for another process to let go of the file. */
@@ -36,8 +38,9 @@ struct recorder_totals {
 struct error *recorder_create(const struct recorder_options *options, struct recorder **recorder) MUST_CHECK;
 void recorder_free(struct recorder *recorder);
 
-/* With SAMPLING_TIMER the controller must send the samples, one per this much time. */
+/* With SAMPLING_TIMER and OFF_CPU_TIMER the controller must look, once per this much time; otherwise 0. */
 enum session_sampling recorder_sampling(const struct recorder *recorder);
+enum session_off_cpu recorder_off_cpu(const struct recorder *recorder);
 uint64_t recorder_timer_period_ns(const struct recorder *recorder);
 
 /* Adds the session. `controller` is 0 if there is none: then the recorder follows the target by perf's
@@ -51,7 +54,7 @@ struct error *recorder_start_sampling(struct recorder *recorder) MUST_CHECK;
 void recorder_open_window(struct recorder *recorder, uint64_t time_ns);
 void recorder_close_window(struct recorder *recorder, uint64_t time_ns);
 
-/* Readable when a ring is filling up, or -1. Then call recorder_drain(). */
+/* Readable when samples are piling up, or -1. Then call recorder_drain(). */
 int recorder_poll_fd(const struct recorder *recorder);
 void recorder_drain(struct recorder *recorder);
 /* Takes a copy of MESSAGE_NOTE, and of MESSAGE_THREAD and those after it. */

@@ -249,7 +249,7 @@ static void run(struct recording *recording)
 static struct error *start_controller(struct recording *recording)
 {
     const struct recording_options *options = recording->options;
-    bool uses_timer = recorder_sampling(recording->recorder) == SAMPLING_TIMER;
+    enum session_off_cpu off_cpu = recorder_off_cpu(recording->recorder);
     recording->controller = (struct controller_options){
         .counting = options->recorder.counting,
         .selection = &options->selection,
@@ -257,9 +257,14 @@ static struct error *start_controller(struct recording *recording)
         .launched = options->command != NULL,
         .confirm_loaded = options->selection.include.count || options->selection.exclude.count ||
                           options->recorder.filters.count,
-        .timer_period_ns = uses_timer ? recorder_timer_period_ns(recording->recorder) : 0,
+        .timer_period_ns = recorder_timer_period_ns(recording->recorder),
+        .timer_samples = recorder_sampling(recording->recorder) == SAMPLING_TIMER,
+        .timer_waits = off_cpu == OFF_CPU_TIMER,
+        .timer_stacks = options->recorder.stacks != STACKS_NONE,
     };
-    return options->recorder.counting != COUNTING_NONE || uses_timer
+    /* perf sees a wait only if it sees its beginning. After the stop at attach, every wait begins anew. */
+    bool must_stop = off_cpu == OFF_CPU_PERF && !options->command;
+    return options->recorder.counting != COUNTING_NONE || recording->controller.timer_period_ns || must_stop
                ? link_start(&recording->controller, &recording->link)
                : NULL;
 }
@@ -269,8 +274,9 @@ static struct error *start_processes(struct recording *recording)
 {
     const struct recording_options *options = recording->options;
     pid_t pid = options->pid;
-    TRY(options->command ? launch_prepare(options->command, &recording->launch)
-                         : refusal_check(&pid, options->recorder.counting != COUNTING_NONE));
+    TRY(options->command
+            ? launch_prepare(options->command, &recording->launch)
+            : refusal_check(&pid, options->recorder.counting != COUNTING_NONE || options->recorder.off_cpu));
     TRY(recorder_create(&options->recorder, &recording->recorder));
     bool ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
     TRY(start_controller(recording));

@@ -10,6 +10,8 @@
 
 #include "patcher/x86_64/planner.h"
 
+#define RED_ZONE_BYTES 128
+
 struct writer {
     struct planner *planner;
     const struct plan *plan;
@@ -33,7 +35,14 @@ static void put(struct writer *out, const void *bytes, size_t size)
 
 static void mark(struct writer *out, enum mark_kind kind, elf_addr original)
 {
-    VEC_PUSH(&out->stub->marks, (struct mark){out->stub->size, kind, original});
+    VEC_PUSH(&out->stub->marks, (struct mark){out->stub->size, kind, original, 0});
+}
+
+/* For unwinders: the same place in the program, with the stack pointer moved. */
+static void mark_pushed(struct writer *out, enum mark_kind kind, uint8_t pushed)
+{
+    elf_addr original = out->stub->marks.items[out->stub->marks.count - 1].original;
+    VEC_PUSH(&out->stub->marks, (struct mark){out->stub->size, kind, original, pushed});
 }
 
 static run_addr here(const struct writer *out)
@@ -79,6 +88,7 @@ static run_addr destination(const struct writer *out, elf_addr target)
 static void put_skip_red_zone(struct writer *out)
 {
     PUT(out, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea rsp, [rsp-128] */
+    mark_pushed(out, MARK_OVERHEAD, RED_ZONE_BYTES);
 }
 
 static void put_unskip_red_zone(struct writer *out)
@@ -90,27 +100,29 @@ static void put_count(struct writer *out)
 {
     if (out->plan->keeps_flags) {
         put_skip_red_zone(out);
-        mark(out, MARK_OVERHEAD, out->plan->site->at);
         PUT(out, 0x9c); /* pushfq */
+        mark_pushed(out, MARK_OVERHEAD, RED_ZONE_BYTES + sizeof(uint64_t));
     }
     out->stub->prefix_at = out->stub->size;
     PUT(out, out->place->shared ? PREFIX_LOCK : PREFIX_GS, 0x48, 0xff, 0x04, 0x25); /* inc qword [counter] */
     put(out, &out->place->counter, sizeof out->place->counter);
     if (out->plan->keeps_flags) {
         PUT(out, 0x9d); /* popfq */
+        mark_pushed(out, MARK_OVERHEAD, RED_ZONE_BYTES);
         put_unskip_red_zone(out);
     }
 }
 
-static void put_watch(struct writer *out)
+static void put_watch(struct writer *out, elf_addr before)
 {
     const struct site *site = out->plan->site;
-    mark(out, MARK_OVERHEAD, site->at);
+    mark(out, MARK_OVERHEAD, before);
     put_skip_red_zone(out);
     PUT(out, 0xff, 0x15, 2, 0, 0, 0, OP_HOP, 8); /* call [rip+2], and step over that address */
     put(out, &out->place->watchers[site->watch].value, 8);
     put_unskip_red_zone(out);
     if (site->watch == WATCH_SYSCALL || site->watch == WATCH_MASK) {
+        mark_pushed(out, MARK_OVERHEAD, 0);
         PUT(out, 0x0f, 0x82); /* jc: the call has been made, or the controller has stood in for the kernel */
         put_offset(out, loaded(out, elf_plus(site->at, (uint64_t)site->before_syscall + SYSCALL_SIZE)));
     }
@@ -132,7 +144,7 @@ static void put_call(struct writer *out, const struct instruction *call)
 {
     bool direct = call->shape.kind == X86_CALL;
     PUT(out, 0xff, 0x35, direct ? JUMP_SIZE : call->shape.length, 0, 0, 0); /* push [rip+jump] */
-    mark(out, MARK_PUSHED, call->address);
+    mark_pushed(out, MARK_PUSHED, sizeof(uint64_t));
     if (direct) {
         put_jump(out, loaded(out, call->target));
     } else {
@@ -206,14 +218,14 @@ static void put_stub(struct writer *out)
         put_count(out);
     }
     if (site->watch && !site->before_syscall)
-        put_watch(out);
+        put_watch(out, site->at);
     bool falls_through = put_instructions(out, MARK_MOVED, site->at, elf_plus(site->at, plan->moved));
     if (plan->counts_last) {
-        mark(out, MARK_OVERHEAD, site->at);
+        mark(out, MARK_OVERHEAD, elf_plus(site->at, plan->moved));
         put_count(out);
     }
     if (site->before_syscall)
-        put_watch(out);
+        put_watch(out, elf_plus(site->at, plan->moved));
     if (falls_through)
         put_leave(out, elf_plus(site->at, plan->moved));
     for (const struct redirect *jump = plan->redirects; jump != plan->redirects + plan->redirect_count;

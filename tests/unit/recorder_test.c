@@ -110,7 +110,7 @@ static void send_count(struct recording *recording, uint32_t thread, elf_addr en
 /* Eight bytes that count, then eight that stand for alpha's first instruction; inside an area of ours. */
 static void send_stubs(struct recording *recording)
 {
-    const struct stub_span spans[] = {{0, true, self.alpha}, {8, false, self.alpha}};
+    const struct stub_span spans[] = {{0, true, 0, self.alpha}, {8, false, 0, self.alpha}};
     SEND(MESSAGE_STUB, message_stub, .pid = ROOT, .start = RUN_ADDR(STUBS - 0x100), .size = 0x100000);
     SEND_WITH(MESSAGE_STUB, message_stub, spans, spans, sizeof spans, .pid = ROOT, .binary = BINARY,
               .entry = self.alpha, .start = RUN_ADDR(STUBS), .size = 16, .count = 2);

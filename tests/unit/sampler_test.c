@@ -59,7 +59,7 @@ static void run_prepare(struct run *run, const char *list, uint64_t period)
     needs_perf();
     must(choice_make(&(struct choice_request){.lists = &list, .list_count = 1, .period = period},
                      &run->choice));
-    must(sampler_create(&run->choice, &run->sampler));
+    must(sampler_create(&run->choice, (struct sampler_options){0}, &run->sampler));
 }
 
 static void run_to_end(struct run *run, struct child child)
@@ -118,7 +118,7 @@ static void run_prepare_by_faults(struct run *run, const char *name)
     must(events_parse(name, &run->choice.events));
     run->choice.events.items[0].is_time_base = true;
     run->choice.events.items[0].attr.sample_period = 10;
-    must(sampler_create(&run->choice, &run->sampler));
+    must(sampler_create(&run->choice, (struct sampler_options){0}, &run->sampler));
 }
 
 static void fault_evenly(void)

@@ -148,12 +148,12 @@ static void announce(const struct batch *batch, const struct patch *patch, const
     AUTO_VEC VEC(struct stub_span) spans = {0};
     VEC_EACH (mark, &stub->marks) {
         bool is_own = mark->kind == MARK_MOVED || mark->kind == MARK_PUSHED || mark->kind == MARK_TRAPPED;
-        VEC_PUSH(&spans, (struct stub_span){mark->offset, !is_own, is_own ? mark->original : site->at});
+        VEC_PUSH(&spans, (struct stub_span){mark->offset, !is_own, mark->pushed, mark->original});
     }
     announce_code(batch, site, patch->stub, stub->size, spans.items, spans.count);
     VEC_EACH (edit, &stub->edits)
         if (edit->phase == PHASE_ISLAND)
-            announce_code(batch, site, edit->address, edit->length, &(struct stub_span){0, true, site->at},
+            announce_code(batch, site, edit->address, edit->length, &(struct stub_span){0, true, 0, site->at},
                           1);
     if (!site->counts)
         return;

@@ -6,6 +6,7 @@
 #include "tracer/control/binary.h"
 #include "tracer/control/dispatch.h"
 #include "tracer/control/family.h"
+#include "tracer/control/glimpse.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/space.h"
@@ -39,6 +40,8 @@ static void tick(struct controller *controller)
 {
     VEC_EACH (space, &controller->spaces)
         space_report(*space);
+    MAP_EACH (entry, &controller->threads)
+        glimpse_report(entry->value.pointer);
     outbox_signal(controller, MESSAGE_TICK);
 }
 
@@ -69,7 +72,10 @@ static void keep_schedule(struct controller *controller, struct schedule *schedu
         schedule->tick_ns = now + TICK_NS;
     }
     if (period && now >= schedule->sample_ns) {
-        timer_interrupt_running(controller);
+        if (controller->options->timer_waits)
+            glimpse_all(controller);
+        if (controller->options->timer_samples)
+            timer_interrupt_running(controller);
         uint64_t least = (clock_now_ns() - now) * TIMER_DUTY;
         schedule->sample_ns = now + (period > least ? period : least);
     }

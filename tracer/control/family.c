@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "tracer/control/counters.h"
+#include "tracer/control/glimpse.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
@@ -26,7 +27,7 @@ struct process *family_add_process(struct space *space, pid_t pid)
 struct thread *family_add_thread(struct process *process, pid_t tid)
 {
     struct thread *thread = NEW(struct thread);
-    *thread = (struct thread){.tid = tid, .process = process, .stat_fd = -1};
+    *thread = (struct thread){.tid = tid, .process = process, .stat_fd = -1, .schedstat_fd = -1};
     VEC_PUSH(&process->threads, thread);
     map_put(&process->space->controller->threads, (uint64_t)tid)->pointer = thread;
     if (!process->command)
@@ -80,6 +81,7 @@ void family_remove(struct thread *thread)
     if (process->threads.count == 1)
         space_report(process->space);
     counters_take_back(thread);
+    glimpse_report(thread);
     if (thread->counters.serial)
         OUTBOX_ADD(controller, MESSAGE_THREAD_EXIT, message_thread_exit, 0)->serial = thread->counters.serial;
     for (size_t i = 0; i < process->threads.count; i++)
@@ -87,6 +89,7 @@ void family_remove(struct thread *thread)
             VEC_REMOVE(&process->threads, i);
     map_remove(&controller->threads, (uint64_t)thread->tid);
     cleanup_close(&thread->stat_fd);
+    cleanup_close(&thread->schedstat_fd);
     free(thread);
     if (!process->threads.count)
         remove_process(process);

@@ -128,6 +128,14 @@ struct retry {
     uint32_t slot;
 };
 
+/* What a thread was doing when it was last looked at. */
+struct glimpse {
+    uint64_t looked_ns, turns;
+    bool is_blocked;
+    uint64_t idle_ns; /* the clock less its time on or waiting for a CPU, when it was last seen blocked */
+    uint64_t unreported_ns; /* of its wait */
+};
+
 struct thread {
     pid_t tid;
     struct process *process;
@@ -142,11 +150,12 @@ struct thread {
     struct counters counters;
     struct retry retry;
     uint64_t mends_at_resume;
-    int stat_fd; /* its /proc stat, or -1 */
+    int stat_fd, schedstat_fd; /* its files in /proc, or -1 */
     /* For the timer sampler. */
     bool sample_due;
     int32_t cpu;
     uint64_t cpu_ns;
+    struct glimpse glimpse;
 };
 
 /* A new thread whose first stop came before its parent told of it. */

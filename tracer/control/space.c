@@ -182,11 +182,12 @@ void space_arm(struct thread *thread, bool has_run)
     space->examined = true;
     AUTO_ERROR struct error *error =
         controller->options->counting == COUNTING_NONE ? NULL : arm(thread, has_run);
-    if (error && error->code != ESRCH) {
+    bool has_failed = error && error->code != ESRCH;
+    if (has_failed)
         space_report_unwatched(thread->process, error->message);
-        if (!controller->options->timer_period_ns)
-            space_set_goal(space, GOAL_LEAVE);
-    }
+    if ((has_failed || controller->options->counting == COUNTING_NONE) &&
+        !controller->options->timer_period_ns)
+        space_set_goal(space, GOAL_LEAVE);
     if (!controller->opened && !has_run) {
         controller->opened = true;
         outbox_signal(controller, MESSAGE_ARMED);

@@ -39,15 +39,32 @@ void thread_set_gs(struct thread *thread, uint64_t base)
     trace(PTRACE_POKEUSER, thread->tid, offsetof(struct user_regs_struct, gs_base), base);
 }
 
+static bool read_own_file(const struct thread *thread, const char *file, int *fd, char text[STAT_MAX])
+{
+    if (*fd < 0) {
+        AUTO_FREE char *name = text_format("task/%d/%s", thread->tid, file);
+        *fd = proc_open(thread->tid, name, O_RDONLY);
+    }
+    ssize_t size = pread(*fd, text, STAT_MAX - 1, 0);
+    text[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}
+
 bool thread_stat(struct thread *thread, char stat[STAT_MAX])
 {
-    if (thread->stat_fd < 0) {
-        AUTO_FREE char *name = text_format("task/%d/stat", thread->tid);
-        thread->stat_fd = proc_open(thread->tid, name, O_RDONLY);
+    return read_own_file(thread, "stat", &thread->stat_fd, stat);
+}
+
+struct scheduled thread_scheduled(struct thread *thread)
+{
+    char text[STAT_MAX], *at = text;
+    struct scheduled scheduled = {0};
+    if (read_own_file(thread, "schedstat", &thread->schedstat_fd, text)) {
+        scheduled.running_ns = strtoull(at, &at, 10);
+        scheduled.queued_ns = strtoull(at, &at, 10);
+        scheduled.turns = strtoull(at, &at, 10);
     }
-    ssize_t size = pread(thread->stat_fd, stat, STAT_MAX - 1, 0);
-    stat[size > 0 ? size : 0] = '\0';
-    return size > 0;
+    return scheduled;
 }
 
 void thread_interrupt(const struct thread *thread)

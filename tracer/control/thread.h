@@ -34,6 +34,14 @@ void thread_set_gs(struct thread *thread, uint64_t base);
 /* Its line in /proc, through a descriptor that stays open. */
 bool thread_stat(struct thread *thread, char stat[STAT_MAX]);
 
+struct scheduled {
+    uint64_t running_ns, queued_ns; /* exact while it does neither */
+    uint64_t turns;                 /* on a CPU */
+};
+
+/* All zeroes on a kernel without scheduler statistics. */
+struct scheduled thread_scheduled(struct thread *thread);
+
 void thread_interrupt(const struct thread *thread);
 /* Lets it run with `signal`, or stay stopped by job control. If its space is not to run, it stops again. */
 void thread_resume(struct thread *thread, int signal);

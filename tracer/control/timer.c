@@ -5,21 +5,20 @@
 #include "tracer/control/thread.h"
 
 #define MAPPINGS_FRESH_NS (100 * NS_PER_MS)
+/* If this much is waiting, the front process is held up, and gets no more stacks. */
+#define OUTBOX_BYTES_MAX ((size_t)32 << 20)
 #define STAT_STATE 3
 #define STAT_CPU 39
 
-/* Exact for a thread that is stopped. 0 on a kernel without scheduler statistics. */
-static uint64_t cpu_time_ns(const struct thread *thread)
-{
-    AUTO_FREE char *name = text_format("task/%d/schedstat", thread->tid);
-    AUTO_FREE char *text = proc_read(thread->tid, name, NULL);
-    return text ? strtoull(text, NULL, 10) : 0;
-}
-
 void timer_start(struct thread *thread)
 {
-    if (controller_of(thread)->options->timer_period_ns)
-        thread->cpu_ns = cpu_time_ns(thread);
+    if (!controller_of(thread)->options->timer_period_ns)
+        return;
+    struct scheduled scheduled = thread_scheduled(thread);
+    uint64_t now_ns = clock_now_ns();
+    thread->cpu_ns = scheduled.running_ns;
+    thread->glimpse =
+        (struct glimpse){.looked_ns = now_ns, .idle_ns = now_ns - scheduled.running_ns - scheduled.queued_ns};
 }
 
 void timer_interrupt_running(struct controller *controller)
@@ -68,23 +67,41 @@ static void send_new_mappings(const struct thread *thread)
     }
 }
 
+size_t timer_copy_stack(const struct thread *thread, const struct registers *registers,
+                        uint8_t stack[TIMER_STACK_BYTES])
+{
+    const struct controller *controller = controller_of(thread);
+    const struct mapping *mapping =
+        mappings_find(&thread->process->mappings, RUN_ADDR(registers->values[DWARF_RETURN_ADDRESS]));
+    if (controller->options->timer_samples &&
+        (!mapping || !mapping->executable ||
+         clock_now_ns() - thread->process->mappings_read_ns > MAPPINGS_FRESH_NS))
+        send_new_mappings(thread);
+    if (!controller->options->timer_stacks || controller->outbox.count > OUTBOX_BYTES_MAX)
+        return 0;
+    return memory_read_some(space_of(thread)->memory, RUN_ADDR(registers->values[DWARF_STACK_POINTER]), stack,
+                            TIMER_STACK_BYTES);
+}
+
 void timer_sample(struct thread *thread)
 {
     struct controller *controller = controller_of(thread);
-    const struct user_regs_struct *registers = thread_registers(thread);
-    uint64_t cpu_ns = cpu_time_ns(thread);
+    uint64_t cpu_ns = thread_scheduled(thread).running_ns;
     uint64_t period_ns = cpu_ns ? cpu_ns - thread->cpu_ns : controller->options->timer_period_ns;
-    if (!registers || !period_ns)
+    /* Right after an int3 the registers are of no instruction of the program's. */
+    if (!thread_registers(thread) || !period_ns || thread_owes_stop(thread))
         return;
     thread->cpu_ns = cpu_ns;
-    const struct mapping *mapping = mappings_find(&thread->process->mappings, RUN_ADDR(registers->rip));
-    if (!mapping || !mapping->executable ||
-        clock_now_ns() - thread->process->mappings_read_ns > MAPPINGS_FRESH_NS)
-        send_new_mappings(thread);
-    struct message_sample *message = OUTBOX_ADD(controller, MESSAGE_SAMPLE, message_sample, 0);
+    struct registers registers = registers_from_ptrace(thread_registers(thread));
+    uint8_t stack[TIMER_STACK_BYTES];
+    size_t size = timer_copy_stack(thread, &registers, stack);
+    struct message_sample *message = OUTBOX_ADD(controller, MESSAGE_SAMPLE, message_sample, size);
     message->pid = thread->process->pid;
     message->tid = thread->tid;
     message->cpu = thread->cpu;
-    message->ip = RUN_ADDR(registers->rip);
+    message->ip = RUN_ADDR(registers.values[DWARF_RETURN_ADDRESS]);
     message->period_ns = period_ns;
+    message->registers = registers;
+    message->size = (uint32_t)size;
+    memcpy(message->stack, stack, size);
 }

@@ -5,7 +5,13 @@
 
 #include "tracer/control/model.h"
 
+#define TIMER_STACK_BYTES 32768
+
 void timer_start(struct thread *thread);
 void timer_interrupt_running(struct controller *controller);
 /* At the pause that was asked for. */
 void timer_sample(struct thread *thread);
+/* Copies the top of the stack, if stacks are wanted, and returns its size. Sees to it that the front process
+ * knows the code. */
+size_t timer_copy_stack(const struct thread *thread, const struct registers *registers,
+                        uint8_t stack[TIMER_STACK_BYTES]);

@@ -75,7 +75,6 @@ static struct module *catalog_read(struct catalog *catalog, int fd, const char *
     AUTO_FREE char *root = text_format("/proc/%d/root", tid);
     AUTO_IMAGE struct image *image = NULL;
     AUTO_ERROR struct error *error = image_open(fd, path, root, &image);
-    catalog->ledger->breathe(catalog->ledger->context);
     if (error)
         return catalog_unreadable(catalog, path, error->message);
     if (has_our_tunables(tid))

@@ -22,6 +22,7 @@ struct region {
         struct {
             elf_addr entry, original; /* the stub's function, and the instruction that the piece stands for */
             bool is_overhead;
+            uint8_t pushed;
         };
     };
 };

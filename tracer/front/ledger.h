@@ -11,9 +11,6 @@ struct ledger {
     const char *why_no_counts; /* NULL if the session counts */
     uint64_t calls, functions_called;
     struct map notes; /* their hashes */
-    /* Called often during long work, so that the rings do not overflow meanwhile. */
-    void (*breathe)(void *context);
-    void *context;
 };
 
 /* Adds a note to the session. False if it has that one already. */

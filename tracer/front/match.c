@@ -18,10 +18,9 @@ static bool names_whole_module(const struct pattern *pattern, const char *path)
 static bool match_in_waiting(struct replay *replay, const struct timeline *timeline,
                              const struct pattern *pattern)
 {
-    /* By index: opening a file drains the rings, which makes the timeline grow. */
-    for (size_t i = 0; i < timeline->waiting.count; i++) {
+    VEC_EACH (happening, &timeline->waiting) {
         struct record record;
-        if (!replay_as_mapping(replay, &timeline->waiting.items[i], &record))
+        if (!replay_as_mapping(replay, happening, &record))
             continue;
         if (!is_run_range(pattern))
             catalog_mapped(&replay->catalog, record.tid, &record.mapping, record.time_ns);
@@ -76,10 +75,10 @@ bool match_elsewhere(struct replay *replay, const struct pattern *pattern, bool 
         return true;
     MAP_EACH (entry, &replay->tasks.processes)
         if (may_be_in(pattern, MODULE_JIT) &&
-            match_in_symbols(replay_jit_symbols(entry->value.pointer), pattern))
+            match_in_symbols(process_jit_symbols(entry->value.pointer), pattern))
             return true;
     if (!with_kernel || !may_be_in(pattern, MODULE_KERNEL))
         return false;
     return names_whole_module(pattern, MODULE_KERNEL) ||
-           match_in_symbols(replay_kernel_symbols(replay), pattern);
+           match_in_symbols(locator_kernel_symbols(&replay->locator), pattern);
 }

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-#define ROWS_PER_BREATH 256
+#define ROWS_PER_CLOCK_READING 256
 
 enum watch {
     WATCH_WHOLE,
@@ -46,8 +46,8 @@ void module_free(struct module *module)
     map_free(&module->others);
     map_free(&module->place_of_address);
     VEC_FREE(&module->places);
-    if (module->source)
-        source_close(module->source);
+    source_close(module->source);
+    cfi_close(module->cfi);
     if (module->image)
         image_close(module->image);
     free(module->functions);
@@ -76,11 +76,18 @@ static module_ref module_row(struct module *module)
     return module->ref = writer_add_module(module->ledger->writer, &row);
 }
 
-static struct source *module_source(struct module *module)
+struct source *module_source(struct module *module)
 {
     if (!module->source)
         module->source = source_open(module->image);
     return module->source;
+}
+
+const struct cfi_row *module_cfi_row(struct module *module, elf_addr address)
+{
+    if (!module->cfi && module->image)
+        module->cfi = cfi_open(module->image);
+    return module->cfi ? cfi_row_at(module->cfi, address) : NULL;
 }
 
 static const struct image_function *module_code(const struct module *module, size_t *count)
@@ -156,7 +163,8 @@ static struct place module_look_up(struct module *module, elf_addr address)
     struct function *function =
         code ? function_of_code(module, code)
              : module_named_code(module, image_gap_name(module->image, address), NULL, "not a function");
-    return (struct place){.function = function, .source = source_of_address(module_source(module), address)};
+    return (struct place){
+        .function = function, .code = code, .source = source_of_address(module_source(module), address)};
 }
 
 struct place module_place(struct module *module, elf_addr address)
@@ -204,10 +212,7 @@ function_ref function_row(struct function *function)
         row.line = place.line;
         row.also_inlined = source_also_inlined(module_source(module), function->code);
     }
-    function->ref = writer_add_function(module->ledger->writer, &row);
-    if (function->ref.value % ROWS_PER_BREATH == 0)
-        module->ledger->breathe(module->ledger->context);
-    return function->ref;
+    return function->ref = writer_add_function(module->ledger->writer, &row);
 }
 
 bool module_write_rows(struct module *module, uint64_t deadline_ns)
@@ -215,7 +220,7 @@ bool module_write_rows(struct module *module, uint64_t deadline_ns)
     size_t count = 0;
     const struct image_function *code = module_code(module, &count);
     for (; module->is_mapped && module->rows_written < count; module->rows_written++) {
-        if (module->rows_written % ROWS_PER_BREATH == 0 && clock_now_ns() > deadline_ns)
+        if (module->rows_written % ROWS_PER_CLOCK_READING == 0 && clock_now_ns() > deadline_ns)
             return false;
         function_row(function_of_code(module, &code[module->rows_written]));
     }

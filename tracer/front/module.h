@@ -4,6 +4,7 @@
  * time. */
 #pragma once
 
+#include "image/cfi.h"
 #include "image/source.h"
 #include "tracer/front/ledger.h"
 
@@ -13,6 +14,7 @@ struct function;
 
 struct place {
     struct function *function;
+    const struct image_function *code; /* or NULL */
     struct source_place source;
 };
 
@@ -29,6 +31,7 @@ struct module {
     /* Private to module.c: */
     module_ref ref;
     struct source *source;
+    struct cfi *cfi;
     struct function *functions; /* as the image's */
     size_t rows_written;
     struct map others; /* a hash of name and address -> a function that the image lacks */
@@ -48,6 +51,10 @@ struct function *module_function(struct module *module, elf_addr entry);
 struct function *module_named_code(struct module *module, const char *name, const elf_addr *address,
                                    const char *why);
 struct place module_place(struct module *module, elf_addr address);
+/* NULL where there is none. */
+const struct cfi_row *module_cfi_row(struct module *module, elf_addr address);
+/* Only for a module with an image. */
+struct source *module_source(struct module *module);
 
 /* The controller counts the module's functions. Until then they are all in doubt. */
 void module_announce(struct module *module);

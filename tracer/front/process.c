@@ -204,6 +204,7 @@ void process_add_stub(struct process *process, struct module *module, const stru
         piece.start = piece.end;
         piece.original = stub->spans[i].original;
         piece.is_overhead = stub->spans[i].is_overhead;
+        piece.pushed = stub->spans[i].pushed;
     }
     piece.end = run_plus(stub->start, stub->size);
     layout_put_stub(&process->layout, piece);

@@ -14,11 +14,13 @@
 /* Samples that cover less of the CPU time than this get a note, if there are enough of them to tell. */
 #define MIN_COVERAGE 0.9
 #define MIN_MISSING_SAMPLES 50
+#define GLIMPSE_PERIOD_NS NS_PER_MS
 
 struct recorder {
     const struct recorder_options *options;
     struct choice choice;
     struct sampler *sampler; /* NULL unless perf events are used */
+    enum session_off_cpu off_cpu;
     struct timeline timeline;
     struct replay replay;
     pid_t controller;
@@ -29,6 +31,17 @@ static void notify(const struct recorder *recorder, const char *line)
 {
     if (recorder->options->notify)
         recorder->options->notify(line);
+}
+
+static struct error *create_sampler(struct recorder *recorder)
+{
+    static const enum stack_method methods[] = {[STACKS_NONE] = STACK_METHOD_NONE,
+                                                [STACKS_DWARF] = STACK_METHOD_COPY,
+                                                [STACKS_FP] = STACK_METHOD_CHAIN};
+    const struct sampler_options options = {.stacks = methods[recorder->options->stacks],
+                                            .waits = recorder->off_cpu == OFF_CPU_PERF,
+                                            .pumped = true};
+    return sampler_create(&recorder->choice, options, &recorder->sampler);
 }
 
 static struct error *choose_sampler(struct recorder *recorder)
@@ -43,8 +56,11 @@ static struct error *choose_sampler(struct recorder *recorder)
                                            .period = options->period,
                                            .force_timer = forced && *forced};
     TRY(choice_make(&request, &recorder->choice));
+    if (options->off_cpu)
+        recorder->off_cpu =
+            !recorder->choice.use_timer && sampler_can_see_waits() ? OFF_CPU_PERF : OFF_CPU_TIMER;
     if (!recorder->choice.use_timer)
-        TRY(sampler_create(&recorder->choice, &recorder->sampler));
+        TRY(create_sampler(recorder));
     if (recorder->choice.notice)
         notify(recorder, recorder->choice.notice);
     return NULL;
@@ -54,8 +70,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 {
     struct recorder *made = NEW(struct recorder);
     made->options = options;
-    made->replay.follows_children = options->children;
-    made->replay.window_start_ns = made->replay.window_end_ns = UINT64_MAX;
+    replay_init(&made->replay, options->children, options->sample ? options->stacks : STACKS_NONE);
     struct error *error = options->sample ? choose_sampler(made) : NULL;
     if (error)
         recorder_free(made);
@@ -84,9 +99,16 @@ enum session_sampling recorder_sampling(const struct recorder *recorder)
     return recorder->choice.use_timer ? SAMPLING_TIMER : SAMPLING_NONE;
 }
 
+enum session_off_cpu recorder_off_cpu(const struct recorder *recorder)
+{
+    return recorder->off_cpu;
+}
+
 uint64_t recorder_timer_period_ns(const struct recorder *recorder)
 {
-    return recorder->choice.use_timer ? choice_time_base(&recorder->choice)->attr.sample_period : 0;
+    if (recorder->choice.use_timer)
+        return choice_time_base(&recorder->choice)->attr.sample_period;
+    return recorder->off_cpu == OFF_CPU_TIMER ? GLIMPSE_PERIOD_NS : 0;
 }
 
 static bool samples_kernel(const struct recorder *recorder)
@@ -124,11 +146,6 @@ static void add_events(struct recorder *recorder)
         ledger_note(ledger, "only user mode is sampled, so the kernel's functions are left out");
 }
 
-static void breathe(void *recorder)
-{
-    recorder_drain(recorder);
-}
-
 static void map_root(struct replay *replay)
 {
     process_map_current(tasks_process(&replay->tasks, replay->tasks.root), &replay->catalog);
@@ -147,15 +164,16 @@ struct error *recorder_begin(struct recorder *recorder, struct store *store, pid
                                         .counting = options->counting,
                                         .sampling = recorder_sampling(recorder),
                                         .selection = options->selection,
-                                        .filter = filter};
-    replay->ledger = (struct ledger){.filters = &options->filters, .breathe = breathe, .context = recorder};
+                                        .filter = filter,
+                                        .stacks = replay->stacks,
+                                        .off_cpu = recorder->off_cpu};
+    replay->ledger = (struct ledger){.filters = &options->filters};
     if (options->counting == COUNTING_NONE || !controller)
         replay->ledger.why_no_counts =
             options->counting == COUNTING_NONE ? "--no-count" : "it was not traced";
     TRY(writer_begin(store, &session, &replay->ledger.writer));
     recorder->controller = controller;
     recorder->attached = attached;
-    replay->catalog.ledger = &replay->ledger;
     tasks_begin(&replay->tasks, &replay->ledger, pid, command, attached);
     add_events(recorder);
     /* This reads the files, so that it need not be done while the target is stopped. */
@@ -232,6 +250,7 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
         if (i % 256 == 0)
             recorder_drain(recorder);
     }
+    waits_catch_up(&replay->waits, time_ns < replay->window_end_ns ? time_ns : replay->window_end_ns);
     tasks_review(&replay->tasks, is_last);
     uint64_t deadline_ns = is_last ? UINT64_MAX : clock_now_ns() + ROW_TIME_PER_COMMIT_NS;
     VEC_EACH (module, &replay->catalog.modules)
@@ -297,6 +316,9 @@ static void note_gaps(struct recorder *recorder)
                     "the kernel paused sampling %" PRIu64 " times for being too frequent, so some samples "
                     "are missing; give a lower -F or a higher -c",
                     totals.throttles);
+    if (totals.lost && recorder->off_cpu == OFF_CPU_PERF)
+        ledger_note(ledger, "records were lost, so some waits are missing or too long; --stacks fp or none "
+                            "keeps up with more context switches");
     if (totals.has_kernel_time)
         ledger_note(ledger,
                     "the time in the kernel could not be measured apart, so it is spread over all functions");

@@ -1,10 +1,25 @@
 #include "tracer/front/replay.h"
 
+void replay_init(struct replay *replay, bool follows_children, enum session_stacks stacks)
+{
+    *replay = (struct replay){
+        .catalog.ledger = &replay->ledger,
+        .follows_children = follows_children,
+        .window_start_ns = UINT64_MAX,
+        .window_end_ns = UINT64_MAX,
+        .stacks = stacks,
+        .locator.catalog = &replay->catalog,
+        .framer.locator = &replay->locator,
+        .waits = {.tasks = &replay->tasks, .framer = &replay->framer, .has_stacks = stacks != STACKS_NONE}};
+}
+
 void replay_free(struct replay *replay)
 {
     tasks_free(&replay->tasks);
     catalog_free(&replay->catalog);
-    symbols_free(&replay->kernel);
+    symbols_free(&replay->locator.kernel);
+    map_free(&replay->framer.rows);
+    waits_free(&replay->waits);
     map_free(&replay->ledger.notes);
     VEC_FREE(&replay->events);
 }
@@ -28,6 +43,8 @@ static bool as_record(const struct happening *happening, struct record *record)
         *record =
             (struct record){.type = RECORD_SAMPLE, .pid = from->pid, .tid = from->tid, .cpu = from->cpu};
         record->sample = (struct record_sample){.ip = from->ip, .period = from->period_ns};
+        record->sample.stack = (struct record_stack){
+            .has_user_mode = true, .registers = from->registers, .bytes = from->stack, .size = from->size};
     } else {
         return false;
     }
@@ -48,14 +65,34 @@ bool replay_as_mapping(const struct replay *replay, const struct happening *happ
 
 static void replay_record(struct replay *replay, const struct record *record, bool is_perf)
 {
-    if (record->type == RECORD_MAPPING)
+    /* perf starts a moment before it reports the exec. */
+    bool in_window = record->time_ns >= replay->window_start_ns && !(is_perf && replay->tasks.awaits_exec);
+    switch (record->type) {
+    case RECORD_MAPPING:
         process_map(tasks_process(&replay->tasks, record->pid), &replay->catalog, record->tid,
                     &record->mapping, record->time_ns);
-    else if (record->type != RECORD_SAMPLE)
+        return;
+    case RECORD_FORK:
+    case RECORD_EXEC:
+    case RECORD_RENAME:
+    case RECORD_EXIT:
         tasks_apply_record(&replay->tasks, record);
-    /* perf starts a moment before it reports the exec. */
-    else if (record->time_ns >= replay->window_start_ns && !(is_perf && replay->tasks.awaits_exec))
-        replay_sample(replay, record);
+        break;
+    case RECORD_SAMPLE:
+        if (in_window)
+            replay_sample(replay, record);
+        break;
+    default:
+        break;
+    }
+    if (in_window)
+        waits_apply_record(&replay->waits, record);
+}
+
+static void replay_thread_exit(struct replay *replay, const struct message_thread_exit *message)
+{
+    waits_end_thread(&replay->waits, message->serial);
+    tasks_end_thread(&replay->tasks, message->serial);
 }
 
 static void replay_uncounted(struct replay *replay, const struct message_uncounted *message)
@@ -119,7 +156,7 @@ static void replay_message(struct replay *replay, const struct message *message)
         tasks_rename_thread(&replay->tasks, body);
         break;
     case MESSAGE_THREAD_EXIT:
-        tasks_end_thread(&replay->tasks, ((const struct message_thread_exit *)body)->serial);
+        replay_thread_exit(replay, body);
         break;
     case MESSAGE_BINARY:
         module_announce(catalog_binary(&replay->catalog, ((const struct message_binary *)body)->serial));
@@ -141,6 +178,9 @@ static void replay_message(struct replay *replay, const struct message *message)
         break;
     case MESSAGE_COUNTS:
         replay_counts(replay, body);
+        break;
+    case MESSAGE_WAIT:
+        waits_apply_message(&replay->waits, body);
         break;
     default:
         break;

@@ -1,8 +1,8 @@
 /* Works through what happened, in order of time, and turns it into rows. */
 #pragma once
 
-#include "tracer/front/tasks.h"
 #include "tracer/front/timeline.h"
+#include "tracer/front/waits.h"
 
 struct replay {
     struct ledger ledger;
@@ -11,11 +11,15 @@ struct replay {
     VEC(event_ref) events; /* as in the choice */
     bool follows_children;
     uint64_t window_start_ns, window_end_ns; /* UINT64_MAX until they are known */
-    struct symbols kernel;
-    bool has_read_kernel;
+    enum session_stacks stacks;
+    struct locator locator;
+    struct framer framer;
+    struct waits waits;
     uint64_t samples; /* that were kept */
 };
 
+/* Ties its parts together. The replay must not move afterwards. */
+void replay_init(struct replay *replay, bool follows_children, enum session_stacks stacks);
 void replay_free(struct replay *replay);
 void replay_happening(struct replay *replay, const struct happening *happening);
 /* If it is a mapping, by either witness, that the session follows: gives it as a record. */
@@ -23,5 +27,3 @@ bool replay_as_mapping(const struct replay *replay, const struct happening *happ
 
 /* In attribute.c. The record is a sample. */
 void replay_sample(struct replay *replay, const struct record *record);
-const struct symbols *replay_kernel_symbols(struct replay *replay);
-const struct symbols *replay_jit_symbols(struct process *process);

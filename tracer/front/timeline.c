@@ -1,11 +1,23 @@
 #include "tracer/front/timeline.h"
 
+/* If the commits fall this far behind, the samples are worth more than their stacks. */
+#define STACK_BYTES_MAX ((size_t)96 << 20)
+#define SHORT_STACK_BYTES 512
+
+static size_t stack_bytes(const struct happening *happening)
+{
+    return !happening->message && record_has_stack(&happening->record) ? happening->record.sample.stack.size
+                                                                       : 0;
+}
+
 void timeline_add_record(struct timeline *timeline, const struct record *record)
 {
     struct happening happening = {
         .time_ns = record->time_ns, .sequence = timeline->added++, .record = *record};
-    if (record->type == RECORD_MAPPING)
-        happening.record.mapping.path = text_copy(record->mapping.path);
+    if (timeline->stack_bytes > STACK_BYTES_MAX && stack_bytes(&happening) > SHORT_STACK_BYTES)
+        happening.record.sample.stack.size = SHORT_STACK_BYTES;
+    timeline->stack_bytes += stack_bytes(&happening);
+    happening.storage = record_keep(&happening.record);
     VEC_PUSH(&timeline->waiting, happening);
 }
 
@@ -30,8 +42,11 @@ happening_vec timeline_take(struct timeline *timeline, uint64_t time_ns)
     VEC_SORT(&taken, compare_happenings);
     size_t due = VEC_PARTITION_POINT(&taken, happening, happening->time_ns < time_ns);
     timeline->waiting = (happening_vec){0};
-    for (size_t i = due; i < taken.count; i++)
+    timeline->stack_bytes = 0;
+    for (size_t i = due; i < taken.count; i++) {
         VEC_PUSH(&timeline->waiting, taken.items[i]);
+        timeline->stack_bytes += stack_bytes(&taken.items[i]);
+    }
     taken.count = due;
     return taken;
 }
@@ -39,10 +54,8 @@ happening_vec timeline_take(struct timeline *timeline, uint64_t time_ns)
 void happenings_free(happening_vec *happenings)
 {
     VEC_EACH (happening, happenings) {
-        if (happening->message)
-            free(happening->message);
-        else if (happening->record.type == RECORD_MAPPING)
-            free((char *)happening->record.mapping.path);
+        free(happening->message);
+        free(happening->storage);
     }
     VEC_FREE(happenings);
 }

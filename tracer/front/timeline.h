@@ -9,6 +9,7 @@ struct happening {
     uint64_t time_ns, sequence;
     struct message *message; /* or NULL, and it is the record */
     struct record record;
+    void *storage; /* what the record points to, or NULL */
 };
 
 typedef VEC(struct happening) happening_vec;
@@ -17,6 +18,7 @@ typedef VEC(struct happening) happening_vec;
 struct timeline {
     happening_vec waiting; /* in no order */
     uint64_t added;
+    size_t stack_bytes;
 };
 
 /* Both take a copy. */

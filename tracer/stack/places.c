@@ -1,5 +1,7 @@
 #include "tracer/stack/places.h"
 
+#include "tracer/first_frame.h"
+
 #include <errno.h>
 
 static bool is_vdso(const struct mapping *mapping)
@@ -90,15 +92,8 @@ struct place places_find(struct places *places, const struct stack_frame *frame)
 
 bool places_is_outermost(struct places *places, const struct stack_frame *frame)
 {
-    static const char *const roots[] = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go",
-                                        "runtime.clone"};
     AUTO_FREE char *name = places_find(places, frame).function;
-    for (size_t i = 0; i < COUNT_OF(roots); i++) {
-        size_t length = strlen(roots[i]);
-        if (strncmp(name, roots[i], length) == 0 && (!name[length] || strcmp(name + length, ".abi0") == 0))
-            return true;
-    }
-    return false;
+    return is_first_frame(name);
 }
 
 void places_free(struct places *places)

@@ -1,0 +1,122 @@
+#include "tracer/front/spot.h"
+
+const struct symbols *locator_kernel_symbols(struct locator *locator)
+{
+    if (locator->has_read_kernel)
+        return &locator->kernel;
+    locator->has_read_kernel = true;
+    AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
+    if (file)
+        symbols_read_kernel(&locator->kernel, file);
+    if (!locator->kernel.all.count)
+        ledger_note(locator->catalog->ledger, "kernel functions have no names: /proc/kallsyms hides their "
+                                              "addresses (see kernel.kptr_restrict)");
+    return &locator->kernel;
+}
+
+const char *locator_kernel_name(struct locator *locator, run_addr ip)
+{
+    const struct symbol *symbol = symbols_find(locator_kernel_symbols(locator), ip);
+    return symbol ? symbol->name : "";
+}
+
+const struct symbols *process_jit_symbols(struct process *process)
+{
+    AUTO_FCLOSE FILE *file = process->has_fresh_jit ? NULL : perf_map_open(process->pid, process->born_ns);
+    if (file)
+        symbols_read_perf_map(&process->jit, file);
+    process->has_fresh_jit = true;
+    return &process->jit;
+}
+
+static struct spot named_spot(struct locator *locator, enum spot_kind kind, const char *module,
+                              const char *name, const elf_addr *entry)
+{
+    static const char *const why_uncounted[] = {[SPOT_KERNEL] = "in the kernel",
+                                                [SPOT_GENERATED] = "generated at run time",
+                                                [SPOT_RUNTIME] = "tripline's own code",
+                                                [SPOT_NOWHERE] = "not a known function"};
+    return (struct spot){.kind = kind,
+                         .place.function = module_named_code(catalog_named(locator->catalog, module), name,
+                                                             entry, why_uncounted[kind]),
+                         .is_overhead = kind == SPOT_RUNTIME};
+}
+
+static struct spot spot_at(struct spot spot, run_addr ip, bool is_return)
+{
+    spot.address = run_to_elf(ip, spot.bias);
+    spot.is_return = is_return;
+    return spot;
+}
+
+struct spot spot_in_kernel(struct locator *locator, run_addr ip, bool is_return)
+{
+    const struct symbol *symbol =
+        symbols_find(locator_kernel_symbols(locator), RUN_ADDR(ip.value - is_return));
+    return spot_at(named_spot(locator, SPOT_KERNEL, MODULE_KERNEL, symbol ? symbol->name : "[unknown]",
+                              symbol ? &ELF_ADDR(symbol->start.value) : NULL),
+                   ip, is_return);
+}
+
+static struct spot fileless_spot(struct locator *locator, struct process *process, run_addr ip,
+                                 bool is_mapped)
+{
+    const struct symbol *symbol = symbols_find(process_jit_symbols(process), ip);
+    if (symbol)
+        return named_spot(locator, SPOT_GENERATED, MODULE_JIT, symbol->name, NULL);
+    if (is_mapped)
+        return named_spot(locator, SPOT_GENERATED, MODULE_ANONYMOUS, "[unknown]", NULL);
+    return named_spot(locator, SPOT_NOWHERE, MODULE_UNKNOWN, "[unknown]", NULL);
+}
+
+/* A stub is near the code that it serves, which tells apart two loads of one module. */
+static uint64_t bias_near(const struct process *process, const struct module *module, run_addr ip)
+{
+    uint64_t bias = module->bias, nearest = UINT64_MAX;
+    VEC_EACH (region, &process->layout.mappings) {
+        uint64_t start = region->start.value,
+                 distance = start > ip.value ? start - ip.value : ip.value - start;
+        if (region->module == module && region->is_announced && distance < nearest) {
+            nearest = distance;
+            bias = region->bias;
+        }
+    }
+    return bias;
+}
+
+static struct spot stub_spot(struct locator *locator, const struct process *process,
+                             const struct region *piece, run_addr ip)
+{
+    if (!piece->module)
+        return spot_at(named_spot(locator, SPOT_RUNTIME, MODULE_TRIPLINE, "[tripline]", NULL), ip, false);
+    struct place place = module_place(piece->module, piece->original);
+    place.function = module_function(piece->module, piece->entry);
+    bool needs_bias = locator->catalog->ledger->filters->count;
+    return (struct spot){.kind = SPOT_MODULE,
+                         .module = piece->module,
+                         .place = place,
+                         .address = piece->original,
+                         .bias = needs_bias ? bias_near(process, piece->module, ip) : 0,
+                         .is_stub = true,
+                         .is_overhead = piece->is_overhead,
+                         .pushed = piece->pushed};
+}
+
+struct spot spot_in_process(struct locator *locator, struct process *process, run_addr ip, bool is_return)
+{
+    run_addr inside = RUN_ADDR(ip.value - is_return);
+    struct region *region = layout_mapping_at(&process->layout, inside);
+    bool has_file = region && region->module;
+    /* The bytes of a call that has moved to a stub may have been given to an island. */
+    const struct region *piece = is_return && has_file ? NULL : layout_stub_at(&process->layout, ip);
+    if (piece)
+        return stub_spot(locator, process, piece, ip);
+    if (!has_file)
+        return spot_at(fileless_spot(locator, process, inside, region != NULL), ip, is_return);
+    region->has_run |= !is_return;
+    return spot_at((struct spot){.kind = SPOT_MODULE,
+                                 .module = region->module,
+                                 .place = module_place(region->module, run_to_elf(inside, region->bias)),
+                                 .bias = region->bias},
+                   ip, is_return);
+}
