@@ -37,6 +37,7 @@ void stacks_request_kernel(struct perf_event_attr *attr)
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
     attr->sample_regs_user = registers_perf_mask();
     attr->exclude_callchain_user = true;
+    attr->exclude_callchain_kernel = attr->exclude_kernel; /* or it takes privilege */
 }
 
 void stacks_request(struct perf_event_attr *attr, enum stack_method method, bool is_busy, size_t ring_bytes)
