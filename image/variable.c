@@ -1,0 +1,81 @@
+/* An image keeps only the symbols of its code, so the tables are read again for each question. */
+#include "image/variable.h"
+
+#include "image/demangle.h"
+#include "image/internal.h"
+
+struct search {
+    const char *name;
+    image_variable_vec exact, in_functions;
+};
+
+static bool has_suffix(const char *text, const char *joint, const char *name)
+{
+    size_t length = strlen(text), tail = strlen(joint) + strlen(name);
+    return length > tail && strncmp(text + length - tail, joint, strlen(joint)) == 0 &&
+           strcmp(text + length - strlen(name), name) == 0;
+}
+
+static image_variable_vec *list_for(struct search *search, const char *symbol)
+{
+    const char *name = search->name;
+    size_t length = strlen(name);
+    if (strncmp(symbol, name, length) == 0 && (!symbol[length] || symbol[length] == '@'))
+        return &search->exact;
+    if ((strncmp(symbol, name, length) == 0 && symbol[length] == '.') || has_suffix(symbol, ".", name))
+        return &search->in_functions;
+    const char *last_colon = strrchr(name, ':');
+    if (!demangle_may_change(symbol) || !strstr(symbol, last_colon ? last_colon + 1 : name))
+        return NULL;
+    AUTO_FREE char *unversioned = text_format("%.*s", (int)strcspn(symbol, "@"), symbol);
+    AUTO_FREE char *plain = demangle(unversioned);
+    if (strcmp(plain, name) == 0)
+        return &search->exact;
+    return has_suffix(plain, ")::", name) ? &search->in_functions : NULL;
+}
+
+static void add_variable(image_variable_vec *list, const Elf64_Sym *entry)
+{
+    VEC_EACH (known, list)
+        if (known->address.value == entry->st_value)
+            return;
+    VEC_PUSH(list, (struct image_variable){.address = ELF_ADDR(entry->st_value),
+                                           .size = entry->st_size,
+                                           .is_thread_local = ELF64_ST_TYPE(entry->st_info) == STT_TLS,
+                                           .is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL});
+}
+
+static void search_table(struct search *search, struct cursor symbols, struct cursor strings)
+{
+    Elf64_Sym entry;
+    while (cursor_read(&symbols, &entry, sizeof entry)) {
+        unsigned type = ELF64_ST_TYPE(entry.st_info);
+        if ((type != STT_OBJECT && type != STT_TLS) || entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS)
+            continue;
+        struct cursor name = strings;
+        cursor_seek(&name, entry.st_name);
+        image_variable_vec *list = list_for(search, cursor_string(&name));
+        if (list)
+            add_variable(list, &entry);
+    }
+}
+
+static void search_binary(struct search *search, const struct binary *binary)
+{
+    VEC_EACH (section, &binary->sections)
+        if ((section->sh_type == SHT_SYMTAB || section->sh_type == SHT_DYNSYM) &&
+            section->sh_link < binary->sections.count)
+            search_table(search, binary_section_bytes(binary, section),
+                         binary_section_bytes(binary, &binary->sections.items[section->sh_link]));
+}
+
+void image_find_variables(const struct image *image, const char *name, image_variable_vec *found)
+{
+    struct search search = {.name = name};
+    search_binary(&search, &image->binary);
+    search_binary(&search, &image->debug);
+    VEC_EACH (variable, search.exact.count ? &search.exact : &search.in_functions)
+        VEC_PUSH(found, *variable);
+    VEC_FREE(&search.exact);
+    VEC_FREE(&search.in_functions);
+}

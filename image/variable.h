@@ -1,0 +1,18 @@
+/* Global and static variables, by the names in the symbol tables. */
+#pragma once
+
+#include "base/vec.h"
+#include "image/image.h"
+
+struct image_variable {
+    elf_addr address; /* of a thread-local one, its offset in each thread's block */
+    uint64_t size;
+    bool is_thread_local;
+    bool is_local; /* static or hidden, so that another module may have a namesake of its own */
+};
+
+typedef VEC(struct image_variable) image_variable_vec;
+
+/* Adds each variable of that name, mangled or not. Only if there is none, the name also stands for the static
+ * variables in functions that compilers call "name.0", "function.name" or "function()::name". */
+void image_find_variables(const struct image *image, const char *name, image_variable_vec *found);
