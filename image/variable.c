@@ -50,7 +50,8 @@ static void search_table(struct search *search, struct cursor symbols, struct cu
     Elf64_Sym entry;
     while (cursor_read(&symbols, &entry, sizeof entry)) {
         unsigned type = ELF64_ST_TYPE(entry.st_info);
-        if ((type != STT_OBJECT && type != STT_TLS) || entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS)
+        if ((type != STT_OBJECT && type != STT_TLS) || entry.st_shndx == SHN_UNDEF ||
+            entry.st_shndx == SHN_ABS)
             continue;
         struct cursor name = strings;
         cursor_seek(&name, entry.st_name);

@@ -1,56 +1,22 @@
 #include "pmu/choice.h"
 
 #include "base/clock.h"
+#include "pmu/sysfs.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 /* Not a round number, so that sampling does not fall in step with the program's own timers. */
 #define DEFAULT_FREQUENCY 999
 /* The kernel's timer fires no faster than this, yet would report the period that was asked for. */
 #define MIN_CLOCK_PERIOD_NS (10 * NS_PER_US)
 
-static long kernel_setting(const char *name, long otherwise)
-{
-    AUTO_FREE char *path = text_format("/proc/sys/kernel/%s", name);
-    AUTO_FCLOSE FILE *file = fopen(path, "re");
-    char line[32];
-    return file && fgets(line, sizeof line, file) ? strtol(line, NULL, 10) : otherwise;
-}
-
-/* Returns 0 or an errno value. */
-static int probe(struct choice *choice, struct perf_event_attr attr)
-{
-    attr.disabled = true;
-    int fd = event_open(&attr, 0, -1);
-    if (fd < 0)
-        return errno;
-    VEC_PUSH(&choice->probes, fd);
-    return 0;
-}
-
-static int probe_clock(struct choice *choice, bool with_kernel)
-{
-    return probe(choice, (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
-                                                  .config = PERF_COUNT_SW_CPU_CLOCK,
-                                                  .exclude_kernel = !with_kernel,
-                                                  .exclude_hv = !with_kernel});
-}
-
-static char *explain_refusal(int code)
-{
-    long paranoid = kernel_setting("perf_event_paranoid", 0);
-    if (code != EACCES && code != EPERM)
-        return text_format("this system has no perf events (%s)", strerror(code));
-    if (paranoid > 2)
-        return text_format("perf events are refused (kernel.perf_event_paranoid is %ld; 2 allows them)",
-                           paranoid);
-    return text_copy("perf events are refused (by a container's or a security module's policy)");
-}
-
 static struct error *set_rate(struct event *event, uint64_t frequency, uint64_t period)
 {
+    if (event->has_own_rate) {
+        frequency = event->attr.sample_freq;
+        period = event->attr.freq ? 0 : event->attr.sample_period;
+    }
     if (period > INT64_MAX)
         return error_new("-c %" PRIu64 " is too large; give a period below 2^63", period);
     if (!event_is_clock(event)) {
@@ -58,6 +24,7 @@ static struct error *set_rate(struct event *event, uint64_t frequency, uint64_t 
         event->attr.sample_period = period ? period : frequency;
         return NULL;
     }
+    event->attr.freq = false;
     event->attr.sample_period = period ? period : NS_PER_SECOND / frequency;
     if (event->attr.sample_period >= MIN_CLOCK_PERIOD_NS)
         return NULL;
@@ -82,88 +49,124 @@ static struct error *choose_timer(struct choice *choice, const struct choice_req
     return set_rate(&choice->events.items[0], request->frequency, request->period);
 }
 
-static struct error *cannot_sample(const struct event *event, int code)
+static struct error *prepare(struct choice *choice, struct event *event, uint64_t frequency, uint64_t period)
 {
-    AUTO_FREE char *suggestions = event_suggestions();
-    const char *why = strerror(code);
-    if (code == ENOENT || code == ENODEV)
-        why = "this machine has no such counter";
-    else if (code == EOPNOTSUPP || code == EINVAL)
-        why = "this machine cannot sample it as it is written";
-    else if (code == EACCES || code == EPERM)
-        why = "it needs root, or kernel.perf_event_paranoid at 1 or less";
-    return error_coded(code, "cannot sample %s: %s; try %s", event->name, why, suggestions);
+    TRY(trial_check_modes(event));
+    TRY(set_rate(event, frequency, period));
+    int code = event->is_machine_wide ? EOPNOTSUPP : trial_open(event, &choice->probes);
+    return code ? error_coded(code, "%s", strerror(code)) : NULL;
 }
 
-static struct error *prepare(struct choice *choice, struct event *event, uint64_t frequency, uint64_t period,
-                             bool kernel_allowed)
+/* One that was given a rate or a precision was meant to be sampled. */
+static struct error *settle_for_counting(struct choice *choice, size_t index, int code)
 {
-    if (event->is_kernel_only && event->attr.exclude_kernel)
-        return error_new("%s would always be 0, as it only happens in the kernel; leave out the :u",
-                         event->name);
-    if (!kernel_allowed && (event->is_kernel_only || event->attr.exclude_user))
-        return cannot_sample(event, EACCES);
-    if (!kernel_allowed)
-        event->attr.exclude_kernel = event->attr.exclude_hv = true;
-    TRY(set_rate(event, frequency, period));
-    int code = probe(choice, event->attr);
-    return code ? cannot_sample(event, code) : NULL;
+    struct event event = choice->events.items[index];
+    if (event.has_own_rate || (event.attr.precise_ip && !event.is_most_precise))
+        return trial_explain("sample", &event, code);
+    struct event *kept = &choice->events.items[index];
+    kept->attr.sample_period = kept->attr.freq = 0;
+    code = trial_open(kept, &choice->probes);
+    if (code)
+        return trial_explain("sample", kept, code);
+    kept->group = 0;
+    VEC_PUSH(&choice->counted, *kept);
+    VEC_REMOVE(&choice->events, index);
+    return NULL;
+}
+
+/* It also brings the records of mappings and threads, so it must be on every CPU from the start. */
+static bool can_be_time_base(const event_vec *events, const struct event *event)
+{
+    VEC_EACH (other, events)
+        if (other->variable && other->group && other->group == event->group)
+            return false;
+    AUTO_VEC cpu_list cpus = cpus_online();
+    VEC_EACH (cpu, &cpus)
+        if (!event_fit_cpu(event, *cpu, &(struct perf_event_attr){0}))
+            return false;
+    return (event_is_clock(event) || event_is_cycles(event)) && !event->attr.exclude_user;
 }
 
 /* A clock is better than cycles, which have to be scaled. */
 static bool mark_time_base(event_vec *events)
 {
     struct event *best = NULL;
-    VEC_EACH (event, events) {
-        bool is_better = best ? event_is_clock(event) && !event_is_clock(best)
-                              : event_is_clock(event) || event_is_cycles(event);
-        if (is_better && !event->attr.exclude_user)
+    VEC_EACH (event, events)
+        if (can_be_time_base(events, event) && (!best || (event_is_clock(event) && !event_is_clock(best))))
             best = event;
-    }
     if (best)
         best->is_time_base = true;
     return best != NULL;
 }
 
-static struct error *add_time_base(struct choice *choice, const char *name, uint64_t frequency,
-                                   uint64_t period, bool kernel_allowed)
+static bool is_taken(const struct choice *choice, const char *name)
 {
-    struct event event;
-    TRY(event_parse(name, &event));
-    event.is_time_base = true;
-    struct error *error = prepare(choice, &event, frequency, period, kernel_allowed);
-    if (error)
-        free(event.name);
-    else
-        VEC_INSERT(&choice->events, 0, event);
-    return error;
+    const event_vec *lists[] = {&choice->events, &choice->counted};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        VEC_EACH (event, lists[i])
+            if (strcmp(event->name, name) == 0)
+                return true;
+    return false;
 }
 
-static struct error *add_default(struct choice *choice, uint64_t frequency, uint64_t period,
-                                 bool kernel_allowed)
+static struct error *add_time_base(struct choice *choice, const char *name, uint64_t frequency,
+                                   uint64_t period)
 {
-    AUTO_ERROR struct error *no_cycles = add_time_base(choice, "cycles", frequency, period, kernel_allowed);
+    CLEANUP(event_free) struct event event = {0};
+    TRY(event_parse(name, "", &event));
+    AUTO_ERROR struct error *error = prepare(choice, &event, frequency, period);
+    if (error)
+        return error->code ? error_coded(error->code, "cannot sample %s: %s", name, error->message)
+                           : TAKE(error);
+    if (is_taken(choice, name) || !can_be_time_base(&choice->events, &event))
+        return error_new("%s cannot be the time base; name cpu-clock or task-clock outside the groups", name);
+    event.is_time_base = true;
+    VEC_INSERT(&choice->events, 0, event);
+    event = (struct event){0};
+    return NULL;
+}
+
+static struct error *add_default(struct choice *choice, uint64_t frequency, uint64_t period)
+{
+    AUTO_ERROR struct error *no_cycles = add_time_base(choice, "cycles", frequency, period);
     if (!no_cycles)
         return NULL;
-    choice->notice = text_copy("this machine cannot sample cycles: using cpu-clock");
-    return add_time_base(choice, "cpu-clock", frequency, period, kernel_allowed);
+    const char *clock = is_taken(choice, "cpu-clock") ? "task-clock" : "cpu-clock";
+    if (no_cycles->code)
+        choice->notice = text_format("this machine cannot sample cycles: using %s", clock);
+    return add_time_base(choice, clock, frequency, period);
+}
+
+/* In "-e page-faults,cpu-clock -c 1" the period is not meant for the clock. Each hit of a breakpoint or a
+ * tracepoint is worth a sample, unless the user has said otherwise. */
+static uint64_t period_for(const struct event *event, const struct choice_request *request, bool only_clocks)
+{
+    if (event_is_clock(event))
+        return only_clocks ? request->period : 0;
+    bool is_point = event->attr.type == PERF_TYPE_BREAKPOINT || event->attr.type == PERF_TYPE_TRACEPOINT;
+    return is_point && !request->period && !request->frequency ? 1 : request->period;
 }
 
 static struct error *choose_perf(struct choice *choice, const struct choice_request *request,
-                                 bool kernel_allowed)
+                                 uint64_t frequency)
 {
-    /* In "-e page-faults,cpu-clock -c 1" the period is not meant for the clock. */
-    uint64_t clock_period = request->period;
+    bool only_clocks = true;
     VEC_EACH (event, &choice->events)
-        if (!event_is_clock(event))
-            clock_period = 0;
-    VEC_EACH (event, &choice->events)
-        TRY(prepare(choice, event, request->frequency, event_is_clock(event) ? clock_period : request->period,
-                    kernel_allowed));
-    if (mark_time_base(&choice->events))
-        return NULL;
-    return add_default(choice, request->frequency, choice->events.count ? 0 : request->period,
-                       kernel_allowed);
+        only_clocks &= event_is_clock(event);
+    for (size_t i = 0; i < choice->events.count;) {
+        struct event *event = &choice->events.items[i];
+        AUTO_ERROR struct error *error =
+            prepare(choice, event, frequency, period_for(event, request, only_clocks));
+        if (error)
+            TRY(error->code ? settle_for_counting(choice, i, error->code) : TAKE(error));
+        else
+            i++;
+    }
+    if (!mark_time_base(&choice->events))
+        TRY(add_default(choice, frequency, only_clocks ? request->period : 0));
+    const struct event *culprit = NULL;
+    int code = trial_open_together(choice->events.items, choice->events.count, &culprit);
+    return code ? trial_explain("sample", culprit, code) : NULL;
 }
 
 /* The kernel lowers its limit by itself when samples prove slow, even to below our default. */
@@ -189,23 +192,17 @@ struct error *choice_make(const struct choice_request *request, struct choice *c
     full.frequency = request->frequency ? request->frequency : DEFAULT_FREQUENCY;
     if (request->force_timer)
         return choose_timer(choice, &full, "TRIPLINE_SAMPLER=timer is set");
-    bool kernel_allowed = probe_clock(choice, true) == 0;
-    int code = kernel_allowed ? 0 : probe_clock(choice, false);
-    if (code == EMFILE || code == ENFILE || code == ENOMEM)
-        return error_coded(code, "cannot open a perf event: %s", strerror(code));
-    if (code) {
-        AUTO_FREE char *why = explain_refusal(code);
+    AUTO_FREE char *why = trial_why_no_events(&choice->probes);
+    if (why)
         return choose_timer(choice, &full, why);
-    }
     TRY(fit_frequency(request->frequency, &full.frequency));
-    return choose_perf(choice, &full, kernel_allowed);
+    return choose_perf(choice, request, full.frequency);
 }
 
 void choice_free(struct choice *choice)
 {
-    VEC_EACH (fd, &choice->probes)
-        close(*fd);
-    VEC_FREE(&choice->probes);
+    probes_close(&choice->probes);
+    events_free(&choice->counted);
     events_free(&choice->events);
     free(TAKE(choice->notice));
 }

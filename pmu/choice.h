@@ -1,7 +1,7 @@
 /* What a recording will sample, given what the user asked for and what the machine allows. */
 #pragma once
 
-#include "pmu/event.h"
+#include "pmu/trial.h"
 
 #include <stdint.h>
 
@@ -13,12 +13,11 @@ struct choice_request {
 };
 
 struct choice {
-    event_vec events; /* exactly one is the time base */
-    bool use_timer;   /* perf events are not to be had: the one event is a clock with a period */
-    char *notice;     /* NULL, or a line on what had to be done otherwise than usual */
-    /* Kept open: the first event of its kind makes the kernel patch itself and wait for every CPU, which must
-     * not happen while a target is stopped. */
-    VEC(int) probes;
+    event_vec events;  /* exactly one is the time base */
+    event_vec counted; /* those that this machine can count, but not sample */
+    bool use_timer;    /* perf events are not to be had: the one event is a clock with a period */
+    char *notice;      /* NULL, or a line on what had to be done otherwise than usual */
+    probe_vec probes;
 };
 
 /* The caller frees the choice, also after an error. */

@@ -39,6 +39,8 @@ struct event {
 
 typedef VEC(struct event) event_vec;
 
+/* One event. An error is a bare cause, which is empty if nothing knows the name. */
+struct error *event_parse(const char *text, const char *group_modifiers, struct event *event) MUST_CHECK;
 /* Adds the events of a comma-separated list, but for those that are there already. */
 struct error *events_parse(const char *list, event_vec *events) MUST_CHECK;
 void event_free(struct event *event);
@@ -60,6 +62,3 @@ bool event_fit_cpu(const struct event *event, int cpu, struct perf_event_attr *a
 int event_open(const struct perf_event_attr *attr, pid_t tid, int cpu);
 /* The same in the group of the descriptor `leader`, or of its own if that is -1. */
 int event_open_in_group(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader);
-struct error *event_parse(const char *name, struct event *event) MUST_CHECK;
-/* Some names that this machine can sample, as a list for a message. The caller frees it. */
-char *event_suggestions(void);

@@ -6,9 +6,9 @@
 static struct perf_event_attr attr_of(const char *name)
 {
     struct event event;
-    must(event_parse(name, &event));
+    must(event_parse(name, "", &event));
     assert_string_equal(event.name, name);
-    free(event.name);
+    event_free(&event);
     return event.attr;
 }
 
