@@ -46,4 +46,7 @@ bool cli_parse_pid(const char *text, pid_t *pid);
 /* "10", "0.5", "500ms", "2m"; more than zero. */
 bool cli_parse_duration(const char *text, uint64_t *ns);
 
+/* A standard stream that is closed stays so for the command, and no descriptor of ours takes its number. */
+void cli_occupy_standard_descriptors(void);
+
 const struct command *command_find(const char *name);
