@@ -1,6 +1,7 @@
 #include "patcher/site.h"
 
 #include "image/flow.h"
+#include "patcher/x86_64/opcodes.h"
 
 #include <sys/syscall.h>
 
@@ -118,6 +119,19 @@ static bool may_loop_before_a_call(struct image *image, const struct image_funct
     return false;
 }
 
+/* Nearly every Go function jumps back to its entry, but only to repeat a stack check that it has not passed.
+ */
+static bool loops_to_first_bytes(struct image *image, const struct image_function *function)
+{
+    size_t count = 0;
+    const struct flow_jump *jumps = flow_jumps_into(
+        image_flow(image), function->address, elf_plus(site_address(image, function), JUMP_SIZE), &count);
+    for (size_t i = 0; i < count && !function->is_go; i++)
+        if (jumps[i].from_inside && jumps[i].to.value - function->address.value < function->size)
+            return true;
+    return false;
+}
+
 void sites_find(struct image *image, const struct selection *selection, uint64_t bias, site_vec *sites)
 {
     size_t count = 0;
@@ -127,7 +141,8 @@ void sites_find(struct image *image, const struct selection *selection, uint64_t
             VEC_PUSH(sites, (struct site){.at = site_address(image, function),
                                           .function = function,
                                           .counts = true,
-                                          .cannot_wait = may_loop_before_a_call(image, function)});
+                                          .cannot_wait = may_loop_before_a_call(image, function),
+                                          .loops = loops_to_first_bytes(image, function)});
     watch_entry(image, sites, "_dl_debug_state", WATCH_LOADER);
     watch_leak_check(image, sites);
     watch_syscalls(image, sites);

@@ -74,14 +74,14 @@ def rust_tool(spawn, name):
     return needs(Path(spawn.run(needs("rustc"), "--print", "sysroot").stdout.strip()) / "bin" / name)
 
 
-@ways("launch-lazy", among=LAUNCHED)
-def test_cargo_with_every_module_instrumented(tripline, spawn, way):
-    (spawn.folder / "main.rs").touch()
-    (spawn.folder / "Cargo.toml").write_text(
-        '[package]\nname = "example"\nversion = "1.0.0"\n[[bin]]\nname = "example"\npath = "main.rs"\n')
-    outcome = record(tripline, way, rust_tool(spawn, "cargo"), "metadata", "--offline", "--no-deps", "--format-version=1")
-    assert outcome.counted["__libc_start_main"] == 1
-    assert tripline.db().value("SELECT count(*) FROM profile WHERE module = 'cargo' AND calls > 0") > 500
+@ways(*LAUNCHED, among=LAUNCHED)
+def test_ripgrep_with_threads_and_every_module_instrumented(tripline, spawn, way):
+    (spawn.folder / "texts").mkdir()
+    for n in range(20):
+        (spawn.folder / "texts" / str(n)).write_text("".join(f"{i * n}\n" for i in range(5000)))
+    script = f"{needs('rg')} --no-config -j3 -n '^1.?7+$' texts | sort; rg --no-config absent texts; echo $?"
+    assert record(tripline, way, "/bin/sh", "-c", script).counted["pthread_create"] >= 3
+    assert tripline.db().value("SELECT count(*) FROM profile WHERE module = 'rg' AND calls > 0") > 300
 
 
 @ways(among=LAUNCHED)

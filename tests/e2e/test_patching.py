@@ -49,6 +49,14 @@ def test_displaced_calls_keep_their_return_addresses(tripline, way):
     record_once(tripline, way, shapes(), "all").check("calls", may_be_null=["call_stack"])
 
 
+@ways(*LAUNCHED, among=LAUNCHED)
+def test_no_call_is_imitated_in_a_program_that_asks_for_a_shadow_stack(tripline, way):
+    outcome = record(tripline, way, "env", "GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK", shapes(), "all")
+    begin_with_calls = ["call_first", "call_register", "call_rip", "call_stack"]
+    outcome.check("calls", may_be_null=[*begin_with_calls, *unless_lazy(way, "crowded_call", "call_second")])
+    assert all("shadow stack" in outcome.reasons[name] for name in begin_with_calls)
+
+
 @each_way
 def test_endbr64_stays_first(tripline, way):
     record_once(tripline, way, shapes(), "all").check("marker")
@@ -101,11 +109,21 @@ def test_threads_fault_in_a_function_that_others_are_running(tripline, way):
 
 @ways(*ATTACHED, among=ATTACHED)
 @pytest.mark.parametrize("where", [
-    "blocked", "blocked_crowded", "spinning", "in_loop", "in_crowded_loop",
-    "in_call", "in_handler", "in_handler_on_own_stack"])
+    "blocked", "blocked_crowded", "spinning", "in_loop", "in_crowded_loop", "in_deep_loop", "in_suspended_loop",
+    "in_call", "in_handler", "in_handler_on_own_stack", "in_deep_handler"])
 def test_code_that_is_in_the_first_bytes_at_attach_and_detach_goes_on(tripline, way, where):
     record(tripline, way, caught_inside(), where).check(
         may_be_null=unless_lazy(way, "crowded_calling_loop", "faults_third"))
+
+
+@ways(*LAUNCHED, among=LAUNCHED)
+def test_backtraces_from_signal_handlers_are_whole(tripline, way):
+    record(tripline, way, caught_inside(), "backtraces").check()
+
+
+@ways(*LAUNCHED, among=LAUNCHED)
+def test_asynchronous_cancellation_runs_every_cleanup(tripline, way):
+    record(tripline, way, caught_inside(), "cancellations").check()
 
 
 @each_way
@@ -141,9 +159,14 @@ def test_heap_and_stack_have_room_to_grow(tripline, way, flags, what):
 
 
 @each_way
-@pytest.mark.parametrize("how", ["map_again", "remap_first", "remap_later", "remap_stale"])
+@pytest.mark.parametrize("how", ["copy", "map_again", "remap_first", "remap_later", "remap_stale"])
 def test_a_program_may_copy_and_remap_its_code(tripline, way, how):
     record(tripline, way, build("own_memory.c"), how).check()
+
+
+@each_way
+def test_code_that_is_mapped_afresh_from_its_file_is_not_miscounted(tripline, way):
+    record(tripline, way, build("own_memory.c"), "reload_text").check(may_be_null=["mix"])
 
 
 @ways(*ATTACHED, among=ATTACHED)

@@ -184,11 +184,6 @@ static void in_suspended_loop(void)
     suspend_at_checkpoints(in_loop);
 }
 
-static void in_suspended_handler(void)
-{
-    suspend_at_checkpoints(in_handler);
-}
-
 /* Signals that come while tiny functions spin */
 
 static long call_tiny_functions(void)
@@ -206,9 +201,7 @@ static OPAQUE void spin_in_tiny_functions(const volatile long *left, volatile lo
         short_unpadded(1L);
         faults_third(&readable);
         jcc_second(1L);
-        short_loop(3L, 0L);
         crowded_call();
-        crowded_loop(2L, 0L);
     }
 }
 
@@ -242,9 +235,7 @@ static void backtraces_once(void)
     TALLY("short_unpadded", rounds);
     TALLY("faults_third", rounds);
     TALLY("jcc_second", rounds);
-    TALLY("short_loop", rounds);
     TALLY("crowded_call", rounds);
-    TALLY("crowded_loop", rounds);
     SHOW(broken_backtraces);
 }
 
@@ -365,7 +356,6 @@ int main(int argc, char **argv)
         {"in_handler", in_handler},
         {"in_handler_on_own_stack", in_handler_on_own_stack},
         {"in_deep_handler", in_deep_handler},
-        {"in_suspended_handler", in_suspended_handler},
         {"backtraces", backtraces},
         {"cancellations", cancellations},
         {"racing", racing},

@@ -4,6 +4,7 @@
 #include "tracer/control/counters.h"
 #include "tracer/control/glimpse.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/patch.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
 #include "tracer/control/thread.h"
@@ -78,8 +79,10 @@ void family_remove(struct thread *thread)
 {
     struct process *process = thread->process;
     struct controller *controller = controller_of(thread);
-    if (process->threads.count == 1)
+    if (process->threads.count == 1) {
+        patches_report_lost(process->space);
         space_report(process->space);
+    }
     counters_take_back(thread);
     glimpse_report(thread);
     if (thread->counters.serial)

@@ -1,5 +1,6 @@
 #include "tracer/control/patch.h"
 
+#include "patcher/x86_64/opcodes.h"
 #include "tracer/control/batch.h"
 #include "tracer/control/counters.h"
 #include "tracer/control/module.h"
@@ -10,6 +11,8 @@
 #include <errno.h>
 
 #define WHY_UNWRITABLE "its code could not be written to"
+#define WHY_REPLACED "the program replaced its code, and the patch with it"
+#define SITES_PROBED 32
 
 struct patch *patch_of(const struct module *module, const struct site *site)
 {
@@ -93,8 +96,10 @@ void patches_arm(struct thread *thread, struct module *module, const resume_vec 
     CLEANUP(map_free) struct map occupied = {0};
     if (points && !is_eager)
         find_occupied(&batch, points, &occupied);
+    /* A loop may be under way on a stack that no thread is on, such as a coroutine's. */
     VEC_EACH (site, &module->binary->sites)
-        if (is_eager || site->watch || site->cannot_wait || map_find(&occupied, site->at.value))
+        if (is_eager || site->watch || site->cannot_wait || (points && site->loops) ||
+            map_find(&occupied, site->at.value))
             batch_add_patch(&batch, site);
         else
             batch_add_trap(&batch, site);
@@ -181,6 +186,39 @@ void patch_narrow(struct thread *thread, struct module *module, const struct sit
     batch_add_patch(&batch, site);
     batch_commit(&batch, NULL);
     journal_step(&space->journal);
+}
+
+/* An int3 is an older copy of ours, and has lost no call. Memory that cannot be read has gone with its
+ * process. */
+static bool is_lost(const struct space *space, const struct module *module, const struct site *site)
+{
+    const struct patch *patch = patch_of(module, site);
+    uint8_t found = 0;
+    if (!site->counts || (!patch && *module_state(module, site) != SITE_ARMED) ||
+        !memory_read(space->memory, elf_to_run(site->at, module->bias), &found, 1) || found == OP_INT3)
+        return false;
+    return !patch || found != (patch->plan->changed == HOP_SIZE ? OP_HOP : OP_JUMP);
+}
+
+static bool seems_replaced(const struct space *space, const struct module *module)
+{
+    const site_vec *sites = &module->binary->sites;
+    for (size_t i = 0; i < sites->count; i += sites->count / SITES_PROBED + 1)
+        if (is_lost(space, module, &sites->items[i]))
+            return true;
+    return false;
+}
+
+void patches_report_lost(const struct space *space)
+{
+    VEC_EACH (module, &space->modules) {
+        if (!space->followed || !seems_replaced(space, *module))
+            continue;
+        VEC_EACH (site, &(*module)->binary->sites)
+            if (is_lost(space, *module, site))
+                outbox_uncounted(space->controller, (*module)->binary, WHY_REPLACED, &site->function->address,
+                                 1);
+    }
 }
 
 static void rewrite_prefixes(const struct space *space, const struct module *module)

@@ -140,6 +140,10 @@ struct error *reserve_stub(struct thread *thread, const struct module *module, u
         return error_new("its modules are spread too widely for the stubs to reach them");
     REMOTE_SCOPE(remote, thread);
     struct wish wish = arena_wish(module);
+    /* A jump that the program copies to fresh memory leads as far below the copy as its stub is below the
+     * original. It can be mended only if it faults there, so it must clear the libraries' stubs. */
+    if (wish.near.value > LOW_MEMORY_END + JUMP_REACH && wish.near.value < heap_start(thread).value)
+        wish.high = RUN_ADDR(wish.near.value - 3 * ARENA_BYTES);
     struct spot spot;
     TRY(map_somewhere(&remote, &wish, PROT_READ | PROT_EXEC, &spot));
     if (!journal_add_arena(journal, (struct arena){spot.start, spot.size}) ||

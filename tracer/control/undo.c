@@ -5,6 +5,7 @@
 #include "tracer/control/family.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/patch.h"
 #include "tracer/control/resume.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
@@ -88,6 +89,7 @@ void undo_all(struct thread *thread)
     AUTO_MAPPINGS struct mappings mappings = {0};
     AUTO_ERROR struct error *unreadable = has_journal ? mappings_read(thread->tid, &mappings) : NULL;
     if (has_journal && !unreadable) {
+        patches_report_lost(space);
         space_report(space);
         undo_code(space, &mappings);
         SPACE_EACH_THREAD (parked, space)

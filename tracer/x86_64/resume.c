@@ -7,7 +7,9 @@
 #include <sys/ucontext.h>
 
 /* A stack's end is not known where it is a part of the heap, as in Go. */
-#define STACK_SCANNED (UINT64_C(256) << 10)
+#define HEAP_STACK_SCANNED (UINT64_C(256) << 10)
+#define OWN_STACK_SCANNED (UINT64_C(16) << 20)
+#define GUARD_MOST (UINT64_C(1) << 20)
 #define STACKS_PER_THREAD 4
 #define USER_CODE_SEGMENT 0x33
 #define FRAME_WORDS (offsetof(ucontext_t, uc_sigmask) / sizeof(uint64_t))
@@ -18,7 +20,6 @@ struct scan {
     resume_vec *points;
     struct thread *thread;
     uint64_t lowest_code, highest_code;
-    uint64_t *words;
 };
 
 static void add(const struct scan *scan, uint64_t address, enum resume_kind kind, uint64_t stored_at)
@@ -38,6 +39,14 @@ static bool is_signal_frame(const uint64_t *words, uint64_t address)
            !words[WORD(uc_link)] && words[WORD(uc_mcontext.fpregs)] - address < PAGE_BYTES;
 }
 
+/* The main thread's, or one with a guard page. */
+static bool is_only_a_stack(const struct mappings *mappings, const struct mapping *mapping)
+{
+    const struct mapping *below = mappings_find(mappings, RUN_ADDR(mapping->start.value - 1));
+    return !strcmp(mapping->path, "[stack]") ||
+           (below && !below->readable && below->end.value - below->start.value <= GUARD_MOST);
+}
+
 /* Returns the stack pointer of an interrupted context on another stack, or 0. */
 static uint64_t scan_stack(const struct scan *scan, uint64_t sp)
 {
@@ -45,11 +54,13 @@ static uint64_t scan_stack(const struct scan *scan, uint64_t sp)
     const struct mapping *stack = mappings_find(scan->mappings, RUN_ADDR(sp));
     if (!stack)
         return 0;
-    uint64_t size = stack->end.value - sp < STACK_SCANNED ? stack->end.value - sp : STACK_SCANNED;
-    size_t count = memory_read_some(space_of(scan->thread)->memory, RUN_ADDR(sp), scan->words, size) / 8;
+    uint64_t most = is_only_a_stack(scan->mappings, stack) ? OWN_STACK_SCANNED : HEAP_STACK_SCANNED;
+    uint64_t size = stack->end.value - sp < most ? stack->end.value - sp : most;
+    AUTO_FREE uint64_t *copy = alloc_resize(NULL, size, 1);
+    size_t count = memory_read_some(space_of(scan->thread)->memory, RUN_ADDR(sp), copy, size) / 8;
     uint64_t other_stack = 0;
     for (size_t i = 0; i < count; i++) {
-        const uint64_t *words = scan->words + i;
+        const uint64_t *words = copy + i;
         add(scan, *words, RESUME_MAYBE, 0);
         if (i + FRAME_WORDS > count || !is_signal_frame(words, sp + i * 8))
             continue;
@@ -84,8 +95,7 @@ static int compare_points(const void *left, const void *right)
 
 void resume_points_find(const struct space *space, const struct mappings *mappings, resume_vec *points)
 {
-    AUTO_FREE uint64_t *words = alloc_resize(NULL, STACK_SCANNED, 1);
-    struct scan scan = {.mappings = mappings, .points = points, .words = words};
+    struct scan scan = {.mappings = mappings, .points = points};
     VEC_EACH (mapping, &mappings->all) {
         if (mapping->executable && !scan.lowest_code)
             scan.lowest_code = mapping->start.value;
