@@ -77,6 +77,7 @@ static struct error *slab_address(struct remote *remote, uint32_t slab, run_addr
         TRY(REMOTE_CALL(remote, &window.start.value, mremap, window.start.value, 0,
                         window.slab_count * space->pool->slab_bytes, MREMAP_MAYMOVE));
         VEC_PUSH(&space->windows, window);
+        journal_step(&space->journal); /* a child that has just been forked lacks the window */
     }
     *address = run_plus(window.start, slab * space->pool->slab_bytes);
     return NULL;

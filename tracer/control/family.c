@@ -5,14 +5,17 @@
 #include "tracer/control/glimpse.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
+#include "tracer/control/privilege.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
 #include "tracer/control/thread.h"
 #include "tracer/control/timer.h"
 #include "tracer/control/undo.h"
 
+#include <fcntl.h>
 #include <linux/sched.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #define ORPHANED_AFTER_NS NS_PER_SECOND
 #define USER_CODE_SEGMENT 0x33
@@ -165,7 +168,6 @@ static struct process *add_child_process(const struct process *parent, pid_t pid
 
 static void put_net_back(struct thread *child)
 {
-    sigtrap_handlers_reset(child->process);
     REMOTE_SCOPE(remote, child);
     error_free(sigtrap_adopt(&remote));
 }
@@ -185,11 +187,14 @@ void family_birth(struct thread *parent)
     child->stopped = true;
     child->group_stopped = group_stopped;
     family_announce(child, flags & CLONE_THREAD ? THREAD_CLONED : THREAD_FORKED, parent->process->pid);
+    bool drops_net = (flags & CLONE_CLEAR_SIGHAND) && process->has_net;
+    if (drops_net)
+        sigtrap_handlers_reset(process);
     if (process->space == space_of(parent))
         space_admit(child);
     else
         space_inherit(child, space_of(parent));
-    if ((flags & CLONE_CLEAR_SIGHAND) && process->has_net)
+    if (drops_net)
         put_net_back(child);
     thread_resume(child, 0);
 }
@@ -228,6 +233,18 @@ void family_adopt_orphans(struct controller *controller)
     }
 }
 
+/* Only a process that is being counted announces its exec in time for us to step aside. */
+static void note_lost_privileges(struct controller *controller, pid_t pid)
+{
+    AUTO_FREE char *program = text_format("/proc/%d/exe", pid);
+    if (!privilege_gained_by(getpid(), AT_FDCWD, program) || privilege_is_held())
+        return;
+    AUTO_FREE char *name = proc_thread_name(pid);
+    outbox_note(controller,
+                "%s runs without its privileges, because it started while traced; run tripline with sudo",
+                name);
+}
+
 void family_exec(struct controller *controller, pid_t pid)
 {
     unsigned long former_tid = (unsigned long)pid;
@@ -237,6 +254,7 @@ void family_exec(struct controller *controller, pid_t pid)
         trace(PTRACE_DETACH, pid, 0, 0);
         return;
     }
+    note_lost_privileges(controller, pid);
     struct process *old = former->process;
     struct space *space = space_create(controller, pid);
     space->followed = old->followed || !controller->opened;

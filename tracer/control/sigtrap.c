@@ -137,6 +137,20 @@ static bool had_trap_blocked(const struct thread *thread, uint64_t mask, bool lo
     return thread->mends_at_resume != thread->process->net_mends && blocks_everything(mask);
 }
 
+static void reinstall_net(struct thread *thread)
+{
+    struct process *process = thread->process;
+    process->net_mends++;
+    REMOTE_SCOPE(remote, thread);
+    struct kernel_sigaction net = net_action(process);
+    AUTO_ERROR struct error *error = set_action(&remote, &net);
+    if (error && error->code != ESRCH) {
+        process->has_net = false;
+        outbox_note(controller_of(thread), "process %d has lost its SIGTRAP handler: %s", process->pid,
+                    error->message);
+    }
+}
+
 void sigtrap_mend(struct thread *thread)
 {
     struct process *process = thread->process;
@@ -147,17 +161,14 @@ void sigtrap_mend(struct thread *thread)
     if ((lost_net || thread->mends_at_resume != process->net_mends) && thread_mask(thread, &mask) &&
         had_trap_blocked(thread, mask, lost_net))
         thread_set_mask(thread, mask | SIGNAL_BIT(SIGTRAP));
-    if (!lost_net)
-        return;
-    process->net_mends++;
-    REMOTE_SCOPE(remote, thread);
-    struct kernel_sigaction net = net_action(process);
-    AUTO_ERROR struct error *error = set_action(&remote, &net);
-    if (error && error->code != ESRCH) {
-        process->has_net = false;
-        outbox_note(controller_of(thread), "process %d has lost its SIGTRAP handler: %s", process->pid,
-                    error->message);
-    }
+    if (lost_net)
+        reinstall_net(thread);
+}
+
+void sigtrap_inherit(struct thread *child)
+{
+    if (child->process->has_net && sigtrap_has_lost_net(child))
+        reinstall_net(child);
 }
 
 bool sigtrap_emulate(struct thread *thread, run_addr action, run_addr old_action)

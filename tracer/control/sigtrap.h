@@ -21,6 +21,8 @@ void sigtrap_handlers_reset(struct process *process);
 bool sigtrap_has_lost_net(struct thread *thread);
 /* Undoes what a trap of ours has done to the handler and to the thread's mask. */
 void sigtrap_mend(struct thread *thread);
+/* The same for a child that was forked between such a trap and its mending. */
+void sigtrap_inherit(struct thread *child);
 /* Does the work of rt_sigaction(SIGTRAP, ...). False leaves it to the kernel, to fail. */
 bool sigtrap_emulate(struct thread *thread, run_addr action, run_addr old_action);
 /* For a SIGTRAP of the program's own: the signal to resume with. */

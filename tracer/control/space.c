@@ -205,6 +205,7 @@ void space_inherit(struct thread *child, const struct space *parent)
     if (!parent->journal.start.value)
         return;
     space->journal = journal_clone(&parent->journal, space->memory);
+    sigtrap_inherit(child);
     if (!journal_is_current(&space->journal)) {
         /* It was forked while we were changing its parent, and may have half of that. Start it afresh. */
         journal_free(&space->journal);
