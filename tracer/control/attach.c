@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "tracer/control/dispatch.h"
 #include "tracer/control/family.h"
+#include "tracer/control/seize.h"
 #include "tracer/control/space.h"
 #include "tracer/control/thread.h"
 #include "tracer/control/undo.h"
@@ -14,6 +15,17 @@
 #define TRACE_OPTIONS                                                                           \
     (PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE | \
      PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
+#define LOOK_AGAIN_NS (20 * NS_PER_MS)
+/* A thread that has execed takes the id of the main thread, which is refused while it dies. */
+#define REFUSALS_BELIEVED 3
+
+struct attachment {
+    struct controller *controller;
+    pid_t pid;
+    uint64_t progress_ns; /* when a thread was last seized */
+    struct map failures;  /* by tid */
+    bool has_changed;     /* since the threads were listed */
+};
 
 struct error *attach_before_exec(struct controller *controller, pid_t pid)
 {
@@ -36,33 +48,75 @@ static struct process *process_of(const struct controller *controller, pid_t pid
     return NULL;
 }
 
-/* It is exiting, or is ours already because a thread that we trace has just started it. */
-static bool needs_no_seizing(pid_t tid)
+static bool is_exiting(pid_t tid)
 {
     char state = proc_state(tid);
-    AUTO_FREE char *status = proc_read(tid, "status", NULL);
-    return !state || !status || state == 'Z' || state == 'X' ||
-           proc_status_number(status, "TracerPid", 10, 0) == (uint64_t)getpid();
+    return !state || state == 'Z' || state == 'X';
 }
 
-static struct error *seize(struct controller *controller, pid_t pid, pid_t tid, bool *seized)
+static bool is_ours(pid_t tid)
 {
-    if (trace(PTRACE_SEIZE, tid, 0, TRACE_OPTIONS) != 0) {
-        int code = errno;
-        return code == ESRCH || needs_no_seizing(tid) ? NULL : refusal_explain(pid, code);
+    AUTO_FREE char *status = proc_read(tid, "status", NULL);
+    return proc_status_number(status, "TracerPid", 10, 0) == (uint64_t)getpid();
+}
+
+static struct error *stuck(pid_t pid, pid_t tid)
+{
+    return error_new("thread %d of process %d does not stop: it is stuck in the kernel (state %c), or frozen",
+                     tid, pid, proc_state(tid));
+}
+
+/* A thread is ours already if one that we trace has just started it. */
+static struct error *on_refusal(struct attachment *attachment, pid_t tid, int code)
+{
+    bool is_overdue = clock_now_ns() - attachment->progress_ns > STOP_PATIENCE_NS;
+    if (code == EINTR) {
+        attachment->has_changed = true;
+        return is_overdue ? stuck(attachment->pid, tid) : NULL;
     }
-    struct process *process = process_of(controller, pid);
+    bool is_believed = ++map_put(&attachment->failures, (uint64_t)tid)->number >= REFUSALS_BELIEVED;
+    attachment->has_changed |= !is_believed;
+    if (!is_believed || code == ESRCH || is_exiting(tid) || is_ours(tid))
+        return NULL;
+    return refusal_explain(attachment->pid, code);
+}
+
+static void add(struct attachment *attachment, pid_t tid)
+{
+    struct process *process = process_of(attachment->controller, attachment->pid);
     if (!process) {
-        process = family_add_process(space_create(controller, tid), pid);
+        process = family_add_process(space_create(attachment->controller, tid), attachment->pid);
         process->space->goal = GOAL_PARK;
         undo_find_journal(process->space, tid);
     }
     thread_interrupt(family_add_thread(process, tid));
-    *seized = true;
+    map_remove(&attachment->failures, (uint64_t)tid);
+    attachment->has_changed = true;
+    attachment->progress_ns = clock_now_ns();
+}
+
+static struct error *seize_listed(struct attachment *attachment)
+{
+    AUTO_VEC pid_vec tids = {0};
+    AUTO_ERROR struct error *gone = proc_threads(attachment->pid, &tids);
+    if (gone)
+        return refusal_explain(attachment->pid, ESRCH);
+    attachment->has_changed = false;
+    VEC_EACH (tid, &tids) {
+        if (map_find(&attachment->controller->threads, (uint64_t)*tid))
+            continue;
+        int code = seize_briefly(*tid, TRACE_OPTIONS);
+        if (code)
+            TRY(on_refusal(attachment, *tid, code));
+        else
+            add(attachment, *tid);
+        if (code == EINTR)
+            break;
+    }
     return NULL;
 }
 
-static const struct thread *unparked_thread(const struct process *process)
+static struct thread *unparked_thread(const struct process *process)
 {
     for (size_t i = process ? process->threads.count : 0; i-- > 0;)
         if (!process->threads.items[i]->parked)
@@ -70,14 +124,24 @@ static const struct thread *unparked_thread(const struct process *process)
     return NULL;
 }
 
-/* A child that is born meanwhile has nothing of ours. It is let go, and so can end a vfork that holds its
- * parent. */
+static bool is_in_vfork(const struct process *process)
+{
+    for (size_t i = process ? process->threads.count : 0; i-- > 0;)
+        if (process->threads.items[i]->in_vfork)
+            return true;
+    return false;
+}
+
+/* A child that is born meanwhile is no part of the recording. One that has nothing of ours is let go at once,
+ * and so is any while a vfork holds its parent. */
 static void release_children(struct controller *controller, pid_t pid)
 {
+    bool must_all_go = is_in_vfork(process_of(controller, pid));
     AUTO_VEC VEC(struct thread *) children = {0};
     MAP_EACH (entry, &controller->threads) {
         struct thread *thread = entry->value.pointer;
-        if (thread->process->pid != pid && thread->parked && !space_of(thread)->journal.start.value)
+        if (thread->process->pid != pid && thread->parked &&
+            (must_all_go || !space_of(thread)->journal.start.value))
             VEC_PUSH(&children, thread);
     }
     VEC_EACH (child, &children)
@@ -86,13 +150,17 @@ static void release_children(struct controller *controller, pid_t pid)
 
 static struct error *await_parked(struct controller *controller, pid_t pid)
 {
-    for (const struct thread *late; (late = unparked_thread(process_of(controller, pid)));) {
+    uint64_t last_stop_ns = clock_now_ns();
+    for (struct thread *late; (late = unparked_thread(process_of(controller, pid)));) {
         struct stop stop;
-        if (!stop_await(0, STOP_PATIENCE_NS, &stop))
-            return error_new(
-                "thread %d of process %d does not stop: it is stuck in the kernel (state %c), or frozen",
-                late->tid, pid, proc_state(late->tid));
-        dispatch_stop(controller, &stop);
+        if (stop_await(0, LOOK_AGAIN_NS, &stop)) {
+            dispatch_stop(controller, &stop);
+            last_stop_ns = clock_now_ns();
+        } else if (late->tid == pid && (is_exiting(pid) || !is_ours(pid))) {
+            family_remove(late); /* a main thread that was seized in its last moments is not heard of again */
+        } else if (clock_now_ns() - last_stop_ns > STOP_PATIENCE_NS) {
+            return stuck(pid, late->tid);
+        }
         if (controller->spaces.count > 1 ||
             (controller->spaces.count && controller->spaces.items[0]->processes.count > 1))
             release_children(controller, pid);
@@ -100,21 +168,21 @@ static struct error *await_parked(struct controller *controller, pid_t pid)
     return NULL;
 }
 
-/* A thread that we have not seized yet may start another, so look again until all are parked and none is new.
- */
+static void attachment_free(struct attachment *attachment)
+{
+    map_free(&attachment->failures);
+}
+
+/* A thread that we have not seized yet may start another and exit, or exec. So look again until all are
+ * parked and nothing has changed. */
 struct error *attach_and_park(struct controller *controller, pid_t pid, struct thread **first)
 {
-    AUTO_VEC pid_vec tids = {0};
-    for (bool seized = true; seized;) {
-        seized = false;
-        AUTO_ERROR struct error *gone = proc_threads(pid, &tids);
-        if (gone)
-            return refusal_explain(pid, ESRCH);
-        VEC_EACH (tid, &tids)
-            if (!map_find(&controller->threads, (uint64_t)*tid))
-                TRY(seize(controller, pid, *tid, &seized));
+    CLEANUP(attachment_free)
+    struct attachment attachment = {.controller = controller, .pid = pid, .progress_ns = clock_now_ns()};
+    do {
+        TRY(seize_listed(&attachment));
         TRY(await_parked(controller, pid));
-    }
+    } while (attachment.has_changed);
     const struct process *process = process_of(controller, pid);
     if (!process)
         return refusal_explain(pid, ESRCH);

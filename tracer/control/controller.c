@@ -149,13 +149,8 @@ static struct error *start_attached(struct controller *controller, pid_t pid)
 {
     if (controller->options->counting != COUNTING_NONE)
         modules_prepare(controller, proc_live_thread(pid));
-    /* Seizing a thread can wait for ever on another one's exec. Nothing is changed yet, so dying is safe. */
-    alarm(3 * STOP_PATIENCE_NS / NS_PER_SECOND);
     struct thread *first = NULL;
-    struct error *error = attach_and_park(controller, pid, &first);
-    alarm(0);
-    if (error)
-        return error;
+    TRY(attach_and_park(controller, pid, &first));
     outbox_signal(controller, MESSAGE_PARKED);
     outbox_flush(controller);
     VEC_EACH (thread, &first->process->threads)
