@@ -6,7 +6,8 @@ import signal
 import time
 
 import pytest
-from harness import code_snapshot, wait_until
+from harness import code_snapshot, needs, wait_until
+from harness.scenarios import assert_left_alone, behaviour, changed_code
 from harness.traced import MODES, controller_of, has_exited, rounds, status_of, wait_until_untraced
 
 SIGNAL_STATE = ("SigBlk", "SigIgn", "SigCgt")
@@ -192,3 +193,78 @@ def test_the_controller_leaves_cleanly_when_it_is_asked_to_end(tripline, spawn, 
     os.kill(controller_of(recording), signal.SIGTERM)
     assert recording.wait() == 0
     target.check_clean()
+
+
+def check_orphaned(tripline, mode, *command):
+    """The scenario acts only when all of tripline has been killed."""
+    native = tripline.spawn.run(*command, status=None)
+    target = tripline.spawn(*command)
+    target.expect("ready")
+    recording = tripline.attach(target, *mode, "--no-sample")
+    kill_all(recording, controller_of(recording))
+    target.finish()
+    assert behaviour(target) == behaviour(native)
+
+
+@MODES
+@pytest.mark.parametrize("program, scenario", [
+    ("family.c", "fork"), ("family.c", "vfork"), ("family.c", "posix_spawn"), ("family.c", "exec_from_thread"),
+    ("family.c", "churn"), ("unsettled.c", "dlmopen"), ("restricted.c", "change_root_later")])
+def test_a_target_that_is_never_repaired_goes_on_with(tripline, build, mode, program, scenario):
+    check_orphaned(tripline, mode, build(program), scenario)
+
+
+@pytest.mark.parametrize("scenario", ["own_int3", "handled_across_fork", "ignored_across_exec", "changed_while_recording"])
+def test_with_eager_a_target_that_is_never_repaired_has_its_own_sigtrap(tripline, build, scenario):
+    check_orphaned(tripline, ["--eager"], build("signals.c"), scenario)
+
+
+def test_with_eager_a_go_program_survives_all_of_tripline_being_killed(tripline, spawn, build):
+    source = "package main\n" + "".join(f"func f{n}( a int)int{{return a*{n}}}\n" for n in range(3000))
+    gofmt = needs(spawn.run(needs("go"), "env", "GOROOT").stdout.strip() + "/bin/gofmt")
+    target = spawn(gofmt)
+    recording = tripline.attach(target, "--eager", "--no-sample")
+    kill_all(recording, controller_of(recording))
+    assert (target.finish(source), target.stdout) == (0, spawn.run(gofmt, input=source).stdout)
+
+
+def start_family(tripline, mode):
+    """A recorded shell whose child and grandchild wait for a line. Gives the recording and the three pids."""
+    script = 'echo $$; (sh -c "echo \\$PPID; echo \\$\\$; read line"; echo middle); echo top'
+    recording = tripline.start("record", "--no-sample", *mode, "--", "sh", "-c", script)
+    pids = [int(recording.readline()) for _ in range(3)]
+    assert all(changed_code(pid) for pid in pids)
+    return recording, pids
+
+
+@MODES
+def test_repair_reaches_descendants_and_needs_no_privilege(nobody, mode):
+    recording, pids = start_family(nobody, mode)
+    kill_all(recording, controller_of(recording))
+    assert nobody("repair", "-p", pids[0]).stdout.splitlines() == [f"process {pid} is back as it was" for pid in pids]
+    for pid in pids:
+        assert_left_alone(pid)
+    assert (recording.ask(), recording.readline()) == ("middle", "top")
+
+
+@MODES
+@pytest.mark.parametrize("victim", ["front", "controller"])
+def test_a_commands_descendants_are_cleaned_by_whichever_process_is_left(tripline, mode, victim):
+    recording, pids = start_family(tripline, mode)
+    os.kill(recording.pid if victim == "front" else controller_of(recording), signal.SIGKILL)
+    for pid in pids:
+        wait_until(lambda: not changed_code(pid), "its code to be back")
+        wait_until_untraced(pid)
+    assert (recording.ask(), recording.readline()) == ("middle", "top")
+
+
+def test_repair_leaves_a_living_recording_alone_and_names_what_is_wrong(tripline, spawn, build):
+    target = Target(spawn, build, 1)
+    with tripline.attach(target.pid, "--no-sample"):
+        assert "already traced by tripline-ctl" in tripline("repair", "-p", target.pid, status=1).stderr
+        target.process.send()
+        target.check_result()
+    assert tripline.db().calls()["f00000"] == 3
+    assert "no process" in tripline("repair", "-p", 2**22 + 1, status=1).stderr
+    for words, cause in [([], "-p PID"), (["12"], "-p PID"), (["-p", "x"], "'x'")]:
+        assert cause in tripline("repair", *words, status=2).stderr

@@ -1,7 +1,10 @@
 """Children, threads and libraries come and go, and every call is counted."""
 
+import random
+import re
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -107,3 +110,55 @@ def test_loading_a_library_again_takes_no_more_memory(tripline, family, spawn, c
             with open(f"/proc/{target.pid}/maps") as maps:
                 sizes.append(len(maps.readlines()))
     assert sizes[1] <= sizes[0] + 4
+
+
+@each_counting
+@pytest.mark.parametrize("scenario", ["exec", "exec_from_thread", "dlopen", "spawn"])
+def test_attaching_and_detaching_in_the_middle_of(tripline, build, spawn, counting, scenario):
+    target = spawn(build("unsettled.c", flags="" if scenario == "dlopen" else "-static"), scenario)
+    target.expect("busy")
+    for _ in range(1 if scenario == "dlopen" else 6):
+        tripline.attach(target, *counting).stop()
+    with tripline.attach(target, *counting):
+        target.send()
+        target.expect("ready")
+        target.expect("done")
+    check_counts(tripline.db(), own_counts(target.stdout), exact="exec" not in scenario)
+    assert_left_alone(target.pid)
+    assert target.finish() == 0, repr(target)
+
+
+@each_way
+def test_a_library_in_a_namespace_of_its_own_is_counted(tripline, build, way):
+    check_scenario(tripline, way, build("unsettled.c"), "dlmopen", exact=None)
+    assert tripline.db().value("SELECT calls FROM profile WHERE function GLOB '*cbrt*' AND calls") == (
+        2 if way.startswith("launch") else 1)
+
+
+@each_way
+@pytest.mark.parametrize("scenario", ["rings", "rings_later"])
+def test_the_kernels_io_uring_threads_are_no_obstacle(tripline, build, way, scenario):
+    check_scenario(tripline, way, build("unsettled.c", flags="-static"), scenario)
+
+
+@each_way
+@pytest.mark.parametrize("scenario", ["exit_amid_steps", "exec_amid_steps"])
+def test_threads_may_be_killed_in_their_traps(tripline, build, way, scenario):
+    check_scenario(tripline, way, build("unsettled.c", flags="-static"), scenario, exact=None)
+    calls = [calls for calls, in tripline.db().rows("SELECT calls FROM profile WHERE symbol GLOB 'step_??'")]
+    assert None not in calls and sum(calls) >= 64 - 3  # each thread may have drawn a step and not begun it
+
+
+@each_counting
+def test_the_target_may_be_killed_at_any_moment(tripline, build, spawn, counting):
+    moments = random.Random(1)
+    for _ in range(8):
+        target = spawn(build("family.c", flags="-static"), "churn")
+        target.expect("ready")
+        recording = tripline.start("record", "-p", target.pid, *counting)
+        time.sleep(moments.uniform(0, 0.06))
+        target.send()
+        time.sleep(moments.uniform(0, 0.02))
+        target.signal(signal.SIGKILL)
+        assert target.wait() == -signal.SIGKILL
+        assert recording.wait() == 0 or re.search("has exited|no process", recording.stderr), repr(recording)

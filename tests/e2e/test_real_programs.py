@@ -166,6 +166,62 @@ def test_lazy_and_eager_agree_on_every_function(tripline, command):
     assert {name: lazy[name] for name in counted} == {name: eager[name] for name in counted}
 
 
+# Each keeps a thread busy, and answers every line with the same work.
+SERVANTS = {
+    "Servant.java": """
+public class Servant {
+    public static void main(String[] arguments) throws Exception {
+        Thread busy = new Thread(() -> { for (;;) { new StringBuilder().append(1.5); java.util.concurrent.locks.LockSupport.parkNanos(100000); } });
+        busy.setDaemon(true);
+        busy.start();
+        while (System.in.read() >= 0) {
+            System.gc();
+            System.out.println(java.math.BigInteger.TEN.pow(20000).hashCode());
+        }
+    }
+}""",
+    "servant.js": """
+setInterval(() => require("fs").stat(".", () => {}), 1).unref();
+require("readline").createInterface({input: process.stdin}).on("line", () =>
+    console.log(require("child_process").execSync("echo child").length + JSON.stringify(Array(1e4).fill(1.5)).length));
+""",
+    "servant.py": """
+import subprocess, sys, threading, time
+threading.Thread(target=lambda: [time.sleep(0.001) for _ in iter(int, 1)], daemon=True).start()
+for line in sys.stdin:
+    import sqlite3
+    print(sqlite3.connect(":memory:").execute("select 42").fetchall(), subprocess.call("true"), flush=True)
+""",
+    "servant.go": """package main
+import ("bufio"; "fmt"; "os"; "os/exec"; "runtime"; "time")
+func depth(n int) int { if n == 0 { return 0 }; return depth(n-1) + 1 }
+func main() {
+    go func() { for { go depth(1000); time.Sleep(100 * time.Microsecond) } }()
+    for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+        runtime.GC()
+        fmt.Println(depth(100000), exec.Command("true").Run())
+    }
+}""",
+}
+
+
+@MODES
+@pytest.mark.parametrize("source, runner, once_a_line", [
+    ("Servant.java", "java", "JVM_GC"), ("servant.js", "node", "uv_spawn"), ("servant.py", PYTHON, "sqlite3_open_v2"),
+    ("servant.go", None, "runtime.GC")], ids=["jvm", "node", "cpython", "go"])
+def test_a_running_runtime_is_attached_to_and_left(tripline, spawn, build, mode, source, runner, once_a_line):
+    path = spawn.folder / source
+    path.write_text(SERVANTS[source])
+    target = spawn(needs(runner), path) if runner else spawn(build(path))
+    answer = target.ask()
+    before = code_snapshot(target.pid)
+    with tripline.attach(target, *mode):
+        assert [target.ask(), target.ask()] == [answer, answer]
+    assert tripline.db().calls()[once_a_line] == 2
+    assert code_snapshot(target.pid).items() >= before.items()
+    assert (target.ask(), target.finish(), target.stderr) == (answer, 0, "")
+
+
 def fetch(port, count):
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
     for _ in range(count):

@@ -70,6 +70,13 @@ def test_a_child_that_an_ordinary_user_cannot_look_into_is_unharmed(nobody, rest
     assert_counted_or_told(nobody, recording)
 
 
+def test_a_file_size_limit_on_tripline_costs_the_counts_and_nothing_else(tripline, build, spawn):
+    recording = spawn.run("sh", "-c", 'ulimit -f 1500; exec "$@"', "sh", tripline.path, "record", "--no-sample", "--",
+                          build("family.c", flags="-static"), "fork")
+    assert behaviour(recording) == (["ready", "done"], 0) and "ulimit -f" in recording.stderr
+    check_counts(tripline.db(), own_counts(recording.stdout), exact=False)
+
+
 def test_a_sandboxed_process_is_still_sampled(tripline, restricted, spawn):
     target = spawn(restricted, "allow_only_io")
     target.expect("ready")
@@ -129,6 +136,11 @@ def setuid_id(nobody):
 def test_a_setuid_program_gets_its_privileges(nobody, restricted, setuid_id, way, scenario):
     recording = check_scenario(nobody, way, owned_by(nobody, restricted), scenario, exact=False)
     assert "privileges" in recording.stderr
+
+
+def test_a_setuid_program_under_the_timer_alone_is_said_to_lack_its_privileges(nobody, setuid_id):
+    recording = nobody("record", "--no-count", "--", "sh", "-c", "./other", env={"TRIPLINE_SAMPLER": "timer"})
+    assert "euid=1" not in recording.stdout and "other runs without its privileges" in recording.stderr
 
 
 def test_a_setuid_command_is_refused_to_an_ordinary_user_only(tripline, nobody, setuid_id):
@@ -195,6 +207,19 @@ def test_a_process_in_other_namespaces_is_attached_to(tripline, build, spawn, un
     target.expect("ready")
     pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
     with tripline.attach(pid, *counting):
+        target.send()
+        target.expect("done")
+    check_counts(tripline.db(), own_counts(target.stdout))
+    assert target.finish() == 0
+
+
+@each_counting
+def test_a_library_that_only_the_targets_namespace_has_is_counted(tripline, build, spawn, unshare, counting):
+    plugin = build("plugin.c", flags="-shared -fPIC -O2 -DNAME=first", name="first.so")
+    target = spawn(*unshare, "sh", "-c", 'mkdir in && mount -t tmpfs none in && cd in && cp "$0" "$1" . && '
+                   "exec ./family dlopen", build("family.c"), plugin)
+    target.expect("ready")
+    with tripline.attach(int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text()), *counting):
         target.send()
         target.expect("done")
     check_counts(tripline.db(), own_counts(target.stdout))

@@ -36,6 +36,12 @@ def test_sigtrap_state_is_inherited(tripline, build, way, scenario):
     check_scenario(tripline, way, build("signals.c"), scenario)
 
 
+@pytest.mark.parametrize("way", ["launch-lazy", "attach-lazy"])
+@pytest.mark.parametrize("scenario", ["fork_amid_blocked_traps", "clone_without_handlers"])
+def test_a_child_that_is_born_without_the_net_has_its_own_sigtrap_state(tripline, build, way, scenario):
+    check_scenario(tripline, way, build("unsettled.c", flags="-static"), scenario)
+
+
 @each_way
 @pytest.mark.parametrize("scenario", ["own_int3", "own_int3_at_entry", "fatal_int3", "fatal_int3_though_ignored",
                                       "fatal_int3_though_blocked", "fatal_int3_afterwards"])
@@ -177,7 +183,8 @@ class Shell:
         self.terminal, other = pty.openpty()
         self.seen = ""
         spawn(needs("setsid"), "--ctty", needs("bash"), "--norc", "--noediting", "-i", stdin=other, stdout=other,
-              stderr=other, start_new_session=False, env={"PS1": "prompt> ", "HISTFILE": "", "LC_ALL": "C"})
+              stderr=other, start_new_session=False, env={"PS1": "prompt> ", "HISTFILE": "", "HOME": spawn.folder,
+                                                          "LC_ALL": "C"})
         os.close(other)
         self.expect("prompt> ")
 
@@ -212,11 +219,13 @@ def record_line(tripline, counting, *command):
 @each_counting
 def test_ctrl_z_and_fg_work_in_a_shell(tripline, build, shell, counting):
     shell.type(record_line(tripline, counting, build("family.c"), "fork") + "\n", "ready\r\n")
+    job = os.tcgetpgrp(shell.terminal)
     for _ in range(2):
         assert "Stopped" in shell.type("\x1a", "prompt> ")
         assert shell.status() == 128 + signal.SIGTSTP
         shell.type("fg\n", " fork\r\n")
-        wait_until(lambda: not is_stopped(os.tcgetpgrp(shell.terminal)))
+        # bash prints the job's name before it hands the terminal over.
+        wait_until(lambda: os.tcgetpgrp(shell.terminal) == job and status_field(job, "State") == "S")
     output = shell.type("\n", "done\r\n") + shell.type("\n", "prompt> ")
     assert shell.status() == 0
     check_counts(tripline.db(), own_counts(output))
@@ -238,6 +247,22 @@ def test_ctrl_c_reaches_a_command_that_handles_it_once(tripline, shell, counting
     shell.type("\x03", "CAUGHT")
     shell.type("\n", "prompt> ")
     assert shell.status() == 1
+
+
+@each_counting
+def test_an_interactive_interpreter_takes_ctrl_c_and_ctrl_z(tripline, shell, counting):
+    shell.type(record_line(tripline, counting, needs("/usr/bin/python3"), "-qI") + "\n", ">>> ")
+    job = os.tcgetpgrp(shell.terminal)
+    shell.type("n = 6; print(n * 111)\n", "666")
+    shell.type("while True: n = n * (n != 6 or print(n * 7) or 2)\n\n", "42")
+    shell.type("\x03", "KeyboardInterrupt")
+    shell.expect(">>> ")
+    assert "Stopped" in shell.type("\x1a", "prompt> ")
+    shell.type("fg\n", "-qI\r\n")
+    wait_until(lambda: os.tcgetpgrp(shell.terminal) == job and status_field(job, "State") == "S")
+    shell.type("exit(5)\n", "prompt> ")
+    assert shell.status() == 5
+    assert tripline.db().calls()["Py_RunMain"] == 1
 
 
 def test_a_background_command_that_reads_the_terminal_is_stopped(tripline, build, shell):
