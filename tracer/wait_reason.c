@@ -75,9 +75,12 @@ const char *wait_reason_of_frames(const char *const *names, size_t count)
 void wait_reason_of_syscall(long number, const char *channel, char reason[WAIT_REASON_MAX])
 {
     const char *name = number >= 0 && (size_t)number < COUNT_OF(syscall_names) ? syscall_names[number] : NULL;
-    if (number == SYS_restart_syscall && restarted_call(channel))
-        name = restarted_call(channel);
-    if (!name && *channel && strcmp(channel, "0") != 0)
+    bool has_channel = *channel && strcmp(channel, "0") != 0;
+    /* The channel leaves out the functions of a plain sleep, which is the only other call that restarts so.
+     */
+    if (number == SYS_restart_syscall && has_channel)
+        name = restarted_call(channel) ? restarted_call(channel) : "clock_nanosleep";
+    if (!name && has_channel)
         name = channel;
     if (name || number < 0)
         snprintf(reason, WAIT_REASON_MAX, "%s", name ? name : "[unknown]");
