@@ -177,10 +177,13 @@ def test_the_hottest_functions_have_the_shares_that_perf_finds(tripline, spawn, 
               "--no-count", "-e", "cpu-clock:u", "-F", 1999, "--", *real_program)
     db = tripline.db()
     pid = db.value("SELECT pid FROM sessions")
-    script = spawn.run(perf, "script", "-i", "perf.data", "--pid", pid, "-F", "ip,sym,dso").stdout
+    script = spawn.run(perf, "script", "-i", "perf.data", "--pid", pid, "--show-mmap-events",
+                       "-F", "ip,sym,dso").stdout
+    mappings = re.findall(rf"MMAP2 {pid}/.*\[(0x\w+)\(.*\) @ (\w+) .*/(.*\.so.*)$", script, re.M)
+    biases = {module: int(start, 16) - int(offset, 16) for start, offset, module in mappings}
     theirs = Counter()
     for ip, symbol, module in re.findall(r"^ *([0-9a-f]+) (.*) \(.*?([^/]*)\)$", script, re.M):
-        theirs[module, symbol if symbol != "[unknown]" else int(ip, 16)] += 1
+        theirs[module, symbol if symbol != "[unknown]" else int(ip, 16) - biases.get(module, 0)] += 1
     ours = db.rows("""SELECT module, function, symbol, address, samples,
                              lead(address) OVER (PARTITION BY module ORDER BY address)
                       FROM profile WHERE module NOT LIKE 'libc.%' ORDER BY samples DESC LIMIT 10""")
