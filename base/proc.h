@@ -33,6 +33,9 @@ struct mappings {
 
 typedef VEC(pid_t) pid_vec;
 
+/* The inode of /proc/PID/ns/pid outside any container. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
+
 static inline bool file_id_equal(struct file_id a, struct file_id b)
 {
     return a.device == b.device && a.inode == b.inode;

@@ -16,8 +16,36 @@ struct cpu_share cpu_share_begin(pid_t pid)
     return share;
 }
 
+static void update_machine(struct cpu_share *share)
+{
+    enum {
+        USER,
+        NICE,
+        SYSTEM,
+        IDLE,
+        WAITING,
+        INTERRUPTS,
+        SOFT_INTERRUPTS,
+        COLUMNS
+    };
+    char line[256];
+    AUTO_FCLOSE FILE *file = fopen("/proc/stat", "re");
+    char *at = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    if (!at)
+        return;
+    uint64_t ticks[COLUMNS];
+    for (size_t i = 0; i < COLUMNS; i++)
+        ticks[i] = strtoull(at, &at, 10);
+    share->last = (struct cpu_ticks){.user = ticks[USER] + ticks[NICE],
+                                     .system = ticks[SYSTEM] + ticks[INTERRUPTS] + ticks[SOFT_INTERRUPTS]};
+}
+
 void cpu_share_update(struct cpu_share *share)
 {
+    if (share->pid < 0) {
+        update_machine(share);
+        return;
+    }
     AUTO_FREE char *stat = proc_read(share->pid, "stat", NULL);
     struct cpu_ticks now = {0};
     for (unsigned i = 0; i < 4; i++) {
@@ -39,4 +67,10 @@ uint64_t cpu_share_user_ns(const struct cpu_share *share, uint64_t cpu_ns)
     if (all < MIN_TICKS || all * tick_ns < cpu_ns / 2)
         return 0;
     return (uint64_t)((double)cpu_ns * (double)user / (double)all);
+}
+
+uint64_t cpu_share_ns(const struct cpu_share *share)
+{
+    uint64_t ticks = share->last.user - share->first.user + share->last.system - share->first.system;
+    return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }

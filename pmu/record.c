@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 /* What RECORD_SAMPLE_TYPE puts at the end of every record but a sample. */
@@ -79,6 +80,8 @@ static void decode_sample(struct cursor *body, uint16_t misc, const struct perf_
     record->pid = take_pid(body);
     record->writer = record->tid = take_pid(body);
     record->time_ns = cursor_u64(body);
+    record->sample.has_data_address = attr->sample_type & PERF_SAMPLE_ADDR;
+    record->sample.data_address = RUN_ADDR(record->sample.has_data_address ? cursor_u64(body) : 0);
     record->cpu = (int32_t)cursor_u32(body);
     cursor_skip(body, sizeof(uint32_t));
     record->sample.period = attr->sample_type & PERF_SAMPLE_PERIOD ? cursor_u64(body) : attr->sample_period;
@@ -86,10 +89,10 @@ static void decode_sample(struct cursor *body, uint16_t misc, const struct perf_
     decode_stack(body, attr->sample_type, &record->sample.stack);
 }
 
-static void decode_mapping(struct cursor *body, struct record *record)
+static void decode_mapping(struct cursor *body, uint16_t misc, struct record *record)
 {
     struct record_mapping *mapping = &record->mapping;
-    record->type = RECORD_MAPPING;
+    record->type = misc & PERF_RECORD_MISC_MMAP_DATA ? RECORD_DATA_MAPPING : RECORD_MAPPING;
     record->pid = take_pid(body);
     record->tid = take_pid(body);
     mapping->start = RUN_ADDR(cursor_u64(body));
@@ -99,7 +102,8 @@ static void decode_mapping(struct cursor *body, struct record *record)
     mapping->file.device = makedev(major, cursor_u32(body));
     mapping->file.inode = cursor_u64(body);
     mapping->generation = cursor_u64(body);
-    cursor_skip(body, 2 * sizeof(uint32_t)); /* protection and flags */
+    mapping->is_writable = cursor_u32(body) & PROT_WRITE;
+    cursor_skip(body, sizeof(uint32_t)); /* flags */
     mapping->path = cursor_string(body);
 }
 
@@ -131,7 +135,7 @@ static bool decode_other(struct cursor *body, const struct perf_event_header *ra
 {
     switch (raw->type) {
     case PERF_RECORD_MMAP2:
-        decode_mapping(body, record);
+        decode_mapping(body, raw->misc, record);
         return true;
     case PERF_RECORD_COMM:
         decode_name(body, raw->misc, record);
@@ -189,7 +193,7 @@ static const void *move_to(uint8_t **room, const void *bytes, size_t size)
 
 void *record_keep(struct record *record)
 {
-    if (record->type == RECORD_MAPPING) {
+    if (record->type == RECORD_MAPPING || record->type == RECORD_DATA_MAPPING) {
         char *path = text_copy(record->mapping.path);
         record->mapping.path = path;
         return path;

@@ -7,14 +7,15 @@
 #include <linux/perf_event.h>
 
 /* What every event asks for, so that all records but samples end alike. An event may add
- * PERF_SAMPLE_PERIOD, and what pmu/stacks.h asks for. */
+ * PERF_SAMPLE_PERIOD, PERF_SAMPLE_ADDR, and what pmu/stacks.h asks for. */
 #define RECORD_SAMPLE_TYPE \
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
 enum record_type {
     RECORD_SAMPLE,
     RECORD_MAPPING, /* of executable memory */
-    RECORD_FORK,    /* a new thread or process */
+    RECORD_DATA_MAPPING,
+    RECORD_FORK, /* a new thread or process */
     RECORD_EXEC,
     RECORD_RENAME,
     RECORD_EXIT,
@@ -46,6 +47,8 @@ struct record_sample {
     uint64_t period;
     uint32_t event; /* its index in the choice */
     bool in_kernel;
+    bool has_data_address; /* its event has; 0 says that this instruction touched nothing */
+    run_addr data_address;
     struct record_stack stack;
 };
 
@@ -54,7 +57,8 @@ struct record_mapping {
     file_offset offset;
     struct file_id file;
     uint64_t generation; /* tells apart the files that have had one inode number, or is 0 */
-    const char *path;    /* as the kernel wrote it: "//anon", "[vdso]", "/bin/sh (deleted)" */
+    bool is_writable;
+    const char *path; /* as the kernel wrote it: "//anon", "[vdso]", "/bin/sh (deleted)" */
 };
 
 struct record {

@@ -26,3 +26,5 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 uint64_t registers_perf_mask(void);
 struct registers registers_from_perf(struct cursor *sample);
 struct registers registers_from_ptrace(const struct user_regs_struct *from);
+/* Where a BPF program finds a sample's instruction address. */
+size_t registers_bpf_ip_offset(void);

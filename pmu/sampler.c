@@ -70,6 +70,7 @@ static struct perf_event_attr sampling_attr(const struct event *event, bool coun
     struct perf_event_attr attr = event->attr;
     /* Given a fixed period and asked to report it, a software event samples every single occurrence. */
     attr.sample_type = RECORD_SAMPLE_TYPE | (attr.freq ? PERF_SAMPLE_PERIOD : 0);
+    attr.sample_type |= event_has_data_address(event) ? PERF_SAMPLE_ADDR : 0;
     attr.read_format = count_losses ? READ_FORMAT_LOST : 0;
     attr.sample_id_all = attr.inherit = attr.use_clockid = true;
     attr.clockid = CLOCK_MONOTONIC;
@@ -89,6 +90,7 @@ static void make_attrs(struct sampler *sampler)
     bool count_losses = kernel_counts_losses();
     VEC_EACH (event, &sampler->events) {
         struct perf_event_attr attr = sampling_attr(*event, count_losses);
+        attr.mmap_data = attr.mmap && sampler->options.data_mappings;
         if (*event == &switches)
             stacks_request_kernel(&attr);
         stacks_request(&attr, sampler->options.stacks, is_busy(*event), sampler->rings.all.items[0].size);
@@ -161,6 +163,8 @@ static void reserve_descriptors(size_t wanted)
 static struct error *cannot_open(const struct sampler *sampler, const char *name)
 {
     int code = errno;
+    if (sampler->pid == EVERY_PROCESS)
+        return error_coded(code, "cannot sample %s in every process: %s", name, strerror(code));
     if (code == EMFILE)
         return error_coded(code,
                            "cannot sample process %d: each of its threads takes %zu descriptors, and there "
@@ -179,6 +183,8 @@ static struct error *open_stream(struct sampler *sampler, uint32_t event, pid_t 
 {
     struct perf_event_attr attr = sampler->attrs.items[event];
     attr.disabled = attr.enable_on_exec = at_exec;
+    attr.inherit = tid != EVERY_PROCESS;
+    attr.exclude_idle |= tid == EVERY_PROCESS && event_is_clock(sampler->events.items[event]);
     int fd = event_open(&attr, tid, ring->cpu);
     if (fd >= 0)
         VEC_PUSH(&sampler->streams, (struct stream){.fd = fd, .event = event});
@@ -187,6 +193,8 @@ static struct error *open_stream(struct sampler *sampler, uint32_t event, pid_t 
         ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
         return cannot_open(sampler, sampler->events.items[event]->name);
     map_put(&sampler->event_of_id, id)->number = event;
+    if (sampler->options.sieve && sampler->events.items[event] != &switches)
+        sieve_attach(sampler->options.sieve, fd, sampler->events.items[event]);
     return NULL;
 }
 
@@ -195,6 +203,8 @@ static struct error *open_thread(struct sampler *sampler, pid_t tid, bool at_exe
     for (uint32_t event = 0; event < sampler->attrs.count; event++)
         VEC_EACH (ring, &sampler->rings.all)
             TRY(open_stream(sampler, event, tid, ring, at_exec));
+    if (tid == EVERY_PROCESS)
+        return NULL;
     /* A clock that only counts does so in both modes, whatever it is told to exclude. */
     const struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
                                           .config = PERF_COUNT_SW_TASK_CLOCK,
@@ -234,6 +244,10 @@ struct error *sampler_start(struct sampler *sampler, pid_t pid, bool at_exec)
     if (sampler->options.pumped)
         TRY(pump_start(&sampler->rings, &sampler->pump));
     sampler->share = cpu_share_begin(pid);
+    if (pid == EVERY_PROCESS) {
+        reserve_descriptors(sampler->attrs.count * sampler->rings.all.count);
+        return open_thread(sampler, pid, false);
+    }
     CLEANUP(map_free) struct map opened = {0};
     size_t known = SIZE_MAX;
     for (unsigned listing = 0; listing < MAX_LISTINGS && known != opened.count; listing++) {
@@ -332,6 +346,8 @@ void sampler_measure(struct sampler *sampler, bool is_last)
     }
     VEC_EACH (fd, &sampler->cpu_timers)
         sampler->totals.cpu_ns += read_counter(*fd).value;
+    if (sampler->pid == EVERY_PROCESS)
+        sampler->totals.cpu_ns = cpu_share_ns(&sampler->share);
 }
 
 struct sampler_totals sampler_totals(const struct sampler *sampler)
@@ -340,6 +356,8 @@ struct sampler_totals sampler_totals(const struct sampler *sampler)
     struct sampler_totals totals = sampler->totals;
     if (totals.lost < sampler->lost_by_count)
         totals.lost = sampler->lost_by_count;
+    if (sampler->options.sieve)
+        totals.sampled += sieve_totals(sampler->options.sieve).periods;
     uint64_t due_ns =
         base->attr.exclude_kernel ? cpu_share_user_ns(&sampler->share, totals.cpu_ns) : totals.cpu_ns;
     totals.ns_per_unit = 1;

@@ -3,20 +3,26 @@
 
 #include "pmu/choice.h"
 #include "pmu/record.h"
+#include "pmu/sieve.h"
 #include "pmu/stacks.h"
+
+/* In place of a process's id. */
+#define EVERY_PROCESS (-1)
 
 struct sampler;
 
 struct sampler_options {
     enum stack_method stacks;
-    bool waits;  /* report every context switch, if sampler_can_see_waits() */
-    bool pumped; /* empty the rings in the background, from sampler_start() on */
+    bool waits;          /* report every context switch, if sampler_can_see_waits() */
+    bool pumped;         /* empty the rings in the background, from sampler_start() on */
+    bool data_mappings;  /* report those that are not executable too */
+    struct sieve *sieve; /* or NULL. It must outlive the sampler */
 };
 
 struct sampler_totals {
     uint64_t lost;      /* records that found their ring full, and clock ticks that the kernel missed */
     uint64_t throttles; /* times that the kernel paused an event for being too frequent */
-    uint64_t sampled;   /* the periods of the time base's samples, added up */
+    uint64_t sampled;   /* the periods of the time base's samples, those that the sieve dropped too */
     /* As of the last sampler_measure(): */
     uint64_t counted;     /* the time base's own count */
     uint64_t cpu_ns;      /* the CPU time of all that is sampled, in both modes */
@@ -35,7 +41,7 @@ struct error *sampler_create(const struct choice *choice, struct sampler_options
                              struct sampler **sampler) MUST_CHECK;
 void sampler_free(struct sampler *sampler);
 
-/* Starts at once, or at the process's next exec. Its threads may be running. */
+/* Starts at once, or at the process's next exec. Its threads may be running. `pid` may be EVERY_PROCESS. */
 struct error *sampler_start(struct sampler *sampler, pid_t pid, bool at_exec) MUST_CHECK;
 void sampler_stop(struct sampler *sampler);
 

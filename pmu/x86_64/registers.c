@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 
 #include <asm/perf_regs.h>
+#include <linux/bpf_perf_event.h>
+#include <stddef.h>
 
 /* In the order in which the kernel writes them. */
 static const struct {
@@ -37,4 +39,9 @@ struct registers registers_from_ptrace(const struct user_regs_struct *from)
                               .values = {from->rax, from->rdx, from->rcx, from->rbx, from->rsi, from->rdi,
                                          from->rbp, from->rsp, from->r8, from->r9, from->r10, from->r11,
                                          from->r12, from->r13, from->r14, from->r15, from->rip}};
+}
+
+size_t registers_bpf_ip_offset(void)
+{
+    return offsetof(struct bpf_perf_event_data, regs.rip);
 }
