@@ -1,37 +1,86 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
-#include "report/counters.h"
-#include "report/joint.h"
-#include "report/order.h"
-#include "report/summary.h"
+#include "report/view.h"
 #include "store/query.h"
-
-#define DEFAULT_ROWS 30
 
 enum {
     OPTION_SORT = OPTION_FIRST_FREE,
     OPTION_PER,
+    OPTION_BY,
+    OPTION_TREE,
+    OPTION_INVERTED,
+    OPTION_CALLERS,
+    OPTION_CALLEES,
+    OPTION_OFF_CPU,
+    OPTION_NO_INLINE,
+    OPTION_PERCENT_LIMIT,
 };
 
 struct report_options {
     struct reading_options reading;
-    const char *sort, *per; /* or NULL */
-    bool has_rows;
-    uint64_t rows; /* 0: all */
+    struct view_options view;
 };
+
+/* Frees the error. */
+static int refuse_if(struct error *mistake)
+{
+    AUTO_ERROR struct error *error = mistake;
+    return error ? cli_usage("report", "%s", error->message) : STATUS_UNDECIDED;
+}
+
+static bool parse_percent(const char *text, double *percent)
+{
+    char *end = NULL;
+    *percent = strtod(text, &end);
+    return end != text && (!*end || strcmp(end, "%") == 0) && *percent >= 0 && *percent <= 100;
+}
+
+static bool take_plain_option(int option, struct view_options *view)
+{
+    const struct {
+        int option;
+        bool *flag;
+        const char **text;
+    } plain[] = {
+        {OPTION_TREE, &view->tree, NULL},
+        {OPTION_INVERTED, &view->inverted, NULL},
+        {OPTION_OFF_CPU, &view->off_cpu, NULL},
+        {OPTION_NO_INLINE, &view->without_inlined, NULL},
+        {OPTION_SORT, NULL, &view->sort},
+        {OPTION_PER, NULL, &view->per},
+        {OPTION_CALLERS, NULL, &view->callers},
+        {OPTION_CALLEES, NULL, &view->callees},
+        {'e', NULL, &view->event},
+    };
+    for (size_t i = 0; i < COUNT_OF(plain); i++) {
+        if (plain[i].option != option)
+            continue;
+        if (plain[i].flag)
+            *plain[i].flag = true;
+        else
+            *plain[i].text = optarg;
+        return true;
+    }
+    return false;
+}
 
 static int take_option(int option, char **argv, struct report_options *options)
 {
-    switch (option) {
-    case OPTION_SORT:
-        options->sort = optarg;
+    struct view_options *view = &options->view;
+    if (take_plain_option(option, view))
         return STATUS_UNDECIDED;
-    case OPTION_PER:
-        options->per = optarg;
+    switch (option) {
+    case OPTION_BY:
+        view->has_grouping = true;
+        return refuse_if(grouping_parse(optarg, &view->grouping));
+    case OPTION_PERCENT_LIMIT:
+        view->has_percent_limit = true;
+        if (!parse_percent(optarg, &view->percent_limit))
+            return cli_usage("report", "--percent-limit takes a number from 0 to 100, not '%s'", optarg);
         return STATUS_UNDECIDED;
     case 'n':
-        options->has_rows = true;
-        if (!cli_parse_count(optarg, &options->rows))
+        view->has_rows = true;
+        if (!cli_parse_count(optarg, &view->rows))
             return cli_usage("report", "-n takes a number of rows, or 0 for all, not '%s'", optarg);
         return STATUS_UNDECIDED;
     default:
@@ -40,43 +89,28 @@ static int take_option(int option, char **argv, struct report_options *options)
 }
 
 /* The file is closed before anything is printed, so that a pager holds no lock on it. */
-static struct error *load(const struct report_options *options, struct profile *profile, struct per_unit *per)
+static struct error *load(const struct report_options *options, struct view **view)
 {
     AUTO_STORE struct store *store = NULL;
     TRY(store_open(options->reading.input, STORE_READ, &store));
     TRY(store_begin_reading(store, options->reading.session));
-    TRY(profile_load(store, profile));
-    if (options->per)
-        TRY(per_find(store, options->per, per));
-    return profile_sort(profile, options->sort);
+    return view_load(store, &options->view, view);
 }
 
 static struct error *report(const struct report_options *options)
 {
-    AUTO_PROFILE struct profile profile = {0};
-    AUTO_PER struct per_unit per = {0};
-    TRY(load(options, &profile, &per));
-    enum table_format format = options->reading.format;
-    uint64_t rows = options->has_rows || format != FORMAT_TABLE ? options->rows : DEFAULT_ROWS;
-    struct joint joint = {&profile, &per,
-                          rows && rows < profile.functions.count ? rows : profile.functions.count};
-    AUTO_SUMMARY summary header = summary_of(&profile, &per);
-    if (format == FORMAT_TABLE) {
+    AUTO_VIEW struct view *view = NULL;
+    TRY(load(options, &view));
+    AUTO_SUMMARY summary header = view_header(view);
+    if (options->view.format == FORMAT_TABLE) {
         summary_print(&header, stdout);
         putchar('\n');
-        if (profile.session.is_stat)
-            counters_print(&profile, format, stdout);
-        else
-            joint_print(&joint, stdout);
-        return NULL;
+    } else {
+        VEC_EACH (line, &header)
+            if (line->is_warning)
+                cli_say("%s", line->text);
     }
-    VEC_EACH (line, &header)
-        if (line->is_warning)
-            cli_say("%s", line->text);
-    if (profile.session.is_stat)
-        counters_print(&profile, format, stdout);
-    else
-        joint_print_data(&joint, format, stdout);
+    view_print(view, stdout);
     return NULL;
 }
 
@@ -86,11 +120,20 @@ static int run(int argc, char **argv)
         READING_LONG_OPTIONS,
         {"sort", required_argument, NULL, OPTION_SORT},
         {"per", required_argument, NULL, OPTION_PER},
+        {"by", required_argument, NULL, OPTION_BY},
+        {"tree", no_argument, NULL, OPTION_TREE},
+        {"inverted", no_argument, NULL, OPTION_INVERTED},
+        {"callers", required_argument, NULL, OPTION_CALLERS},
+        {"callees", required_argument, NULL, OPTION_CALLEES},
+        {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
+        {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
+        {"percent-limit", required_argument, NULL, OPTION_PERCENT_LIMIT},
+        {"event", required_argument, NULL, 'e'},
         {"rows", required_argument, NULL, 'n'},
         {0},
     };
     struct report_options options = {.reading = {.input = DEFAULT_DATABASE, .session = "latest"}};
-    for (int option; (option = getopt_long(argc, argv, READING_SHORT_OPTIONS "n:", known, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, READING_SHORT_OPTIONS "n:e:", known, NULL)) != -1;) {
         int status = take_option(option, argv, &options);
         if (status != STATUS_UNDECIDED)
             return status;
@@ -98,7 +141,9 @@ static int run(int argc, char **argv)
     if (optind < argc)
         return cli_usage("report", "unexpected '%s': a file goes after -i, and a session after -s",
                          argv[optind]);
-    return reading_fail(report(&options));
+    options.view.format = options.reading.format;
+    int status = refuse_if(view_check_options(&options.view));
+    return status == STATUS_UNDECIDED ? reading_fail(report(&options)) : status;
 }
 
 COMMAND(report_command) = {
@@ -108,17 +153,32 @@ COMMAND(report_command) = {
             "\n"
             "Shows each function's exact calls beside its sampled time and events.\n"
             "\n"
-            "  -i FILE          the file to read (default: " DEFAULT_DATABASE ")\n"
-            "  -s SESSION       an id, a label or 'latest' (the default)\n"
-            "  --per FUNCTION   divide the figures by the calls of this function\n"
-            "  --sort COLUMN    self (the default), calls, self/call, samples, overhead,\n"
-            "                   function, module, EVENT or EVENT/call\n"
-            "  -n ROWS          0 for all (default: 30 in a table, all in CSV and JSON)\n"
-            "  --format FORMAT  " TABLE_FORMATS "\n"
+            "other views:\n"
+            "  --tree             the call tree, from the outermost functions in\n"
+            "  --inverted         the same, from where the time was spent out\n"
+            "  --callers FUNC     who calls it; with --tree, who calls those too\n"
+            "  --callees FUNC     what it calls; with --tree, what those call too\n"
+            "  --by KEY[,KEY]     function, module, line or instruction; thread or process\n"
+            "  --off-cpu          blocked time; goes with any of the above, or --by reason\n"
+            "\n"
+            "options:\n"
+            "  -i FILE            the file to read (default: " DEFAULT_DATABASE ")\n"
+            "  -s SESSION         an id, a label or 'latest' (the default)\n"
+            "  -e EVENT           weigh by this sampled event instead of time\n"
+            "  --per FUNC         divide the figures by the calls of this function\n"
+            "  --sort COLUMN      such as self, total, calls, self/call, function or EVENT\n"
+            "  -n ROWS            0 for all (default: 30 in a table, all in CSV and JSON)\n"
+            "  --percent-limit P  fold a tree's branches below this share (default: 1)\n"
+            "  --no-inline        leave inlined frames out of stacks\n"
+            "  --format FORMAT    " TABLE_FORMATS "\n"
+            "\n"
+            "FUNC is a name or a glob, FUNC@MODULE, or MODULE+0xADDRESS.\n"
             "\n"
             "examples:\n"
             "  tripline report --sort calls -n 10\n"
             "  tripline report --per processCommand     calls and time per request\n"
+            "  tripline report --callers malloc@libc\n"
+            "  tripline report --off-cpu --by thread\n"
             "  tripline report -s before --format csv\n",
     .run = run,
 };

@@ -126,7 +126,7 @@ static void put_data(struct sheet sheet, const struct printer *printer, const st
     sheet_real(sheet, DATA_FIELD("derived_value"), NULL, derived.value);
 }
 
-void counters_print(const struct profile *profile, enum table_format format, FILE *out)
+void counters_print(const struct profile *profile, size_t rows, enum table_format format, FILE *out)
 {
     if (format == FORMAT_TABLE && profile->counters.count == 0) {
         text_print_wrapped(out, "", "No event was counted in this session.");
@@ -137,9 +137,13 @@ void counters_print(const struct profile *profile, enum table_format format, FIL
     typeof(put_data) *put_row = sheet.for_people ? put_shown : put_data;
     put_row(sheet, &printer, &(struct profile_counter){.name = ""});
     sheet.naming = false;
-    VEC_EACH (counter, &profile->counters)
-        put_row(sheet, &printer, counter);
+    size_t count = profile->counters.count, shown = rows && rows < count ? rows : count;
+    for (size_t i = 0; i < shown; i++)
+        put_row(sheet, &printer, &profile->counters.items[i]);
     table_end(sheet.table);
+    if (!sheet.for_people)
+        return;
+    sheet_print_rest(count - shown, "event", 0, out);
     const struct key_line key[] = {
         {printer.any_repeated, "spread: ", "the standard deviation over the runs, whose mean the value is"},
         {printer.any_scaled, "scaled from: ",
@@ -147,8 +151,7 @@ void counters_print(const struct profile *profile, enum table_format format, FIL
          "--passes' counts each all the time"},
         {printer.any_uncounted, "not counted: ", "the event never got its turn on a counter"},
     };
-    if (sheet.for_people)
-        sheet_print_key(key, COUNT_OF(key), out);
+    sheet_print_key(key, COUNT_OF(key), out);
 }
 
 static struct error *load(const char *path, int64_t session_id, struct profile *profile)
@@ -170,6 +173,6 @@ struct error *counters_print_session(const char *path, int64_t session_id, enum 
         summary_print(&header, out);
         fputc('\n', out);
     }
-    counters_print(&profile, format, out);
+    counters_print(&profile, 0, format, out);
     return NULL;
 }

@@ -7,7 +7,8 @@
 #include "report/profile.h"
 #include "report/table.h"
 
-void counters_print(const struct profile *profile, enum table_format format, FILE *out);
+/* 0 rows is all. */
+void counters_print(const struct profile *profile, size_t rows, enum table_format format, FILE *out);
 /* Reads a session that is finished, and prints its counters: in a table, under the report's header. */
 struct error *counters_print_session(const char *path, int64_t session_id, enum table_format format,
                                      FILE *out) MUST_CHECK;

@@ -1,7 +1,7 @@
 #include "report/joint.h"
 
+#include "report/sheet.h"
 #include "report/text.h"
-#include "report/units.h"
 
 #include <math.h>
 
@@ -9,13 +9,13 @@
 
 /* The marks that the rows used, and that the key therefore explains. */
 struct marks {
-    bool error, below, at_least, unknown, inlined;
+    bool error, below, at_least, unknown, inlined, ratio;
 };
 
 struct printer {
     const struct joint *joint;
     struct table *table;
-    bool counted, sampled;
+    bool counted, sampled, has_totals;
     double per; /* what --per divides by, or 1 */
     struct marks marks;
 };
@@ -28,6 +28,8 @@ static void add_columns(struct printer *printer)
         table_add_column(table, "share", COLUMN_FIGURE);
         table_add_column(table, per ? "self per" : "self", COLUMN_FIGURE);
     }
+    if (printer->has_totals)
+        table_add_column(table, per ? "total per" : "total", COLUMN_FIGURE);
     if (printer->counted) {
         AUTO_FREE char *name =
             text_format("%s%s", per ? "calls per" : "calls", printer->marks.inlined ? " " : "");
@@ -37,6 +39,10 @@ static void add_columns(struct printer *printer)
         table_add_column(table, printer->counted ? "self/call" : "samples", COLUMN_FIGURE);
         table_add_column(table, "error", COLUMN_FIGURE);
     }
+    if (printer->has_totals && printer->counted)
+        table_add_optional_column(table, "total/call", COLUMN_FIGURE);
+    VEC_EACH (ratio, &printer->joint->profile->ratios)
+        table_add_column(table, ratio->ratio->heading, COLUMN_FIGURE);
     VEC_EACH (event, &printer->joint->profile->events) {
         AUTO_FREE char *name = text_format("%s%s", event->name,
                                            per                ? " per"
@@ -67,19 +73,19 @@ struct scale {
     struct figure (*show)(double);
 };
 
-static void add_measure(struct printer *printer, const struct profile_function *function,
-                        struct measure measure, struct scale scale)
+/* A measure is partial if a filter has dropped some of its samples. */
+static void add_measure(struct printer *printer, struct measure measure, bool is_partial, struct scale scale)
 {
     bool sampled = measure.samples > 0;
     double value = (sampled ? measure.amount : measure_bound(scale.per_sample)) / scale.divisor;
-    if (!isfinite(value) || (function->filtered && !sampled)) {
+    if (!isfinite(value) || (is_partial && !sampled)) {
         add_unknown(printer, "");
         return;
     }
     printer->marks.below |= !sampled;
-    printer->marks.at_least |= function->filtered;
+    printer->marks.at_least |= is_partial;
     if (sampled)
-        add_marked(printer, function->filtered ? "≥" : "", scale.show(value), "");
+        add_marked(printer, is_partial ? "≥" : "", scale.show(value), "");
     else
         add_marked(printer, "<", units_roughly(value, scale.show), "");
 }
@@ -97,40 +103,50 @@ static void add_calls(struct printer *printer, const struct profile_function *fu
     add_marked(printer, function->why_uncounted ? "≥" : "", calls, after);
 }
 
-static void add_error(struct printer *printer, struct measure measure)
+static void add_events(struct printer *printer, const struct profile_function *function, double calls)
 {
-    double percent = 100 * measure_error(measure);
-    AUTO_FREE char *text = isnan(percent) ? text_copy("") : text_format("±%.*f%%", percent < 0.95, percent);
-    printer->marks.error |= !isnan(percent);
-    table_add_text(printer->table, text);
+    const struct profile *profile = printer->joint->profile;
+    VEC_EACH (ratio, &profile->ratios) {
+        double value = profile_ratio_of(profile, ratio, function);
+        printer->marks.ratio = true;
+        table_add_text(printer->table, isfinite(value) ? ratio->ratio->show(value).text : "");
+    }
+    double divisor = printer->counted && !printer->joint->per->name ? calls : printer->per;
+    VEC_EACH (event, &profile->events)
+        if (profile_event_is_extra(event))
+            add_measure(
+                printer, function->events[event - profile->events.items],
+                function->filtered || event->is_data_filtered,
+                (struct scale){divisor, event->per_sample, event->is_clock ? units_duration : units_amount});
 }
 
 static void add_row(struct printer *printer, const struct profile_function *function)
 {
     const struct profile *profile = printer->joint->profile;
     double calls = function->why_uncounted ? (double)NAN : (double)function->calls;
-    double ns_per_sample = profile_ns_per_sample(profile);
+    struct scale time = {printer->per, profile_ns_per_sample(profile), units_duration};
+    struct scale time_per_call = {calls, time.per_sample, units_duration};
+    bool total_is_partial = printer->has_totals && profile_event_is_filtered(profile, profile->time_event);
     if (printer->sampled) {
         bool has_share = function->time.samples > 0 && profile->self_ns > 0;
         table_add_text(printer->table,
                        has_share ? units_share(function->time.amount / profile->self_ns).text : "");
-        add_measure(printer, function, function->time,
-                    (struct scale){printer->per, ns_per_sample, units_duration});
+        add_measure(printer, function->time, function->filtered, time);
     }
+    if (printer->has_totals)
+        add_measure(printer, function->total, total_is_partial, time);
     if (printer->counted)
         add_calls(printer, function);
     if (printer->sampled && printer->counted)
-        add_measure(printer, function, function->time, (struct scale){calls, ns_per_sample, units_duration});
+        add_measure(printer, function->time, function->filtered, time_per_call);
     else if (printer->sampled)
         table_add_text(printer->table, units_count(function->time.samples).text);
     if (printer->sampled)
-        add_error(printer, function->time);
-    double divisor = printer->counted && !printer->joint->per->name ? calls : printer->per;
-    VEC_EACH (event, &profile->events)
-        if (profile_event_is_extra(event))
-            add_measure(
-                printer, function, function->events[event - profile->events.items],
-                (struct scale){divisor, event->per_sample, event->is_clock ? units_duration : units_amount});
+        table_add_text(printer->table, units_error(measure_error(function->time)).text);
+    printer->marks.error |= function->time.samples > 0;
+    if (printer->has_totals && printer->counted)
+        add_measure(printer, function->total, total_is_partial, time_per_call);
+    add_events(printer, function, calls);
     table_add_text(printer->table, function->name);
     table_add_text(printer->table, function->module);
 }
@@ -142,36 +158,21 @@ static void print_rest(const struct joint *joint, FILE *out)
     double ns = 0;
     for (size_t i = joint->rows; i < profile->functions.count; i++)
         ns += profile->functions.items[i].time.amount;
-    AUTO_FREE char *share =
-        ns > 0 ? text_format(", with %s of the time", units_share(ns / profile->self_ns).text) : NULL;
-    AUTO_FREE char *line =
-        text_format("%s more function%s%s; -n 0 shows all", units_count((int64_t)left_out).text,
-                    left_out == 1 ? "" : "s", share ? share : "");
-    if (left_out)
-        text_print_wrapped(out, "… ", line);
+    sheet_print_rest(left_out, "function", ns / profile->self_ns, out);
 }
 
 static void print_key(const struct printer *printer, FILE *out)
 {
     const struct marks *marks = &printer->marks;
-    const struct {
-        bool used;
-        const char *mark, *meaning;
-    } key[] = {
-        {marks->error, "± ", "the sampling error of the times, at 95% confidence"},
+    const struct key_line key[] = {
+        {marks->error, "± ", "the sampling error of the self times, at 95% confidence"},
         {marks->below, "< ", "no samples, so below this at 95% confidence"},
         {marks->at_least, "≥ ", "only partly counted or sampled, so at least this"},
         {marks->inlined, "* ", "also inlined: those copies are no calls, and their time is their callers'"},
         {marks->unknown, UNKNOWN " ", "not known"},
+        {marks->ratio, "", "A ratio of events is shown where both have enough samples in the function."},
     };
-    const char *gap = "\n";
-    for (size_t i = 0; i < COUNT_OF(key); i++) {
-        if (key[i].used) {
-            fputs(gap, out);
-            gap = "";
-            text_print_wrapped(out, key[i].mark, key[i].meaning);
-        }
-    }
+    sheet_print_key(key, COUNT_OF(key), out);
 }
 
 void joint_print(const struct joint *joint, FILE *out)
@@ -186,6 +187,7 @@ void joint_print(const struct joint *joint, FILE *out)
         .table = table_begin(FORMAT_TABLE, out),
         .counted = profile->session.counted,
         .sampled = profile->time_event != NULL,
+        .has_totals = profile->time_event && profile->session.stacks,
         .per = joint->per->name ? (double)joint->per->calls : 1,
     };
     for (size_t i = 0; printer.counted && i < joint->rows; i++)

@@ -1,19 +1,23 @@
 #include "report/order.h"
 
 #include <errno.h>
+#include <math.h>
 
 struct order {
     enum order_key {
         BY_TIME,
+        BY_TOTAL,
         BY_CALLS,
         BY_SAMPLES,
         BY_OVERHEAD,
         BY_EVENT,
+        BY_RATIO,
         BY_FUNCTION,
         BY_MODULE,
     } key;
     bool per_call;
-    size_t event;
+    size_t event; /* or ratio */
+    const struct profile *profile;
 };
 
 static const struct {
@@ -29,6 +33,11 @@ static const struct {
     {"self/call", {.key = BY_TIME, .per_call = true}},
     {"time/call", {.key = BY_TIME, .per_call = true}},
     {"self_ns_per_call", {.key = BY_TIME, .per_call = true}},
+    {"total", {.key = BY_TOTAL}},
+    {"total_ns", {.key = BY_TOTAL}},
+    {"total_ns_per", {.key = BY_TOTAL}},
+    {"total/call", {.key = BY_TOTAL, .per_call = true}},
+    {"total_ns_per_call", {.key = BY_TOTAL, .per_call = true}},
     {"calls", {.key = BY_CALLS}},
     {"calls_at_least", {.key = BY_CALLS}},
     {"calls_per", {.key = BY_CALLS}},
@@ -49,7 +58,19 @@ static bool parse_event(const struct profile *profile, const char *column, struc
         const char *rest = column + strlen(event->name);
         bool per_call = strcmp(rest, "/call") == 0 || strcmp(rest, "_per_call") == 0;
         if (per_call || !*rest || strcmp(rest, "_per") == 0) {
-            *order = (struct order){profile_event_is_extra(event) ? BY_EVENT : BY_TIME, per_call, i};
+            *order = (struct order){profile_event_is_extra(event) ? BY_EVENT : BY_TIME, per_call, i, profile};
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_ratio(const struct profile *profile, const char *column, struct order *order)
+{
+    for (size_t i = 0; i < profile->ratios.count; i++) {
+        const struct ratio *ratio = profile->ratios.items[i].ratio;
+        if (strcasecmp(column, ratio->heading) == 0 || strcasecmp(column, ratio->key) == 0) {
+            *order = (struct order){BY_RATIO, false, i, profile};
             return true;
         }
     }
@@ -64,13 +85,13 @@ static struct error *parse_order(const struct profile *profile, const char *colu
             return NULL;
         }
     }
-    if (parse_event(profile, column, order))
+    if (parse_event(profile, column, order) || parse_ratio(profile, column, order))
         return NULL;
-    return error_coded(
-        EINVAL,
-        "cannot sort by '%s'; use self, calls, self/call, samples, overhead, function, module, or "
-        "a sampled event as EVENT or EVENT/call",
-        column);
+    return error_coded(EINVAL,
+                       "cannot sort by '%s'; use self, total, calls, self/call, total/call, samples, "
+                       "overhead, function, module, or "
+                       "a sampled event as EVENT or EVENT/call",
+                       column);
 }
 
 static struct error *check_order(const struct profile *profile, const char *column, struct order order)
@@ -78,9 +99,14 @@ static struct error *check_order(const struct profile *profile, const char *colu
     if ((order.key == BY_CALLS || order.per_call) && !profile->session.counted)
         return error_coded(EINVAL, "cannot sort by %s: the session has no counts; record without --no-count",
                            column);
-    if ((order.key == BY_TIME || order.key == BY_SAMPLES || order.key == BY_OVERHEAD) && !profile->time_event)
+    if ((order.key == BY_TIME || order.key == BY_TOTAL || order.key == BY_SAMPLES ||
+         order.key == BY_OVERHEAD) &&
+        !profile->time_event)
         return error_coded(
             EINVAL, "cannot sort by %s: the session has no samples; record without --no-sample", column);
+    if (order.key == BY_TOTAL && !profile->session.stacks)
+        return error_coded(
+            EINVAL, "cannot sort by %s: the session has no stacks; record without --stacks none", column);
     return NULL;
 }
 
@@ -91,7 +117,12 @@ static double value_of(const struct profile_function *function, const struct ord
         return (double)function->time.samples;
     if (order->key == BY_OVERHEAD)
         return function->overhead_ns >= 0 ? function->overhead_ns : -1;
-    double amount = order->key == BY_EVENT ? function->events[order->event].amount : function->time.amount;
+    if (order->key == BY_RATIO)
+        return fmax(profile_ratio_of(order->profile, &order->profile->ratios.items[order->event], function),
+                    -1);
+    double amount = order->key == BY_TOTAL ? function->total.amount : function->time.amount;
+    if (order->key == BY_EVENT)
+        amount = function->events[order->event].amount;
     if (!order->per_call)
         return amount;
     return function->why_uncounted || function->calls <= 0 ? -1 : amount / (double)function->calls;
@@ -114,7 +145,8 @@ static int compare_by_key(const struct profile_function *a, const struct profile
 
 static int compare_functions(const void *first, const void *second, void *order)
 {
-    static const struct order tie_breakers[] = {{.key = BY_TIME}, {.key = BY_CALLS}, {.key = BY_FUNCTION}};
+    static const struct order tie_breakers[] = {
+        {.key = BY_TIME}, {.key = BY_TOTAL}, {.key = BY_CALLS}, {.key = BY_FUNCTION}};
     const struct profile_function *a = first, *b = second;
     int result = compare_by_key(a, b, order);
     for (size_t i = 0; !result && i < COUNT_OF(tie_breakers); i++)

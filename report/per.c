@@ -1,10 +1,8 @@
 #include "report/per.h"
 
-#include "image/pattern.h"
+#include "report/match.h"
 #include "report/queries.h"
 #include "report/shorten.h"
-
-#include <inttypes.h>
 
 #define MOST_LISTED 3
 #define LISTED_WIDTH 60
@@ -43,19 +41,15 @@ static const char *text_at(struct query *row, int column)
 static void consider(void *context, struct query *row)
 {
     struct search *search = context;
-    const struct pattern *pattern = &search->pattern;
     AUTO_FREE char *name = text_copy(text_at(row, 0));
-    AUTO_FREE char *place = text_format("%s+0x%" PRIx64, text_at(row, 2), (uint64_t)query_int(row, 4));
-    bool as_typed = strcmp(pattern->text, name) == 0 || strcmp(pattern->text, place) == 0;
-    if (!as_typed && (!pattern->function || !pattern_matches_module(pattern, text_at(row, 3))))
-        return;
-    bool exact =
-        as_typed || strcmp(pattern->function, name) == 0 || strcmp(pattern->function, text_at(row, 1)) == 0;
-    if (!exact && !pattern_matches_name(pattern, name) && !pattern_matches_name(pattern, text_at(row, 1)))
+    AUTO_FREE char *place = function_place(query_text(row, 2), query_int(row, 4));
+    enum match match = function_match(
+        &search->pattern, (struct function_names){name, query_text(row, 1), query_text(row, 3), place});
+    if (match == MATCH_NONE)
         return;
     const char *why = query_text(row, 6);
     VEC_PUSH(&search->found, (struct candidate){TAKE(name), TAKE(place), why ? text_copy(why) : NULL,
-                                                query_int(row, 5), query_int(row, 7), exact});
+                                                query_int(row, 5), query_int(row, 7), match == MATCH_EXACT});
 }
 
 /* The best is the one meant, if it has no equal. A namesake that never ran cannot have been. */

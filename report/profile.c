@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#define FEWEST_SAMPLES_IN_RATIO 20
+
 static void *own(struct profile *profile, void *block)
 {
     VEC_PUSH(&profile->owned, block);
@@ -147,6 +149,20 @@ static void read_function_event(void *context, struct query *row)
             profile->functions.items[at].events[i] = (struct measure){query_int(row, 2), query_real(row, 3)};
 }
 
+static void find_ratios(struct profile *profile)
+{
+    for (size_t above = 0; above < profile->events.count; above++) {
+        for (size_t below = 0; below < profile->events.count; below++) {
+            const struct ratio *ratio =
+                ratio_of(profile->events.items[above].name, profile->events.items[below].name);
+            if (ratio) {
+                VEC_PUSH(&profile->ratios, (struct profile_ratio){ratio, above, below});
+                break;
+            }
+        }
+    }
+}
+
 static struct error *load_extra_events(struct store *store, struct profile *profile)
 {
     bool wanted = false;
@@ -154,6 +170,7 @@ static struct error *load_extra_events(struct store *store, struct profile *prof
         wanted |= profile_event_is_extra(event);
     if (!wanted)
         return NULL;
+    find_ratios(profile);
     VEC_SORT(&profile->functions, compare_ids);
     VEC_EACH (function, &profile->functions)
         function->events = own(profile, alloc_zeroed(profile->events.count, sizeof *function->events));
@@ -185,6 +202,7 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->events);
     VEC_FREE(&profile->functions);
     VEC_FREE(&profile->uncounted);
+    VEC_FREE(&profile->ratios);
     VEC_FREE(&profile->counters);
     VEC_FREE(&profile->notes);
 }
@@ -197,6 +215,24 @@ bool profile_event_is_extra(const struct profile_event *event)
 bool profile_event_is_filtered(const struct profile *profile, const struct profile_event *event)
 {
     return profile->session.filter || event->is_data_filtered;
+}
+
+double profile_ratio_of(const struct profile *profile, const struct profile_ratio *ratio,
+                        const struct profile_function *function)
+{
+    struct measure above = function->events[ratio->numerator], below = function->events[ratio->denominator];
+    if (function->filtered || profile->events.items[ratio->numerator].is_data_filtered ||
+        profile->events.items[ratio->denominator].is_data_filtered)
+        return NAN;
+    return above.samples < FEWEST_SAMPLES_IN_RATIO || below.samples < FEWEST_SAMPLES_IN_RATIO
+               ? (double)NAN
+               : above.amount / below.amount;
+}
+
+double profile_ratio_error(const struct profile_ratio *ratio, const struct profile_function *function)
+{
+    return hypot(measure_error(function->events[ratio->numerator]),
+                 measure_error(function->events[ratio->denominator]));
 }
 
 double counter_running_share(const struct profile_counter *counter)

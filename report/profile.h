@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "report/ratios.h"
 #include "store/store.h"
 
 #include <stdbool.h>
@@ -52,6 +53,12 @@ struct profile_function {
     struct measure *events; /* one for each of the profile's; NULL if it has only a clock */
 };
 
+/* Two of the profile's events, by their indexes, whose quotient means something. */
+struct profile_ratio {
+    const struct ratio *ratio;
+    size_t numerator, denominator;
+};
+
 struct profile_reason {
     const char *why;
     int64_t functions;
@@ -63,6 +70,7 @@ struct profile {
     const struct profile_event *time_event; /* NULL if the session did not sample */
     VEC(struct profile_function) functions; /* those that were called, sampled or on a sampled stack */
     VEC(struct profile_reason) uncounted;   /* the commonest first */
+    VEC(struct profile_ratio) ratios;
     VEC(struct profile_counter) counters;
     VEC(const char *) notes;
     int64_t functions_watched, functions_called, calls, waits;
@@ -81,6 +89,12 @@ bool profile_event_is_extra(const struct profile_event *event);
 
 /* Whether a filter has dropped some of the event's samples, which makes every total a lower bound. */
 bool profile_event_is_filtered(const struct profile *profile, const struct profile_event *event);
+
+/* NAN if either event has too few samples in the function to say, or is filtered there. */
+double profile_ratio_of(const struct profile *profile, const struct profile_ratio *ratio,
+                        const struct profile_function *function);
+/* The error of that, as a fraction of it. */
+double profile_ratio_error(const struct profile_ratio *ratio, const struct profile_function *function);
 
 double counter_running_share(const struct profile_counter *counter);
 /* Whether it took turns with other events, so that its value is an estimate. */

@@ -47,3 +47,20 @@ FROM sessions ORDER BY id;
 
 -- name: session_data
 SELECT * FROM sessions ORDER BY id;
+
+-- name: function
+SELECT p.function, p.symbol, p.module, m.path, p.address, p.calls, p.module_id
+FROM profile p LEFT JOIN modules m USING (module_id) WHERE p.function_id = ?1;
+
+-- name: threads
+SELECT thread_id, pid, tid, name, command, pid IN (SELECT pid FROM threads WHERE tid IS NULL AND pid > 0)
+FROM threads ORDER BY thread_id;
+
+-- name: waits
+SELECT stack_id, function_id, thread_id, reason, waits, total_ns, max_ns FROM off_cpu;
+
+-- name: function_calls
+SELECT NULL, function_id, calls FROM profile WHERE calls > 0;
+
+-- name: thread_calls
+SELECT thread_id, function_id, calls FROM thread_calls WHERE calls IS NOT NULL;

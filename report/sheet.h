@@ -37,6 +37,9 @@ void sheet_whole(struct sheet sheet, struct field field, figure_maker *show, dou
 
 double known_if(bool known, double value);
 
+/* Says how many rows a table left out, if any, and their share, if that is more than 0. */
+void sheet_print_rest(size_t rows, const char *noun, double share, FILE *out);
+
 /* A line of the key under a table. */
 struct key_line {
     bool used;

@@ -88,3 +88,32 @@ char *shorten_name(const char *name, size_t width)
         return shorten_end(last, width);
     return text_format("%s%s", start, end + strlen(ELLIPSIS));
 }
+
+static size_t branches_length(const char *label)
+{
+    static const char *const pieces[] = {"│ ", "├ ", "└ ", "  "};
+    const char *at = label;
+    for (size_t i = 0; i < COUNT_OF(pieces);) {
+        bool is_there = strncmp(at, pieces[i], strlen(pieces[i])) == 0;
+        at += is_there ? strlen(pieces[i]) : 0;
+        i = is_there ? 0 : i + 1;
+    }
+    return (size_t)(at - label);
+}
+
+char *shorten_label(const char *label, size_t width)
+{
+    if (text_width(label) <= width)
+        return text_copy(label);
+    size_t length = branches_length(label);
+    const char *start = label + length, *mark = strstr(start, INLINED_MARK);
+    AUTO_FREE char *name = text_format("%.*s", (int)(mark ? (size_t)(mark - start) : strlen(start)), start);
+    AUTO_FREE char *drawn = text_format("%.*s", (int)length, label);
+    AUTO_FREE char *branches = shorten_start(drawn, width / 2);
+    size_t room = width - text_width(branches);
+    const char *end = !mark                                                 ? ""
+                      : text_width(name) + strlen(INLINED_MARK "]") <= room ? INLINED_MARK "]"
+                                                                            : " [i]";
+    AUTO_FREE char *shorter = shorten_name(name, room > strlen(end) ? room - strlen(end) : 1);
+    return text_format("%s%s%s", branches, shorter, end);
+}

@@ -66,7 +66,7 @@ static bool fit_slots(slot_vec *slots, size_t room)
 static char *shorten_cell(const char *text, enum column_style style, size_t width)
 {
     if (style == COLUMN_NAME)
-        return shorten_name(text, width);
+        return shorten_label(text, width);
     return style == COLUMN_PATH ? shorten_start(text, width) : shorten_end(text, width);
 }
 

@@ -85,6 +85,12 @@ struct figure units_share(double fraction)
     return figure_format("%.1f%%", 100 * fraction);
 }
 
+struct figure units_error(double fraction)
+{
+    return isnan(fraction) ? (struct figure){""}
+                           : figure_format("±%.*f%%", fraction < 0.0095, 100 * fraction);
+}
+
 struct figure units_real(double value)
 {
     return figure_format(fabs(value) >= 1e5 && fabs(value) < 1e18 ? "%.0f" : "%.6g", value);

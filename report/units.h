@@ -19,5 +19,7 @@ struct figure units_ratio(double ratio);
 struct figure units_roughly(double value, struct figure (*show)(double));
 /* A fraction of 1, as 12.3%. What is not zero never shows as 0.0%. */
 struct figure units_share(double fraction);
+/* A fraction of 1, as ±12%. NAN is an empty text. */
+struct figure units_error(double fraction);
 /* All the whole digits, and enough of the others to make six. */
 struct figure units_real(double value);

@@ -173,6 +173,12 @@ void query_bind(struct query *query, const char *text)
     sqlite3_bind_text(query->statement, 1, text, -1, SQLITE_STATIC);
 }
 
+void query_restart_with(struct query *query, int64_t number)
+{
+    sqlite3_reset(query->statement);
+    sqlite3_bind_int64(query->statement, 1, number);
+}
+
 bool query_next(struct query *query)
 {
     int result = sqlite3_step(query->statement);

@@ -30,6 +30,8 @@ struct error *query_from_user(struct store *store, const char *script, const cha
                               struct query **query) MUST_CHECK;
 /* Sets ?1. The text must outlive the query. */
 void query_bind(struct query *query, const char *text);
+/* Goes back to before the first row, with another ?1. */
+void query_restart_with(struct query *query, int64_t number);
 
 /* Steps to the next row. After false, query_error() tells a failure from the end. */
 bool query_next(struct query *query);

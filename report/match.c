@@ -1,0 +1,26 @@
+#include "report/match.h"
+
+#include <inttypes.h>
+
+char *function_place(const char *module, int64_t address)
+{
+    return text_format("%s+0x%" PRIx64, module ? module : "", (uint64_t)address);
+}
+
+static bool equals(const char *text, const char *other)
+{
+    return other && strcmp(text, other) == 0;
+}
+
+enum match function_match(const struct pattern *pattern, struct function_names names)
+{
+    if (equals(pattern->text, names.name) || equals(pattern->text, names.place))
+        return MATCH_EXACT;
+    if (!pattern->function || !pattern_matches_module(pattern, names.module_path ? names.module_path : ""))
+        return MATCH_NONE;
+    if (equals(pattern->function, names.name) || equals(pattern->function, names.symbol))
+        return MATCH_EXACT;
+    bool matches = pattern_matches_name(pattern, names.name) ||
+                   (names.symbol && pattern_matches_name(pattern, names.symbol));
+    return matches ? MATCH_LOOSE : MATCH_NONE;
+}

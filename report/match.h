@@ -1,0 +1,20 @@
+/* Whether a function of a stored session is the one that a user named. */
+#pragma once
+
+#include "image/pattern.h"
+
+enum match {
+    MATCH_NONE,
+    MATCH_LOOSE, /* by a glob, without its parameters, or as a clone */
+    MATCH_EXACT,
+};
+
+/* Any but the name may be NULL. */
+struct function_names {
+    const char *name, *symbol, *module_path;
+    const char *place; /* from function_place() */
+};
+
+/* MODULE+0xADDRESS, which no other function has. */
+char *function_place(const char *module, int64_t address);
+enum match function_match(const struct pattern *pattern, struct function_names names);

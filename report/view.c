@@ -1,0 +1,224 @@
+#include "report/view.h"
+
+#include "report/counters.h"
+#include "report/joint.h"
+#include "report/neighbours.h"
+#include "report/order.h"
+#include "report/text.h"
+#include "report/tree.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+struct view {
+    struct view_options options;
+    enum {
+        VIEW_JOINT,
+        VIEW_COUNTERS,
+        VIEW_BREAKDOWN,
+        VIEW_TREE,
+        VIEW_NEIGHBOURS
+    } kind;
+    struct profile profile;
+    struct per_unit per;
+    struct metric metric;
+    struct paths paths;
+    struct focus focus;
+    struct breakdown breakdown;
+    struct tree tree;
+    struct neighbours neighbours;
+};
+
+static bool wants_tree(const struct view_options *options)
+{
+    return options->tree || options->inverted;
+}
+
+/* The option that needs stacks, or NULL. */
+static const char *stack_option(const struct view_options *options)
+{
+    if (options->callers || options->callees)
+        return options->callers ? "--callers" : "--callees";
+    return options->tree ? "--tree" : options->inverted ? "--inverted" : NULL;
+}
+
+struct error *view_check_options(const struct view_options *options)
+{
+    const struct grouping *by = &options->grouping;
+    const struct {
+        bool is_broken;
+        const char *rule;
+    } rules[] = {
+        {options->tree && options->inverted, "--tree and --inverted are two views; ask for one"},
+        {options->callers && options->callees, "--callers and --callees are two views; ask for one"},
+        {options->callees && options->inverted, "--inverted goes to callers; use --callees with --tree"},
+        {options->off_cpu && options->event, "--off-cpu weighs by blocked time, so it takes no -e"},
+        {by->by_reason && !options->off_cpu, "--by reason is for blocked time; add --off-cpu"},
+        {stack_option(options) && (by->by_reason || (by->place && by->place != PLACE_FUNCTION)),
+         "stacks are shown by function; a tree can also be split --by thread or --by process"},
+        {stack_option(options) && by->owner && !wants_tree(options),
+         "to split callers or callees by thread or process, add --tree"},
+        {options->has_percent_limit && !wants_tree(options),
+         "--percent-limit is for --tree and --inverted; other views take -n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (rules[i].is_broken)
+            return error_coded(EINVAL, "%s", rules[i].rule);
+    return NULL;
+}
+
+static struct error *choose_counters(struct view *view)
+{
+    const struct view_options *options = &view->options;
+    view->kind = VIEW_COUNTERS;
+    if (stack_option(options) || options->has_grouping || options->off_cpu || options->event ||
+        options->sort || options->per)
+        return error_new("session %" PRId64
+                         " is from 'tripline stat', and has only totals; use 'tripline record' for this view",
+                         view->profile.session.id);
+    return NULL;
+}
+
+static struct error *needs_samples(const struct view *view, const char *option)
+{
+    if (view->metric.event || view->metric.is_off_cpu)
+        return NULL;
+    return error_new("%s needs samples, and session %" PRId64 " has none; record without --no-sample", option,
+                     view->profile.session.id);
+}
+
+static struct error *load_stack_view(struct view *view, struct store *store)
+{
+    const struct view_options *options = &view->options;
+    const char *option = stack_option(options),
+               *subject = options->callers ? options->callers : options->callees;
+    TRY(needs_samples(view, option));
+    if (!view->profile.session.stacks)
+        return error_new("%s needs stacks, and session %" PRId64 " has none; record without --stacks none",
+                         option, view->profile.session.id);
+    bool is_inverted = options->inverted || options->callers,
+         has_self = options->tree && !is_inverted && !options->off_cpu;
+    enum ranking ranking = RANK_BY_MAIN;
+    TRY(ranking_parse(options->sort, &view->metric,
+                      RANKINGS(RANK_BY_TOTAL) | RANKINGS(RANK_BY_CALLS) | RANKINGS(RANK_BY_MODULE) |
+                          (has_self ? RANKINGS(RANK_BY_SELF) : 0),
+                      &ranking));
+    TRY(paths_load(store, &view->metric, options->without_inlined ? DETAIL_FUNCTIONS : DETAIL_ALL,
+                   options->grouping.owner, &view->paths));
+    if (subject)
+        TRY(focus_find(store, &view->paths, option, subject, &view->focus));
+    view->kind = wants_tree(options) ? VIEW_TREE : VIEW_NEIGHBOURS;
+    if (view->kind == VIEW_NEIGHBOURS) {
+        view->neighbours =
+            (struct neighbours){.paths = &view->paths, .focus = &view->focus, .are_callers = is_inverted};
+        neighbours_find(&view->neighbours, ranking);
+        return NULL;
+    }
+    /* -n alone says how much to show. */
+    double percent = options->has_percent_limit ? options->percent_limit
+                     : options->has_rows        ? 0
+                                                : DEFAULT_PERCENT_LIMIT;
+    struct tree_options shape = {
+        .is_inverted = is_inverted,
+        .has_owners = options->grouping.owner != SPLIT_NONE,
+        .focus = subject ? &view->focus : NULL,
+        .floor = percent / 100,
+        .most_nodes = options->rows,
+        .ranking = ranking,
+    };
+    tree_build(&view->paths, shape, &view->tree);
+    return NULL;
+}
+
+static struct grouping grouping_of(const struct view *view)
+{
+    if (view->options.has_grouping)
+        return view->options.grouping;
+    enum path_split owner = view->profile.session.system_wide ? SPLIT_BY_PROCESS : SPLIT_NONE;
+    if (view->options.off_cpu)
+        return (struct grouping){.owner = owner, .place = PLACE_FUNCTION, .by_reason = true};
+    return (struct grouping){.owner = owner, .place = owner ? PLACE_MODULE : PLACE_FUNCTION};
+}
+
+static struct error *load(struct view *view, struct store *store)
+{
+    const struct view_options *options = &view->options;
+    TRY(profile_load(store, &view->profile));
+    if (view->profile.session.is_stat)
+        return choose_counters(view);
+    TRY(metric_choose(&view->profile, options->event, options->off_cpu, &view->per, &view->metric));
+    if (options->per)
+        TRY(per_find(store, options->per, &view->per));
+    if (stack_option(options))
+        return load_stack_view(view, store);
+    struct grouping grouping = grouping_of(view);
+    bool is_cpu_time =
+        view->metric.is_time && !options->off_cpu && view->metric.event == view->profile.time_event;
+    if (grouping.place == PLACE_FUNCTION && !grouping.owner && is_cpu_time)
+        return profile_sort(&view->profile, options->sort);
+    if (grouping.place > PLACE_FUNCTION)
+        TRY(needs_samples(view, grouping.place == PLACE_LINE ? "--by line" : "--by instruction"));
+    view->kind = VIEW_BREAKDOWN;
+    view->breakdown = (struct breakdown){.paths = &view->paths, .grouping = grouping};
+    return breakdown_load(store, &view->metric, !options->without_inlined, options->sort, &view->breakdown);
+}
+
+struct error *view_load(struct store *store, const struct view_options *options, struct view **view)
+{
+    AUTO_VIEW struct view *loaded = NEW(struct view);
+    loaded->options = *options;
+    struct error *error = load(loaded, store);
+    paths_end_reading(&loaded->paths);
+    if (!error)
+        *view = TAKE(loaded);
+    return error;
+}
+
+summary view_header(const struct view *view)
+{
+    return summary_of(&view->profile, &view->per);
+}
+
+static bool is_empty(const struct view *view)
+{
+    return (view->kind == VIEW_TREE && view->paths.list.count == 0) ||
+           (view->kind == VIEW_BREAKDOWN && view->breakdown.groups.count == 0);
+}
+
+void view_print(const struct view *view, FILE *out)
+{
+    enum table_format format = view->options.format;
+    size_t rows = view->options.has_rows || format != FORMAT_TABLE ? view->options.rows : DEFAULT_ROWS;
+    size_t functions = view->profile.functions.count;
+    struct joint joint = {&view->profile, &view->per, rows && rows < functions ? rows : functions};
+    if (format == FORMAT_TABLE && is_empty(view))
+        text_print_wrapped(out, "",
+                           view->options.off_cpu ? "No thread blocked in this session."
+                                                 : "There is no sample to show.");
+    else if (view->kind == VIEW_COUNTERS)
+        counters_print(&view->profile, view->options.rows, format, out);
+    else if (view->kind == VIEW_BREAKDOWN)
+        breakdown_print(&view->breakdown, rows, format, out);
+    else if (view->kind == VIEW_TREE)
+        tree_print(&view->tree, format, out);
+    else if (view->kind == VIEW_NEIGHBOURS)
+        neighbours_print(&view->neighbours, rows, format, out);
+    else if (format == FORMAT_TABLE)
+        joint_print(&joint, out);
+    else
+        joint_print_data(&joint, format, out);
+}
+
+void view_cleanup(struct view **view)
+{
+    if (!*view)
+        return;
+    neighbours_free(&(*view)->neighbours);
+    tree_free(&(*view)->tree);
+    breakdown_free(&(*view)->breakdown);
+    focus_free(&(*view)->focus);
+    paths_free(&(*view)->paths);
+    per_free(&(*view)->per);
+    profile_free(&(*view)->profile);
+    free(*view);
+}

@@ -1,0 +1,216 @@
+#include "store/stacks.h"
+
+#include "base/embed.h"
+#include "store/database.h"
+
+EMBED(stacks_sql, "store/stacks.sql");
+
+struct reader {
+    struct stack_table *table;
+    enum stack_detail detail;
+    VEC(struct frame_span) chains;
+};
+
+/* Returns false if the row refers to something that is not there. */
+typedef bool row_taker(void *context, sqlite3_value **row);
+
+struct scan {
+    row_taker *take;
+    void *context;
+    bool is_damaged;
+};
+
+static void take_row(sqlite3_context *call, int count, sqlite3_value **row)
+{
+    (void)count;
+    struct scan *scan = sqlite3_user_data(call);
+    scan->is_damaged = scan->is_damaged || !scan->take(scan->context, row);
+}
+
+static struct error *run_scan(struct store *store, const char *name, int64_t session_id, int64_t event_id)
+{
+    AUTO_STATEMENT sqlite3_stmt *statement = NULL;
+    TRY(database_prepare(store, stacks_sql, name, &statement));
+    const int64_t values[] = {session_id, session_id * IDS_PER_SESSION, event_id};
+    for (int i = 0; i < sqlite3_bind_parameter_count(statement); i++)
+        sqlite3_bind_int64(statement, i + 1, values[i]);
+    return sqlite3_step(statement) == SQLITE_DONE ? NULL : database_error(store);
+}
+
+static struct error *scan_rows(struct store *store, const char *name, int64_t session_id, int64_t event_id,
+                               struct scan scan)
+{
+    const int flags = SQLITE_UTF8 | SQLITE_DIRECTONLY;
+    if (sqlite3_create_function(store->db, "take_row", -1, flags, &scan, take_row, NULL, NULL) != SQLITE_OK)
+        return database_error(store);
+    struct error *error = run_scan(store, name, session_id, event_id);
+    sqlite3_create_function(store->db, "take_row", -1, flags, NULL, NULL, NULL, NULL);
+    return !error && scan.is_damaged ? database_damaged(store, "a part of a stack is missing") : error;
+}
+
+static bool take_phrase(void *context, sqlite3_value **row)
+{
+    struct reader *reader = context;
+    const char *text = (const char *)sqlite3_value_text(row[0]);
+    VEC_PUSH(&reader->table->phrases, text_copy(text ? text : ""));
+    return true;
+}
+
+/* An id that is NULL or of another session comes out too large. */
+static uint64_t index_of(const struct stack_table *table, int64_t id)
+{
+    return (uint64_t)id - (uint64_t)table->session_id * IDS_PER_SESSION - 1;
+}
+
+static const char *phrase_of(const struct stack_table *table, sqlite3_value *id)
+{
+    uint64_t index = index_of(table, sqlite3_value_int64(id));
+    return index < table->phrases.count ? table->phrases.items[index] : NULL;
+}
+
+static struct stored_frame frame_of(const struct stack_table *table, sqlite3_value **row)
+{
+    return (struct stored_frame){
+        .function_id = sqlite3_value_int64(row[0]),
+        .address = sqlite3_value_int64(row[1]),
+        .line = sqlite3_value_int64(row[2]),
+        .file = phrase_of(table, row[3]),
+    };
+}
+
+struct stored_stack stack_table_add_frame(struct stack_table *table, struct stored_frame frame)
+{
+    VEC_PUSH(&table->members, (uint32_t)table->frames.count);
+    VEC_PUSH(&table->frames, frame);
+    return (struct stored_stack){.leaf = {(uint32_t)table->members.count - 1, 1}, .is_truncated = true};
+}
+
+static bool take_location(void *context, sqlite3_value **row)
+{
+    struct stack_table *table = ((struct reader *)context)->table;
+    struct stored_frame frame = frame_of(table, row);
+    frame.is_overhead = sqlite3_value_int(row[4]);
+    VEC_PUSH(&table->stacks, stack_table_add_frame(table, frame));
+    table->instruction_count++;
+    return true;
+}
+
+static bool take_frame(void *context, sqlite3_value **row)
+{
+    struct stack_table *table = ((struct reader *)context)->table;
+    struct stored_frame frame = frame_of(table, row);
+    frame.inlined = phrase_of(table, row[4]);
+    VEC_PUSH(&table->frames, frame);
+    return true;
+}
+
+static bool decode(const struct reader *reader, sqlite3_value *codes, struct frame_span *span)
+{
+    struct stack_table *table = reader->table;
+    const uint8_t *code = sqlite3_value_blob(codes);
+    size_t count = (size_t)sqlite3_value_bytes(codes) / FRAME_CODE_SIZE, end = table->members.count;
+    if (end + count > UINT32_MAX)
+        return false;
+    VEC_RESERVE(&table->members, end + count + 1);
+    for (; count > 0; count--, code += FRAME_CODE_SIZE) {
+        uint32_t number = (uint32_t)(code[0] << 16 | code[1] << 8 | code[2]);
+        size_t frame = table->instruction_count + number - 1;
+        if (number == 0 || frame >= table->frames.count)
+            return false;
+        if (reader->detail == DETAIL_ALL || !table->frames.items[frame].inlined)
+            table->members.items[end++] = (uint32_t)frame;
+    }
+    *span = (struct frame_span){(uint32_t)table->members.count, (uint32_t)(end - table->members.count)};
+    table->members.count = end;
+    return true;
+}
+
+static bool take_chain(void *context, sqlite3_value **row)
+{
+    struct reader *reader = context;
+    struct frame_span chain = {0};
+    bool is_whole = decode(reader, row[0], &chain);
+    VEC_PUSH(&reader->chains, chain);
+    return is_whole;
+}
+
+static bool take_stack(void *context, sqlite3_value **row)
+{
+    struct reader *reader = context;
+    struct stored_stack stack = {.is_truncated = sqlite3_value_int(row[2])};
+    uint64_t chain = index_of(reader->table, sqlite3_value_int64(row[1]));
+    if (chain >= reader->chains.count || !decode(reader, row[0], &stack.leaf) || stack.leaf.count == 0)
+        return false;
+    stack.callers = reader->chains.items[chain];
+    VEC_PUSH(&reader->table->stacks, stack);
+    return true;
+}
+
+struct error *stack_table_load(struct store *store, int64_t session_id, enum stack_detail detail,
+                               struct stack_table *table)
+{
+    static const struct {
+        const char *query;
+        row_taker *take;
+        bool is_of_stacks;
+    } steps[] = {{"phrases", take_phrase, false},
+                 {"locations", take_location, false},
+                 {"frames", take_frame, true},
+                 {"chains", take_chain, true},
+                 {"stacks", take_stack, true}};
+    table->session_id = session_id;
+    struct reader reader = {.table = table, .detail = detail};
+    struct error *error = NULL;
+    for (size_t i = 0; !error && i < COUNT_OF(steps); i++)
+        if (!steps[i].is_of_stacks || detail != DETAIL_INSTRUCTIONS)
+            error = scan_rows(store, steps[i].query, session_id, 0,
+                              (struct scan){.take = steps[i].take, .context = &reader});
+    VEC_FREE(&reader.chains);
+    return error;
+}
+
+void stack_table_free(struct stack_table *table)
+{
+    VEC_EACH (phrase, &table->phrases)
+        free(*phrase);
+    VEC_FREE(&table->phrases);
+    VEC_FREE(&table->frames);
+    VEC_FREE(&table->members);
+    VEC_FREE(&table->stacks);
+}
+
+const struct stored_stack *stack_table_find(const struct stack_table *table, int64_t stack_id)
+{
+    uint64_t index = index_of(table, stack_id);
+    return index < table->stacks.count - table->instruction_count
+               ? &table->stacks.items[table->instruction_count + index]
+               : NULL;
+}
+
+struct sample_scan {
+    const struct stack_table *table;
+    sample_visitor *visit;
+    void *context;
+};
+
+static bool take_sample(void *context, sqlite3_value **row)
+{
+    const struct sample_scan *scan = context;
+    const struct stack_table *table = scan->table;
+    uint64_t instruction = index_of(table, sqlite3_value_int64(row[2]));
+    if (instruction >= table->instruction_count)
+        return false;
+    const struct stored_stack *stack = stack_table_find(table, sqlite3_value_int64(row[3]));
+    if (!table->frames.items[instruction].is_overhead)
+        scan->visit(scan->context, stack ? stack : &table->stacks.items[instruction],
+                    sqlite3_value_int64(row[0]), sqlite3_value_int64(row[1]));
+    return true;
+}
+
+struct error *stack_table_visit_samples(struct store *store, const struct stack_table *table,
+                                        int64_t event_id, sample_visitor *visit, void *context)
+{
+    struct sample_scan samples = {table, visit, context};
+    return scan_rows(store, "samples", table->session_id, event_id,
+                     (struct scan){.take = take_sample, .context = &samples});
+}
