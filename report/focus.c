@@ -75,7 +75,6 @@ static void gather(struct search *search, const double *amounts,
         if (candidate.match != MATCH_NONE)
             VEC_PUSH(&search->found, candidate);
     }
-    VEC_SORT(&search->found, compare_candidates);
 }
 
 static double *weigh_routines(const struct paths *paths)
@@ -97,9 +96,23 @@ static bool is_copy_of(const struct routine *copy, const struct routine *routine
            (routine->name[length] == '\0' || routine->name[length] == '(');
 }
 
+/* So "f" names f(int) exactly if it names an inlined copy of that exactly. */
+static void share_exactness(struct search *search)
+{
+    VEC_EACH (copy, &search->found) {
+        if (copy->match != MATCH_EXACT)
+            continue;
+        VEC_EACH (candidate, &search->found)
+            if (is_copy_of(copy->routine, candidate->routine))
+                candidate->match = MATCH_EXACT;
+    }
+}
+
 /* Leaves one candidate for each function, and only those that match best. */
 static void drop_lesser(struct search *search)
 {
+    share_exactness(search);
+    VEC_SORT(&search->found, compare_candidates);
     size_t kept = 0;
     VEC_EACH (candidate, &search->found) {
         bool is_lesser = candidate->match < search->found.items[0].match;
