@@ -49,10 +49,10 @@ def test_code_without_a_size_is_counted_and_data_among_it_is_not_changed(triplin
     kinds(tripline, way).check("by hand")
 
 
-@ways("attach-lazy")
+@ways("attach-lazy", "launch-eager")
 def test_clones_are_counted_under_their_own_symbols(tripline, way):
     program = build("clones.c")
-    claimed = record(tripline, way, program).claimed
+    claimed = record(tripline, way, program, "clones").claimed
     if missing := set(claimed) - set(symbols(program)):
         pytest.skip(f"this gcc does not make {missing}")
     counted = dict(tripline.db().rows("SELECT symbol, calls FROM profile WHERE module = 'clones'"))

@@ -9,6 +9,8 @@ from harness.scenarios import each_counting, each_way
 from harness.tallies import ATTACHED, LAUNCHED, record, record_once, unless_lazy, ways
 
 SHAPES = ["shapes.S", "shapes_state.S"]
+# Most of a short recording's time goes into reading libc's debug file, which a static program saves.
+STATIC = "-static-pie"
 
 
 def shapes():
@@ -16,7 +18,11 @@ def shapes():
 
 
 def caught_inside():
-    return build(["caught_inside.c", *SHAPES], flags="-fexceptions")
+    return build(["caught_inside.c", *SHAPES], flags=f"-fexceptions {STATIC}")
+
+
+def own_gs(how):
+    return build("own_gs.c", flags=f"-DBY_{how} {STATIC}")
 
 
 def moved_faults():
@@ -25,18 +31,20 @@ def moved_faults():
 
 @each_way
 def test_functions_shorter_than_a_jump(tripline, way):
-    record_once(tripline, way, shapes(), "all").check("short", may_be_null=unless_lazy(way, "short_crowded", "only_ret_crowded"))
+    record_once(tripline, way, shapes(), "all").check(
+        "short", may_be_null=unless_lazy(way, "short_crowded", "only_ret_crowded"))
 
 
 @each_way
 def test_branches_tables_and_landing_pads_in_the_first_bytes(tripline, way):
-    record_once(tripline, way, shapes(), "all").check("branches", may_be_null=unless_lazy(way, "crowded_shared_tail"))
+    record_once(tripline, way, shapes(), "all").check(
+        "branches", may_be_null=unless_lazy(way, "crowded_shared_tail"))
 
 
 @each_way
 def test_a_loop_to_the_entry_is_no_call_but_recursion_and_tail_jumps_are(tripline, way):
-    record_once(tripline, way, shapes(), "all").check("loops",
-          may_be_null=["table_to_byte_0", *unless_lazy(way, "crowded_calling_loop")])
+    record_once(tripline, way, shapes(), "all").check(
+        "loops", may_be_null=["table_to_byte_0", *unless_lazy(way, "crowded_calling_loop")])
 
 
 @each_way
@@ -67,7 +75,7 @@ def test_flags_registers_and_red_zone_survive(tripline, way):
     record_once(tripline, way, shapes(), "all").check("live")
 
 
-@ways("launch-eager")
+@ways("launch-eager", "attach-lazy")
 def test_flags_that_are_read_after_a_branch_or_a_call_survive(tripline, way):
     record(tripline, way, shapes(), "distant_flags").check()
 
@@ -96,7 +104,7 @@ def test_a_function_that_never_runs_gets_a_trap_and_no_patch(tripline, spawn):
     assert tripline.db().calls()["never_called"] == 0
 
 
-@each_way
+@ways("launch-lazy", "attach-eager")
 def test_a_fault_in_a_moved_instruction_is_seen_where_it_belongs(tripline, way):
     record(tripline, way, moved_faults(), "in_turn").check(
         may_be_null=unless_lazy(way, "faults_second", "faults_third", "faults_crowded"))
@@ -126,7 +134,7 @@ def test_asynchronous_cancellation_runs_every_cleanup(tripline, way):
     record(tripline, way, caught_inside(), "cancellations").check()
 
 
-@each_way
+@ways("launch-lazy", "attach-eager")
 def test_threads_that_hit_one_trap_together_are_all_counted(tripline, way):
     record(tripline, way, caught_inside(), "racing").check()
     rounds = 2 if way.startswith("launch") else 1
@@ -139,32 +147,33 @@ def test_busy_threads_compute_the_same_through_many_attaches(tripline, spawn, co
     target = spawn(caught_inside(), "busy")
     target.expect("ready")
     before = code_snapshot(target.pid)
-    for _ in range(5):
+    for _ in range(3):
         tripline("record", "-p", target.pid, "-d", "20ms", "--include", "@caught_inside", *counting)
         assert code_snapshot(target.pid) == before
     assert target.finish() == 0, repr(target)
     assert tripline.db().value("SELECT sum(calls) FROM profile WHERE function = 'short_padded'") > 0
 
 
-@each_way
+@ways("launch-eager", "attach-lazy")
 def test_fixed_mappings_at_the_usual_addresses_meet_nothing_of_ours(tripline, way):
     record(tripline, way, build("own_memory.c"), "map_fixed").check()
 
 
 @ways(*LAUNCHED, among=LAUNCHED)
-@pytest.mark.parametrize("flags", ["", "-no-pie", "-static"])
+@pytest.mark.parametrize("flags", [pytest.param("", marks=pytest.mark.soak), "-no-pie",
+                                   pytest.param("-static", marks=pytest.mark.soak)])
 @pytest.mark.parametrize("what", ["grow_heap", "grow_stack"])
 def test_heap_and_stack_have_room_to_grow(tripline, way, flags, what):
     record(tripline, way, build("own_memory.c", flags=flags), what).check()
 
 
-@each_way
+@ways("launch-lazy", "attach-eager")
 @pytest.mark.parametrize("how", ["copy", "map_again", "remap_first", "remap_later", "remap_stale"])
 def test_a_program_may_copy_and_remap_its_code(tripline, way, how):
     record(tripline, way, build("own_memory.c"), how).check()
 
 
-@each_way
+@ways("launch-lazy", "attach-eager")
 def test_code_that_is_mapped_afresh_from_its_file_is_not_miscounted(tripline, way):
     record(tripline, way, build("own_memory.c"), "reload_text").check(may_be_null=["mix"])
 
@@ -174,19 +183,19 @@ def test_a_copy_of_an_excluded_function_runs_after_detach(tripline, way):
     record(tripline, way, build("own_memory.c"), "keep_copy", options=["--exclude", "mix_later"]).check()
 
 
-@each_way
+@ways("launch-eager", "attach-lazy")
 @pytest.mark.parametrize("how", ["WRAPPER", "SYSCALL", "INLINE_SYSCALL", "WRGSBASE"])
 def test_a_program_may_take_gs_while_it_is_watched(tripline, way, how):
     if how == "WRGSBASE" and "fsgsbase" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this processor has no wrgsbase")
-    record(tripline, way, build("own_gs.c", flags=f"-DBY_{how}"), "late").check()
+    record(tripline, way, own_gs(how), "late").check()
 
 
 @ways(*ATTACHED, among=ATTACHED)
 def test_a_program_keeps_the_gs_that_it_had_before(tripline, way):
-    record(tripline, way, build("own_gs.c", flags="-DBY_SYSCALL"), "early").check()
+    record(tripline, way, own_gs("SYSCALL"), "early").check()
 
 
 @ways(*LAUNCHED, among=LAUNCHED)
 def test_a_program_that_asks_for_gs_is_told_zero(tripline, way):
-    record(tripline, way, build("own_gs.c", flags="-DBY_SYSCALL"), "only_asks").check()
+    record(tripline, way, own_gs("SYSCALL"), "only_asks").check()

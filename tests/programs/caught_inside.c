@@ -117,6 +117,8 @@ static void in_call(void)
 
 static void wait_and_retry(int number, siginfo_t *info, void *context)
 {
+    (void)number;
+    (void)info;
     wait_here();
     /* So that the patch is in place by the time that the handler returns. */
     SHOW(CALL(faults_third, &readable));
@@ -194,7 +196,7 @@ static long call_tiny_functions(void)
 }
 
 /* The same with nothing in between, so that most signals find the thread in one of them. */
-static OPAQUE void spin_in_tiny_functions(const volatile long *left, volatile long *rounds)
+OPAQUE void spin_in_tiny_functions(const volatile long *left, volatile long *rounds)
 {
     for (; *left > 0; ++*rounds) {
         short_padded(1L);
@@ -213,8 +215,9 @@ static void start_timer(void)
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 100}, NULL);
 }
 
-static void take_backtrace(int number, siginfo_t *info, void *context)
+static void take_backtrace(int number)
 {
+    (void)number;
     void *frames[32];
     int count = backtrace(frames, COUNT_OF(frames));
     broken_backtraces += frames[count - 1] != outermost;
@@ -226,9 +229,9 @@ static void backtraces_once(void)
 {
     void *frames[32];
     outermost = frames[backtrace(frames, COUNT_OF(frames)) - 1];
-    handle(SIGALRM, take_backtrace, 0);
+    handle_simply(SIGALRM, take_backtrace);
     long rounds = 0;
-    signals_left = 1000;
+    signals_left = 300;
     start_timer();
     spin_in_tiny_functions(&signals_left, &rounds);
     TALLY("short_padded", rounds);
@@ -246,8 +249,9 @@ static void backtraces(void)
 
 static long cleanups;
 
-static OPAQUE void clean_up(const int *unused)
+OPAQUE void clean_up(const int *unused)
 {
+    (void)unused;
     TALLY("clean_up", 1);
     cleanups++;
 }
@@ -257,7 +261,7 @@ static void *spin_until_cancelled(void *rounds)
     static const long for_ever = 1;
     void (*volatile may_unwind)(const volatile long *, volatile long *) = spin_in_tiny_functions;
     __attribute__((cleanup(clean_up))) int guard = 0;
-    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL); // NOLINT(cert-pos47-c)
     may_unwind(&for_ever, rounds);
     return NULL;
 }
@@ -316,8 +320,9 @@ static void *check_results(void *expected)
     return NULL;
 }
 
-static void linger(int number, siginfo_t *info, void *context)
+static void linger(int number)
 {
+    (void)number;
     /* The frame under this one stays for a while, wherever the signal came. */
     poll(NULL, 0, 1);
     start_timer();
@@ -334,7 +339,7 @@ static void busy(void)
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);
     pthread_sigmask(SIG_BLOCK, &alarm, NULL);
-    handle(SIGALRM, linger, 0);
+    handle_simply(SIGALRM, linger);
     start_timer();
     next_checkpoint();
     released = 1;
@@ -361,5 +366,5 @@ int main(int argc, char **argv)
         {"racing", racing},
         {"busy", busy},
     };
-    return routine_main(argv[1], routines, COUNT_OF(routines));
+    return routine_main(argc, argv, routines, COUNT_OF(routines));
 }

@@ -48,7 +48,7 @@ static void clones(void)
     run_twice(clones_once);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    return routine_main("clones", &(struct routine){"clones", clones}, 1);
+    return routine_main(argc, argv, &(struct routine){"clones", clones}, 1);
 }

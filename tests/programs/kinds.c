@@ -39,8 +39,9 @@ OPAQUE long has_frameless_cold_part(long n)
 
 static sigjmp_buf escape;
 
-static void leave_trap(int number, siginfo_t *info, void *context)
+static void leave_trap(int number)
 {
+    (void)number;
     siglongjmp(escape, 1);
 }
 
@@ -48,7 +49,7 @@ static void cold_parts(long n)
 {
     SHOW(CALL(has_cold_part, n));
     TALLY("complain", n % 3 ? 0 : 2);
-    handle(SIGILL, leave_trap, 0);
+    handle_simply(SIGILL, leave_trap);
     if (!sigsetjmp(escape, 1))
         SHOW(CALL(has_frameless_cold_part, n));
 }
@@ -57,11 +58,12 @@ static void cold_parts(long n)
 
 OPAQUE int in_clone(void *argument)
 {
-    return 7;
+    return argument ? 0 : 7;
 }
 
-OPAQUE void on_signal(int number, siginfo_t *info, void *context)
+OPAQUE void on_signal(int number)
 {
+    (void)number;
     void *frames[32];
     sink += backtrace(frames, COUNT_OF(frames));
 }
@@ -71,11 +73,11 @@ static void false_entries(long n)
     static _Alignas(16) char stack[1 << 16];
     SHOW(status_of(CALL(clone, in_clone, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL)));
     TALLY("in_clone", 1);
-    handle(SIGUSR1, on_signal, 0);
+    handle_simply(SIGUSR1, on_signal);
     raise(SIGUSR1);
     TALLY("on_signal", 1);
     SHOW(sink);
-    SHOW(CALL(a64l, "tripline"));
+    SHOW(CALL(a64l, "tripline") + n);
 }
 
 /* Names */
@@ -236,5 +238,5 @@ int main(int argc, char **argv)
 {
     static const struct routine routines[] = {{"all", all_parts}, {"strings", strings}};
     arguments = argv;
-    return routine_main(argv[1], routines, COUNT_OF(routines));
+    return routine_main(argc, argv, routines, COUNT_OF(routines));
 }

@@ -78,7 +78,7 @@ static void *fault_now_and_then(void *unused)
         TALLY("faults_third", 1);
         MUST(survive(faults_first) + survive(faults_third) == (reaction == SKIP ? 201 : 2 * readable + 1));
     }
-    return NULL;
+    return unused;
 }
 
 static void react_in_every_way(void)
@@ -109,5 +109,5 @@ int main(int argc, char **argv)
     handle(SIGSEGV, on_fault, SA_NODEFER);
     handle(SIGFPE, on_fault, SA_NODEFER);
     handle(SIGILL, on_fault, SA_NODEFER);
-    return routine_main(argv[1], routines, COUNT_OF(routines));
+    return routine_main(argc, argv, routines, COUNT_OF(routines));
 }

@@ -12,7 +12,7 @@ int arch_prctl(int code, void *address);
 
 static long *area;
 
-static OPAQUE void set_gs(void *base)
+OPAQUE void set_gs(void *base)
 {
 #if defined(BY_WRAPPER)
     arch_prctl(ARCH_SET_GS, base);
@@ -105,5 +105,5 @@ int main(int argc, char **argv)
 {
     static const struct routine routines[] = {{"early", early}, {"late", late}, {"only_asks", only_asks}};
     area = map_anywhere(AREA_BYTES, PROT_READ | PROT_WRITE);
-    return routine_main(argv[1], routines, COUNT_OF(routines));
+    return routine_main(argc, argv, routines, COUNT_OF(routines));
 }

@@ -126,6 +126,8 @@ static struct {
 
 static int find_text(struct dl_phdr_info *program, size_t size, void *unused)
 {
+    (void)size;
+    (void)unused;
     for (int i = 0; i < program->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
@@ -215,5 +217,5 @@ int main(int argc, char **argv)
         {"remap_stale", remap_stale}, {"reload_text", reload_text},
     };
     dl_iterate_phdr(find_text, NULL);
-    return routine_main(argv[1], routines, COUNT_OF(routines));
+    return routine_main(argc, argv, routines, COUNT_OF(routines));
 }

@@ -161,5 +161,5 @@ int main(int argc, char **argv)
 {
     static const struct routine routines[] = {
         {"all", all_parts}, {"distant_flags", distant_flags}, {"hot", hot_trap}};
-    return routine_main(argv[1], routines, COUNT_OF(routines));
+    return routine_main(argc, argv, routines, COUNT_OF(routines));
 }

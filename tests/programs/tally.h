@@ -86,6 +86,11 @@ static inline void handle(int number, void (*handler)(int, siginfo_t *, void *),
     MUST(sigaction(number, &action, NULL) == 0);
 }
 
+static inline void handle_simply(int number, void (*handler)(int))
+{
+    MUST(sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL) == 0);
+}
+
 static inline void *map_anywhere(size_t size, int access)
 {
     void *memory = mmap(NULL, size, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -93,14 +98,15 @@ static inline void *map_anywhere(size_t size, int access)
     return memory;
 }
 
-/* Runs the routine of that name, which passes both checkpoints. */
-static inline int routine_main(const char *name, const struct routine *routines, size_t count)
+/* Runs the routine that the first argument names, which passes both checkpoints. */
+static inline int routine_main(int argc, char **argv, const struct routine *routines, size_t count)
 {
     static char buffer[BUFSIZ];
+    MUST(argc > 1);
     setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
     tally = map_anywhere(sizeof *tally, PROT_READ | PROT_WRITE);
     const struct routine *routine = routines;
-    while (strcmp(routine->name, name) != 0)
+    while (strcmp(routine->name, argv[1]) != 0)
         MUST(++routine < routines + count);
     routine->run();
     print_tallies();
