@@ -46,6 +46,17 @@ bool event_is_cycles(const struct event *event)
     return event->attr.type == PERF_TYPE_HARDWARE && (uint32_t)event->attr.config == PERF_COUNT_HW_CPU_CYCLES;
 }
 
+bool event_is_breakpoint(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_BREAKPOINT;
+}
+
+bool event_takes_counter(const struct event *event)
+{
+    return event->attr.type != PERF_TYPE_SOFTWARE && event->attr.type != PERF_TYPE_TRACEPOINT &&
+           !event_is_breakpoint(event);
+}
+
 bool event_has_data_address(const struct event *event)
 {
     if (event->attr.type == PERF_TYPE_BREAKPOINT)
@@ -69,6 +80,10 @@ void event_variant_apply(const struct event_variant *variant, struct perf_event_
 
 bool event_fit_cpu(const struct event *event, int cpu, struct perf_event_attr *attr)
 {
+    if (event->variable) {
+        attr->bp_addr = event->attr.bp_addr;
+        attr->bp_len = event->attr.bp_len;
+    }
     VEC_EACH (variant, &event->variants)
         VEC_EACH (served, &variant->cpus)
             if (*served == cpu) {

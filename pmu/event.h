@@ -51,11 +51,15 @@ size_t events_group_size(const event_vec *events, size_t leader);
 /* Whether it counts nanoseconds of CPU time. */
 bool event_is_clock(const struct event *event);
 bool event_is_cycles(const struct event *event);
+/* Whether it needs one of a PMU's counters, for which events may have to take turns. */
+bool event_takes_counter(const struct event *event);
+bool event_is_breakpoint(const struct event *event);
 /* Whether PERF_SAMPLE_ADDR tells what it touched. A precise event that touched nothing gives 0. */
 bool event_has_data_address(const struct event *event);
 
 void event_variant_apply(const struct event_variant *variant, struct perf_event_attr *attr);
-/* Turns a copy of the event's `attr` into the one for this CPU. False if the event does not exist there. */
+/* Turns a copy of the event's `attr` into the one for this CPU, with a breakpoint's latest address. False if
+ * the event does not exist there. */
 bool event_fit_cpu(const struct event *event, int cpu, struct perf_event_attr *attr);
 
 /* A close-on-exec descriptor, or -1 and errno. `tid` 0 is the caller, and `cpu` -1 is any. */

@@ -241,7 +241,7 @@ struct tally meter_read(const struct meter *meter, size_t event)
         struct tally part = {0};
         /* A pinned event that lost its counter gives nothing. */
         if (read(dial->fd, &part, sizeof part) != sizeof part)
-            return (struct tally){.enabled_ns = 1};
+            return TALLY_UNKNOWN;
         if (dial->tid != tid) {
             tally_add(&total, split_tally_total(&split));
             split = (struct split_tally){0};

@@ -22,29 +22,19 @@ void passes_free(struct passes *passes)
     VEC_FREE(&passes->origins);
 }
 
-static bool has_type(const struct event *events, size_t count, bool (*is_wanted)(uint32_t))
+static bool has_any(const struct event *events, size_t count, bool (*is_wanted)(const struct event *))
 {
     for (size_t i = 0; i < count; i++)
-        if (is_wanted(events[i].attr.type))
+        if (is_wanted(&events[i]))
             return true;
     return false;
-}
-
-static bool is_breakpoint(uint32_t type)
-{
-    return type == PERF_TYPE_BREAKPOINT;
-}
-
-static bool takes_counter(uint32_t type)
-{
-    return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT && type != PERF_TYPE_BREAKPOINT;
 }
 
 static bool breakpoints_fit(const event_vec *picked)
 {
     AUTO_VEC event_vec breakpoints = {0};
     VEC_EACH (event, picked)
-        if (is_breakpoint(event->attr.type))
+        if (event_is_breakpoint(event))
             VEC_PUSH(&breakpoints, *event);
     const struct event *culprit = NULL;
     return trial_open_together(breakpoints.items, breakpoints.count, &culprit) != ENOSPC;
@@ -57,7 +47,7 @@ static bool add_group(struct passes *passes, size_t first, size_t size)
         VEC_PUSH(&passes->picked, passes->events->items[i]);
         VEC_PUSH(&passes->origins, i);
     }
-    if (!before || !passes->may_split || !has_type(&passes->events->items[first], size, is_breakpoint) ||
+    if (!before || !passes->may_split || !has_any(&passes->events->items[first], size, event_is_breakpoint) ||
         breakpoints_fit(&passes->picked))
         return true;
     passes->picked.count = passes->origins.count = before;
@@ -79,7 +69,7 @@ void passes_pick(struct passes *passes)
         memset(passes->is_done, false, events->count);
     for (size_t first = 0, size = 0, rivals = 0; first < events->count; first += size) {
         size = events_group_size(events, first);
-        bool is_rival = has_type(&events->items[first], size, takes_counter);
+        bool is_rival = has_any(&events->items[first], size, event_takes_counter);
         if (!passes->is_done[first] && (!is_rival || rivals < passes->room) && add_group(passes, first, size))
             rivals += is_rival;
     }
@@ -91,14 +81,14 @@ void passes_judge(struct passes *passes, const struct tally *tallies)
     size_t rivals = 0;
     double shares = 0;
     for (size_t first = 0; first < picked->count; first += events_group_size(picked, first))
-        if (has_type(&picked->items[first], events_group_size(picked, first), takes_counter)) {
+        if (has_any(&picked->items[first], events_group_size(picked, first), event_takes_counter)) {
             rivals++;
             shares += tally_has_value(tallies[first]) ? 1 / tally_factor(tallies[first]) : 0;
         }
     for (size_t first = 0, size = 0; first < picked->count; first += size) {
         size = events_group_size(picked, first);
         bool is_done = !passes->may_split || !tally_is_scaled(tallies[first]) || rivals <= 1 ||
-                       !has_type(&picked->items[first], size, takes_counter);
+                       !has_any(&picked->items[first], size, event_takes_counter);
         for (size_t i = first; i < first + size; i++)
             passes->is_done[passes->origins.items[i]] = is_done;
         size_t fit = shares < 1 ? 1 : (size_t)(shares + SHARE_SLACK);

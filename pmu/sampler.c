@@ -8,6 +8,7 @@
 #include "pmu/cpu_share.h"
 #include "pmu/overlap.h"
 #include "pmu/pump.h"
+#include "pmu/stream.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -16,12 +17,6 @@
 
 #define BUSY_FREQUENCY 5000
 #define MAX_LISTINGS 8
-#define READ_FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, since Linux 6.0 */
-
-struct stream {
-    int fd;
-    uint32_t event;
-};
 
 struct sampler {
     const struct choice *choice;
@@ -30,9 +25,11 @@ struct sampler {
     VEC(struct perf_event_attr) attrs; /* by event */
     struct rings rings;
     struct pump *pump; /* or NULL */
-    VEC(struct stream) streams;
-    VEC(int) cpu_timers;    /* one for each first thread */
-    struct map event_of_id; /* the kernel's id of a stream -> its event */
+    stream_vec streams;
+    VEC(struct tally) tallies; /* by event */
+    bool only_threads;         /* inherit the events */
+    VEC(int) cpu_timers;       /* one for each first thread */
+    struct map event_of_id;    /* the kernel's id of a stream -> its event */
     bool may_overlap;
     struct overlap overlap;
     pid_t pid;
@@ -55,23 +52,13 @@ bool sampler_can_see_waits(void)
     return fd >= 0;
 }
 
-static bool kernel_counts_losses(void)
-{
-    const struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
-                                         .config = PERF_COUNT_SW_DUMMY,
-                                         .exclude_kernel = true,
-                                         .read_format = READ_FORMAT_LOST};
-    AUTO_CLOSE int fd = event_open(&attr, 0, -1);
-    return fd >= 0;
-}
-
-static struct perf_event_attr sampling_attr(const struct event *event, bool count_losses)
+static struct perf_event_attr sampling_attr(const struct event *event, uint64_t read_format)
 {
     struct perf_event_attr attr = event->attr;
     /* Given a fixed period and asked to report it, a software event samples every single occurrence. */
     attr.sample_type = RECORD_SAMPLE_TYPE | (attr.freq ? PERF_SAMPLE_PERIOD : 0);
     attr.sample_type |= event_has_data_address(event) ? PERF_SAMPLE_ADDR : 0;
-    attr.read_format = count_losses ? READ_FORMAT_LOST : 0;
+    attr.read_format = read_format;
     attr.sample_id_all = attr.inherit = attr.use_clockid = true;
     attr.clockid = CLOCK_MONOTONIC;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = event->is_time_base;
@@ -87,14 +74,17 @@ static bool is_busy(const struct event *event)
 
 static void make_attrs(struct sampler *sampler)
 {
-    bool count_losses = kernel_counts_losses();
+    uint64_t read_format = stream_read_format();
+    sampler->only_threads = sampler->options.no_children && stream_can_leave_out_children();
     VEC_EACH (event, &sampler->events) {
-        struct perf_event_attr attr = sampling_attr(*event, count_losses);
+        struct perf_event_attr attr = sampling_attr(*event, read_format);
         attr.mmap_data = attr.mmap && sampler->options.data_mappings;
         if (*event == &switches)
             stacks_request_kernel(&attr);
         stacks_request(&attr, sampler->options.stacks, is_busy(*event), sampler->rings.all.items[0].size);
+        attr.inherit_thread = sampler->only_threads;
         VEC_PUSH(&sampler->attrs, attr);
+        VEC_PUSH(&sampler->tallies, (struct tally){0});
     }
 }
 
@@ -133,6 +123,7 @@ void sampler_free(struct sampler *sampler)
     VEC_FREE(&sampler->events);
     VEC_FREE(&sampler->attrs);
     VEC_FREE(&sampler->streams);
+    VEC_FREE(&sampler->tallies);
     VEC_FREE(&sampler->cpu_timers);
     map_free(&sampler->event_of_id);
     overlap_free(&sampler->overlap);
@@ -175,19 +166,46 @@ static struct error *cannot_open(const struct sampler *sampler, const char *name
                            "cannot sample process %d: it is another user's, or has changed its privileges; "
                            "run tripline as root",
                            sampler->pid);
+    if (code == ENOSPC)
+        return error_coded(code,
+                           "cannot sample %s in process %d: something else has the processor's breakpoints",
+                           name, sampler->pid);
     return error_coded(code, "cannot sample %s in process %d: %s", name, sampler->pid, strerror(code));
 }
 
+static struct error *open_witness(struct sampler *sampler, uint32_t event, pid_t tid, int cpu, bool at_exec)
+{
+    const struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_DUMMY,
+                                         .read_format = TALLY_READ_FORMAT,
+                                         .inherit = true,
+                                         .inherit_thread = sampler->only_threads,
+                                         .exclude_kernel = true,
+                                         .disabled = at_exec,
+                                         .enable_on_exec = at_exec};
+    int fd = event_open(&attr, tid, cpu);
+    if (fd < 0)
+        return cannot_open(sampler, sampler->events.items[event]->name);
+    VEC_PUSH(&sampler->streams, (struct stream){.fd = fd, .event = event, .tid = tid, .is_witness = true});
+    return NULL;
+}
+
+/* `leader` is -1 before the first of a group. */
 static struct error *open_stream(struct sampler *sampler, uint32_t event, pid_t tid, const struct ring *ring,
-                                 bool at_exec)
+                                 bool at_exec, int *leader)
 {
     struct perf_event_attr attr = sampler->attrs.items[event];
+    if (!event_fit_cpu(sampler->events.items[event], ring->cpu, &attr))
+        return tid < 0 ? NULL : open_witness(sampler, event, tid, ring->cpu, at_exec);
     attr.disabled = attr.enable_on_exec = at_exec;
     attr.inherit = tid != EVERY_PROCESS;
+    attr.inherit_thread &= attr.inherit;
     attr.exclude_idle |= tid == EVERY_PROCESS && event_is_clock(sampler->events.items[event]);
-    int fd = event_open(&attr, tid, ring->cpu);
+    int fd = event_open_in_group(&attr, tid, ring->cpu, *leader);
     if (fd >= 0)
-        VEC_PUSH(&sampler->streams, (struct stream){.fd = fd, .event = event});
+        VEC_PUSH(&sampler->streams, (struct stream){.fd = fd, .event = event, .tid = tid});
+    if (*leader < 0)
+        *leader = fd;
     uint64_t id = 0;
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
         ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
@@ -198,17 +216,38 @@ static struct error *open_stream(struct sampler *sampler, uint32_t event, pid_t 
     return NULL;
 }
 
+/* Opens the groups that have a breakpoint on a name, or else the others. */
+static struct error *open_groups(struct sampler *sampler, pid_t tid, bool at_exec, bool with_variables)
+{
+    const event_vec *chosen = &sampler->choice->events;
+    for (uint32_t first = 0, end = 0; first < sampler->events.count; first = end) {
+        end = first + (first < chosen->count ? (uint32_t)events_group_size(chosen, first) : 1);
+        bool has_variable = false;
+        for (uint32_t event = first; event < end; event++)
+            has_variable |= sampler->events.items[event]->variable != NULL;
+        if (has_variable != with_variables)
+            continue;
+        VEC_EACH (ring, &sampler->rings.all) {
+            int leader = -1;
+            for (uint32_t event = first; event < end; event++)
+                TRY(open_stream(sampler, event, tid, ring, at_exec, &leader));
+        }
+    }
+    return NULL;
+}
+
 static struct error *open_thread(struct sampler *sampler, pid_t tid, bool at_exec)
 {
-    for (uint32_t event = 0; event < sampler->attrs.count; event++)
-        VEC_EACH (ring, &sampler->rings.all)
-            TRY(open_stream(sampler, event, tid, ring, at_exec));
+    TRY(open_groups(sampler, tid, at_exec, false));
+    if (!at_exec)
+        TRY(open_groups(sampler, tid, false, true));
     if (tid == EVERY_PROCESS)
         return NULL;
     /* A clock that only counts does so in both modes, whatever it is told to exclude. */
     const struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
                                           .config = PERF_COUNT_SW_TASK_CLOCK,
                                           .inherit = true,
+                                          .inherit_thread = sampler->only_threads,
                                           .exclude_kernel = true,
                                           .disabled = at_exec,
                                           .enable_on_exec = at_exec};
@@ -259,10 +298,14 @@ struct error *sampler_start(struct sampler *sampler, pid_t pid, bool at_exec)
     return NULL;
 }
 
+struct error *sampler_start_watching(struct sampler *sampler)
+{
+    return open_groups(sampler, sampler->pid, false, true);
+}
+
 void sampler_stop(struct sampler *sampler)
 {
-    VEC_EACH (stream, &sampler->streams)
-        ioctl(stream->fd, PERF_EVENT_IOC_DISABLE, 0);
+    streams_stop(&sampler->streams);
     VEC_EACH (fd, &sampler->cpu_timers)
         ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
@@ -321,33 +364,44 @@ void sampler_drain(struct sampler *sampler, sampler_visitor *visit, void *contex
     overlap_end_pass(&sampler->overlap);
 }
 
-struct reading {
-    uint64_t value, lost;
-};
-
-static struct reading read_counter(int fd)
+static uint64_t read_timer(int fd)
 {
-    struct reading reading = {0};
-    return read(fd, &reading, sizeof reading) > 0 ? reading : (struct reading){0};
+    uint64_t ns = 0;
+    return read(fd, &ns, sizeof ns) > 0 ? ns : 0;
+}
+
+static bool may_take_turns(const struct sampler *sampler)
+{
+    VEC_EACH (event, &sampler->choice->events)
+        if (event_takes_counter(event))
+            return true;
+    return !event_is_clock(choice_time_base(sampler->choice));
 }
 
 void sampler_measure(struct sampler *sampler, bool is_last)
 {
     cpu_share_update(&sampler->share);
-    /* Reading takes a system call for every stream, and a clock needs no scaling meanwhile. */
-    if (!is_last && event_is_clock(choice_time_base(sampler->choice)))
+    /* Reading takes a system call for every stream, and software events need no scaling meanwhile. */
+    if (!is_last && !may_take_turns(sampler))
         return;
-    sampler->totals.counted = sampler->totals.cpu_ns = sampler->lost_by_count = 0;
-    VEC_EACH (stream, &sampler->streams) {
-        struct reading reading = read_counter(stream->fd);
-        sampler->lost_by_count += reading.lost;
-        if (sampler->events.items[stream->event]->is_time_base)
-            sampler->totals.counted += reading.value;
-    }
+    sampler->lost_by_count = streams_read(&sampler->streams, sampler->tallies.items, sampler->tallies.count);
+    sampler->totals.counted =
+        sampler->tallies.items[choice_time_base(sampler->choice) - sampler->choice->events.items].raw;
+    sampler->totals.cpu_ns = 0;
     VEC_EACH (fd, &sampler->cpu_timers)
-        sampler->totals.cpu_ns += read_counter(*fd).value;
+        sampler->totals.cpu_ns += read_timer(*fd);
     if (sampler->pid == EVERY_PROCESS)
         sampler->totals.cpu_ns = cpu_share_ns(&sampler->share);
+}
+
+struct tally sampler_tally(const struct sampler *sampler, size_t event)
+{
+    return sampler->tallies.items[event];
+}
+
+bool sampler_has_totals(const struct sampler *sampler)
+{
+    return !sampler->may_overlap && sampler->only_threads == sampler->options.no_children;
 }
 
 struct sampler_totals sampler_totals(const struct sampler *sampler)

@@ -5,6 +5,7 @@
 #include "pmu/record.h"
 #include "pmu/sieve.h"
 #include "pmu/stacks.h"
+#include "pmu/tally.h"
 
 /* In place of a process's id. */
 #define EVERY_PROCESS (-1)
@@ -17,6 +18,7 @@ struct sampler_options {
     bool pumped;         /* empty the rings in the background, from sampler_start() on */
     bool data_mappings;  /* report those that are not executable too */
     struct sieve *sieve; /* or NULL. It must outlive the sampler */
+    bool no_children;    /* leave out the processes that it starts, where the kernel can */
 };
 
 struct sampler_totals {
@@ -43,6 +45,9 @@ void sampler_free(struct sampler *sampler);
 
 /* Starts at once, or at the process's next exec. Its threads may be running. `pid` may be EVERY_PROCESS. */
 struct error *sampler_start(struct sampler *sampler, pid_t pid, bool at_exec) MUST_CHECK;
+/* After an exec: starts the groups with breakpoints on names, which the choice now has addresses for. The
+ * process has one thread. */
+struct error *sampler_start_watching(struct sampler *sampler) MUST_CHECK;
 void sampler_stop(struct sampler *sampler);
 
 int sampler_poll_fd(const struct sampler *sampler);
@@ -51,3 +56,7 @@ void sampler_drain(struct sampler *sampler, sampler_visitor *visit, void *contex
 /* Now and then, and once at the end. */
 void sampler_measure(struct sampler *sampler, bool is_last);
 struct sampler_totals sampler_totals(const struct sampler *sampler);
+/* Of one of the choice's events, as of the last sampler_measure(). */
+struct tally sampler_tally(const struct sampler *sampler, size_t event);
+/* False if the tallies hold some threads twice, or children that were not wanted. */
+bool sampler_has_totals(const struct sampler *sampler);

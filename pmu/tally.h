@@ -12,6 +12,8 @@ struct tally {
     uint64_t raw, enabled_ns, running_ns;
 };
 
+#define TALLY_UNKNOWN ((struct tally){.enabled_ns = 1})
+
 /* One thread's event that has a descriptor for each CPU. Each is enabled whenever the thread runs, but
  * running only while that is on its CPU. All zeroes is an empty one. */
 struct split_tally {

@@ -50,6 +50,10 @@ struct error *recorder_begin(struct recorder *recorder, struct store *store, pid
 /* Opens the perf events, if those are used. A launched process is about to exec, and is sampled from then on.
  * An attached one is stopped if there is a controller, so this is quick. */
 struct error *recorder_start_sampling(struct recorder *recorder) MUST_CHECK;
+/* Whether it has breakpoints on names. A launched command must then be held when its libraries are mapped,
+ * for recorder_start_watching(). */
+bool recorder_has_variables(const struct recorder *recorder);
+struct error *recorder_start_watching(struct recorder *recorder) MUST_CHECK;
 /* Samples outside the window are dropped. */
 void recorder_open_window(struct recorder *recorder, uint64_t time_ns);
 void recorder_close_window(struct recorder *recorder, uint64_t time_ns);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "tracer/gate.h"
 #include "tracer/job.h"
 #include "tracer/launch.h"
 #include "tracer/link.h"
@@ -101,6 +102,18 @@ static void open_window(struct recording *recording, uint64_t time_ns)
         options->armed(recording->job.target, recording->command);
 }
 
+static struct error *release(struct recording *recording)
+{
+    if (recording->link.controller || !recorder_has_variables(recording->recorder))
+        return launch_release(&recording->launch);
+    TRY(gate_release_and_hold(&recording->launch));
+    struct error *error = recorder_start_watching(recording->recorder);
+    if (error)
+        kill(recording->job.target, SIGKILL);
+    gate_open(recording->job.target);
+    return error;
+}
+
 /* The target is stopped, or has yet to exec. */
 static void start_sampling(struct recording *recording)
 {
@@ -111,15 +124,17 @@ static void start_sampling(struct recording *recording)
         link_order(&recording->link, ORDER_GO);
     else
         open_window(recording, clock_now_ns());
-    struct error *error = recording->options->command ? launch_release(&recording->launch) : NULL;
+    struct error *error = recording->options->command ? release(recording) : NULL;
     recording->is_void |= error != NULL;
     fail(recording, error);
 }
 
 /* None of the command's own code has run, and a recording of it would hold nothing that was asked for. */
-static void on_loaded(struct recording *recording)
+static void on_loaded(struct recording *recording, bool is_complete)
 {
-    struct error *error = check_patterns(recording, false);
+    struct error *error = is_complete ? check_patterns(recording, false) : NULL;
+    if (!error)
+        error = recorder_start_watching(recording->recorder);
     if (error) {
         kill(recording->job.target, SIGKILL);
         recording->is_void = true;
@@ -148,7 +163,8 @@ static void on_message(struct recording *recording, const struct message *messag
         open_window(recording, message->time_ns);
         break;
     case MESSAGE_LOADED:
-        on_loaded(recording);
+    case MESSAGE_LOADING:
+        on_loaded(recording, message->type == MESSAGE_LOADED);
         break;
     case MESSAGE_TICK:
         recording->settled_ns = message->time_ns;
@@ -257,11 +273,17 @@ static struct error *start_controller(struct recording *recording)
         .launched = options->command != NULL,
         .confirm_loaded = options->selection.include.count || options->selection.exclude.count ||
                           options->recorder.filters.count,
+        .hold_loaded = options->command && recorder_has_variables(recording->recorder),
         .timer_period_ns = recorder_timer_period_ns(recording->recorder),
         .timer_samples = recorder_sampling(recording->recorder) == SAMPLING_TIMER,
         .timer_waits = off_cpu == OFF_CPU_TIMER,
         .timer_stacks = options->recorder.stacks != STACKS_NONE,
     };
+    if (recording->controller.hold_loaded && recording->controller.timer_period_ns &&
+        options->recorder.counting == COUNTING_NONE)
+        return error_new(
+            "without root, --off-cpu with --no-count cannot aim a breakpoint in a command that it "
+            "starts; leave out one of them, or attach with -p");
     /* perf sees a wait only if it sees its beginning. After the stop at attach, every wait begins anew. */
     bool must_stop = off_cpu == OFF_CPU_PERF && !options->command;
     return options->recorder.counting != COUNTING_NONE || recording->controller.timer_period_ns || must_stop

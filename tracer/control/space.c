@@ -80,9 +80,10 @@ void space_confirm_loaded(struct space *space)
 {
     struct controller *controller = space->controller;
     controller->root = 0;
-    if (!controller->options->confirm_loaded || modules_may_grow(space))
+    bool confirms = controller->options->confirm_loaded && !modules_may_grow(space);
+    if (!confirms && !controller->options->hold_loaded)
         return;
-    outbox_signal(controller, MESSAGE_LOADED);
+    outbox_signal(controller, confirms ? MESSAGE_LOADED : MESSAGE_LOADING);
     controller->stop_ordered |= !outbox_await_go(controller);
 }
 

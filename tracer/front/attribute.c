@@ -32,6 +32,20 @@ static void find(struct replay *replay, struct process *process, const struct re
     }
 }
 
+/* The access is the program's, even where the next instruction is a stub's. After a jump or a call through
+ * the variable, the instruction before is some other function's, and only the destination is known. */
+static void blame_access(struct spot *spot)
+{
+    if (spot->kind != SPOT_MODULE)
+        return;
+    spot->is_overhead = false;
+    struct place before = module_place(spot->module, ELF_ADDR(spot->address.value - 1));
+    if (before.function == spot->place.function) {
+        spot->place = before;
+        spot->is_return = true;
+    }
+}
+
 static stack_ref write_stack(struct replay *replay, const struct record_stack *stack, struct finding *finding)
 {
     struct framer *framer = &replay->framer;
@@ -56,6 +70,8 @@ void replay_sample(struct replay *replay, const struct record *record)
     struct process *process = tasks_process(&replay->tasks, record->pid);
     struct finding finding;
     find(replay, process, sample, &finding);
+    if (replay->are_watches.items[sample->event])
+        blame_access(&finding.spot);
     const struct spot *spot = &finding.spot;
     if (!function_keeps_sample(spot->place.function, spot->address, spot->bias))
         return;

@@ -3,8 +3,10 @@
 #include "tracer/recorder.h"
 
 #include "base/clock.h"
+#include "pmu/breakpoint.h"
 #include "pmu/sampler.h"
 #include "tracer/front/match.h"
+#include "tracer/front/metering.h"
 
 #include <inttypes.h>
 
@@ -20,6 +22,7 @@ struct recorder {
     const struct recorder_options *options;
     struct choice choice;
     struct sampler *sampler; /* NULL unless perf events are used */
+    struct metering metering;
     enum session_off_cpu off_cpu;
     struct timeline timeline;
     struct replay replay;
@@ -40,6 +43,7 @@ static struct error *create_sampler(struct recorder *recorder)
                                                 [STACKS_FP] = STACK_METHOD_CHAIN};
     const struct sampler_options options = {.stacks = methods[recorder->options->stacks],
                                             .waits = recorder->off_cpu == OFF_CPU_PERF,
+                                            .no_children = !recorder->options->children,
                                             .pumped = true};
     return sampler_create(&recorder->choice, options, &recorder->sampler);
 }
@@ -70,6 +74,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 {
     struct recorder *made = NEW(struct recorder);
     made->options = options;
+    made->metering.choice = &made->choice;
     replay_init(&made->replay, options->children, options->sample ? options->stacks : STACKS_NONE);
     struct error *error = options->sample ? choose_sampler(made) : NULL;
     if (error)
@@ -84,6 +89,7 @@ void recorder_free(struct recorder *recorder)
     if (!recorder)
         return;
     sampler_free(recorder->sampler);
+    metering_free(&recorder->metering);
     choice_free(&recorder->choice);
     happenings_free(&recorder->timeline.waiting);
     replay_free(&recorder->replay);
@@ -139,6 +145,10 @@ static void add_events(struct recorder *recorder)
                                       .frequency = event->attr.freq ? event->attr.sample_freq : 0,
                                       .period = event->attr.freq ? 0 : event->attr.sample_period};
         VEC_PUSH(&recorder->replay.events, writer_add_event(ledger->writer, &row));
+        VEC_PUSH(&recorder->replay.are_watches, event_is_breakpoint(event) && event_has_data_address(event));
+        if (event_is_breakpoint(event) && !event_has_data_address(event) && !ledger->why_no_counts)
+            ledger_note(ledger, "%s is exact only with --no-count, as counting moves instructions",
+                        event->name);
     }
     if (recorder->choice.use_timer)
         ledger_note(ledger, "%s", recorder->choice.notice);
@@ -171,6 +181,8 @@ struct error *recorder_begin(struct recorder *recorder, struct store *store, pid
     if (options->counting == COUNTING_NONE || !controller)
         replay->ledger.why_no_counts =
             options->counting == COUNTING_NONE ? "--no-count" : "it was not traced";
+    if (attached)
+        TRY(events_resolve(&recorder->choice.events, pid));
     TRY(writer_begin(store, &session, &replay->ledger.writer));
     recorder->controller = controller;
     recorder->attached = attached;
@@ -187,12 +199,28 @@ struct error *recorder_start_sampling(struct recorder *recorder)
     struct replay *replay = &recorder->replay;
     if (recorder->sampler)
         TRY(sampler_start(recorder->sampler, replay->tasks.root, !recorder->attached));
+    TRY(metering_start(&recorder->metering, (struct meter_target){.pid = replay->tasks.root,
+                                                                  .at_exec = !recorder->attached,
+                                                                  .children = recorder->options->children}));
     /* After the events are open, so that no thread or mapping falls between the two. */
     if (recorder->attached && recorder->sampler)
         tasks_find_threads(&replay->tasks);
     if (recorder->attached)
         map_root(replay);
     return NULL;
+}
+
+bool recorder_has_variables(const struct recorder *recorder)
+{
+    return events_have_variables(&recorder->choice.events);
+}
+
+struct error *recorder_start_watching(struct recorder *recorder)
+{
+    if (!recorder_has_variables(recorder))
+        return NULL;
+    TRY(events_resolve(&recorder->choice.events, recorder->replay.tasks.root));
+    return sampler_start_watching(recorder->sampler);
 }
 
 void recorder_open_window(struct recorder *recorder, uint64_t time_ns)
@@ -204,6 +232,9 @@ void recorder_close_window(struct recorder *recorder, uint64_t time_ns)
 {
     if (time_ns < recorder->replay.window_end_ns)
         recorder->replay.window_end_ns = time_ns;
+    if (recorder->sampler)
+        sampler_stop(recorder->sampler);
+    metering_stop(&recorder->metering);
 }
 
 int recorder_poll_fd(const struct recorder *recorder)
@@ -244,8 +275,12 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
 {
     struct replay *replay = &recorder->replay;
     recorder_drain(recorder);
+    if (recorder->sampler)
+        sampler_measure(recorder->sampler, is_last);
     CLEANUP(happenings_free) happening_vec due = timeline_take(&recorder->timeline, time_ns);
     for (size_t i = 0; i < due.count; i++) {
+        if (!due.items[i].message && due.items[i].record.type == RECORD_SAMPLE)
+            metering_scale(&recorder->metering, recorder->sampler, &due.items[i].record.sample);
         replay_happening(replay, &due.items[i]);
         if (i % 256 == 0)
             recorder_drain(recorder);
@@ -259,7 +294,7 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
     recorder_drain(recorder);
 }
 
-static struct session_progress measure_progress(struct recorder *recorder, uint64_t time_ns, bool is_last)
+static struct session_progress measure_progress(struct recorder *recorder, uint64_t time_ns)
 {
     const struct replay *replay = &recorder->replay;
     uint64_t end_ns = time_ns < replay->window_end_ns ? time_ns : replay->window_end_ns;
@@ -268,9 +303,10 @@ static struct session_progress measure_progress(struct recorder *recorder, uint6
         .ns_per_unit = 1};
     if (!recorder->sampler)
         return progress;
-    sampler_measure(recorder->sampler, is_last);
     struct sampler_totals totals = sampler_totals(recorder->sampler);
-    progress.ns_per_unit = totals.ns_per_unit;
+    /* Cycles are scaled to the CPU time, which makes up for missed turns by itself. */
+    if (!event_is_clock(choice_time_base(&recorder->choice)))
+        progress.ns_per_unit = totals.ns_per_unit / metering_time_factor(&recorder->metering);
     progress.lost_samples = totals.lost;
     return progress;
 }
@@ -278,7 +314,7 @@ static struct session_progress measure_progress(struct recorder *recorder, uint6
 struct error *recorder_commit(struct recorder *recorder, uint64_t time_ns)
 {
     work_through(recorder, time_ns, false);
-    struct session_progress progress = measure_progress(recorder, time_ns, false);
+    struct session_progress progress = measure_progress(recorder, time_ns);
     return writer_commit(recorder->replay.ledger.writer, &progress);
 }
 
@@ -335,12 +371,12 @@ struct error *recorder_finish(struct recorder *recorder, const struct session_en
 {
     struct replay *replay = &recorder->replay;
     recorder_close_window(recorder, clock_now_ns());
-    if (recorder->sampler)
-        sampler_stop(recorder->sampler);
     work_through(recorder, UINT64_MAX, true);
-    struct session_progress progress = measure_progress(recorder, UINT64_MAX, true);
-    if (recorder->sampler)
+    struct session_progress progress = measure_progress(recorder, UINT64_MAX);
+    if (recorder->sampler) {
         note_gaps(recorder);
+        metering_store(&recorder->metering, recorder->sampler, &replay->ledger);
+    }
     *totals = (struct recorder_totals){.session_id = writer_session_id(replay->ledger.writer),
                                        .duration_ns = progress.duration_ns,
                                        .calls = replay->ledger.calls,

@@ -22,6 +22,7 @@ void replay_free(struct replay *replay)
     waits_free(&replay->waits);
     map_free(&replay->ledger.notes);
     VEC_FREE(&replay->events);
+    VEC_FREE(&replay->are_watches);
 }
 
 /* The timer sampler's messages stand for perf's records. */

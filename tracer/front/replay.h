@@ -9,6 +9,7 @@ struct replay {
     struct catalog catalog;
     struct tasks tasks;
     VEC(event_ref) events; /* as in the choice */
+    VEC(bool) are_watches; /* by event: a data breakpoint, which strikes after its instruction */
     bool follows_children;
     uint64_t window_start_ns, window_end_ns; /* UINT64_MAX until they are known */
     enum session_stacks stacks;
