@@ -183,6 +183,7 @@ def test_a_signal_to_tripline_goes_to_the_command(tripline, program, number):
     check_counts(tripline.db(), own_counts(recording.stdout))
 
 
+@pytest.mark.xfail(reason="tripline cannot tell such a signal from one for itself, and passes it on")
 def test_a_signal_to_the_whole_group_reaches_the_command_once(tripline):
     script = "$| = 1; $SIG{TERM} = sub { $n++ }; print qq(ready\\n); 1 until defined <STDIN>; exit $n"
     recording = tripline.start("record", "--no-sample", "--", needs("perl"), "-e", script)

@@ -35,7 +35,8 @@ extern "C" FRAME void spin()
         finished = 0;
 }
 
-namespace shop {
+namespace shop
+{
 template <typename T> struct Till {
     FRAME static void add(T amount, void (*then)())
     {
