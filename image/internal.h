@@ -57,6 +57,7 @@ struct relocation {
     uint64_t where;
     uint64_t value; /* 0 unless it is an address in this file */
     bool is_resolver;
+    uint32_t symbol; /* of a word of the GOT: its index in the dynamic symbols. Otherwise 0 */
 };
 
 enum part_kind {
@@ -148,6 +149,10 @@ void frame_each_landing_pad(const struct image *image, const struct frame *frame
 
 /* relocations.c */
 void relocations_read(struct image *image);
+/* NULL if the loader does not write there. */
+const struct relocation *relocation_at(struct image *image, uint64_t address);
+/* The name of its `symbol`, or NULL. */
+const char *relocation_symbol(const struct image *image, const struct relocation *relocation);
 /* The pointer at `address` once the file is loaded at its ELF addresses, or 0. */
 uint64_t image_pointer_at(struct image *image, uint64_t address);
 

@@ -34,9 +34,13 @@ static void read_explicit(struct image *image, struct cursor table)
 {
     struct cursor symbols = binary_at(&image->binary, binary_dynamic(&image->binary, DT_SYMTAB));
     Elf64_Rela entry;
-    while (cursor_read(&table, &entry, sizeof entry))
-        VEC_PUSH(&image->relocations, (struct relocation){entry.r_offset, value_of(&entry, symbols),
-                                                          ELF64_R_TYPE(entry.r_info) == RELOCATION_RESOLVED});
+    while (cursor_read(&table, &entry, sizeof entry)) {
+        uint64_t type = ELF64_R_TYPE(entry.r_info);
+        bool is_slot = type == RELOCATION_GOT || type == RELOCATION_PLT;
+        VEC_PUSH(&image->relocations,
+                 (struct relocation){entry.r_offset, value_of(&entry, symbols), type == RELOCATION_RESOLVED,
+                                     is_slot ? (uint32_t)ELF64_R_SYM(entry.r_info) : 0});
+    }
 }
 
 /* An even entry is the address of one word. An odd one is a bitmap of the 63 words that come next. */
@@ -52,7 +56,7 @@ static void read_packed(struct image *image, struct cursor table)
              bits >>= 1, where += sizeof entry)
             if (bits & 1)
                 VEC_PUSH(&image->relocations,
-                         (struct relocation){where, word_at(&image->binary, where), false});
+                         (struct relocation){where, word_at(&image->binary, where), false, 0});
         next = first + (is_bitmap ? 63 : 1) * sizeof entry;
     }
 }
@@ -81,16 +85,34 @@ static int compare_relocations(const void *left, const void *right)
     return COMPARE(((const struct relocation *)left)->where, ((const struct relocation *)right)->where);
 }
 
-uint64_t image_pointer_at(struct image *image, uint64_t address)
+const struct relocation *relocation_at(struct image *image, uint64_t address)
 {
-    /* Most linkers also store the value in place, which saves the sorting. */
-    uint64_t stored = word_at(&image->binary, address);
-    if (stored)
-        return stored;
     if (!image->relocations_are_sorted)
         VEC_SORT(&image->relocations, compare_relocations);
     image->relocations_are_sorted = true;
     size_t index = VEC_PARTITION_POINT(&image->relocations, relocation, relocation->where < address);
     bool found = index < image->relocations.count && image->relocations.items[index].where == address;
-    return found ? image->relocations.items[index].value : 0;
+    return found ? &image->relocations.items[index] : NULL;
+}
+
+const char *relocation_symbol(const struct image *image, const struct relocation *relocation)
+{
+    const struct binary *binary = &image->binary;
+    struct cursor symbols = binary_at(binary, binary_dynamic(binary, DT_SYMTAB));
+    struct cursor names = dynamic_table(binary, DT_STRTAB, DT_STRSZ);
+    Elf64_Sym symbol;
+    cursor_seek(&symbols, relocation->symbol * sizeof symbol);
+    if (!relocation->symbol || !cursor_read(&symbols, &symbol, sizeof symbol))
+        return NULL;
+    cursor_seek(&names, symbol.st_name);
+    const char *name = cursor_string(&names);
+    return *name ? name : NULL;
+}
+
+uint64_t image_pointer_at(struct image *image, uint64_t address)
+{
+    /* Most linkers also store the value in place, which saves the sorting. */
+    uint64_t stored = word_at(&image->binary, address);
+    const struct relocation *relocation = stored ? NULL : relocation_at(image, address);
+    return relocation ? relocation->value : stored;
 }

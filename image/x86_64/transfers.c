@@ -1,0 +1,203 @@
+#include "image/transfers.h"
+
+#include "image/cfi.h"
+#include "image/scan.h"
+#include "image/x86_64/abi.h"
+#include "image/x86_64/code.h"
+
+#define PLT_INSTRUCTIONS 3
+#define OP_ADD 0x01
+#define PREFIX_NOTRACK 0x3e
+
+struct transfers {
+    struct image *image;
+    struct cfi *cfi;
+    bool has_cold;
+    VEC(const struct part *) cold; /* by function */
+    struct map found;              /* by entry: a transfer_vec */
+};
+
+struct transfers *transfers_open(struct image *image)
+{
+    struct transfers *transfers = NEW(struct transfers);
+    *transfers = (struct transfers){.image = image, .cfi = cfi_open(image)};
+    return transfers;
+}
+
+void transfers_close(struct transfers *transfers)
+{
+    if (!transfers)
+        return;
+    MAP_EACH (entry, &transfers->found) {
+        VEC_FREE((transfer_vec *)entry->value.pointer);
+        free(entry->value.pointer);
+    }
+    map_free(&transfers->found);
+    VEC_FREE(&transfers->cold);
+    cfi_close(transfers->cfi);
+    free(transfers);
+}
+
+static int compare_owners(const void *left, const void *right)
+{
+    const struct part *a = *(const struct part *const *)left, *b = *(const struct part *const *)right;
+    return a->function != b->function ? COMPARE(a->function, b->function) : COMPARE(a, b);
+}
+
+void transfers_spans(struct transfers *transfers, const struct image_function *function, span_vec *spans)
+{
+    const struct image *image = transfers->image;
+    if (!transfers->has_cold) {
+        VEC_EACH (part, &image->parts)
+            if (part->kind == PART_COLD && part->function != NO_INDEX)
+                VEC_PUSH(&transfers->cold, part);
+        VEC_SORT(&transfers->cold, compare_owners);
+        transfers->has_cold = true;
+    }
+    VEC_PUSH(spans, (struct span){function->address.value, function->address.value + function->size});
+    uint32_t index = (uint32_t)(function - image->functions.items);
+    for (size_t i = VEC_PARTITION_POINT(&transfers->cold, part, (*part)->function < index);
+         i < transfers->cold.count && transfers->cold.items[i]->function == index; i++)
+        VEC_PUSH(spans, transfers->cold.items[i]->span);
+}
+
+/* What the loader puts in a word of the GOT. NULL for any other word. */
+static const char *symbol_of_slot(struct image *image, uint64_t slot)
+{
+    const struct relocation *relocation = relocation_at(image, slot);
+    if (!relocation || !relocation->is_resolver)
+        return relocation ? relocation_symbol(image, relocation) : NULL;
+    size_t count = 0;
+    const struct symbol *symbols = symbols_at(image, relocation->value, &count);
+    for (size_t i = 0; i < count; i++)
+        if (symbols[i].kind == SYMBOL_IFUNC)
+            return symbols[i].name;
+    return NULL;
+}
+
+static const char *symbol_of_plt(struct image *image, uint64_t address)
+{
+    struct x86_shape shape;
+    size_t available = 0;
+    for (int i = 0; i < PLT_INSTRUCTIONS; i++, address += shape.length) {
+        const uint8_t *code = image_bytes(image, ELF_ADDR(address), &available);
+        if (!code || !x86_measure(code, available, &shape))
+            return NULL;
+        if (shape.kind == X86_JUMP_INDIRECT)
+            return shape.rip_disp_at ? symbol_of_slot(image, x86_target(code, &shape, address)) : NULL;
+    }
+    return NULL;
+}
+
+/* False for a place that is no way into another function. */
+static bool aim(struct image *image, const struct image_function *from, uint64_t target,
+                struct transfer *transfer)
+{
+    const struct part *part = part_at(image, target);
+    if (part && part->kind == PART_PLT) {
+        transfer->symbol = symbol_of_plt(image, target);
+        return true;
+    }
+    const struct image_function *function = image_function_at(image, ELF_ADDR(target));
+    if (function && function->address.value == target)
+        transfer->function = function;
+    return transfer->kind == TRANSFER_CALL || (transfer->function && function != from);
+}
+
+/* A tail call has taken its frame down. A switch has not, or adds its table's offset to a base. */
+static bool may_be_tail_call(struct transfers *transfers, const uint8_t *code, elf_addr at, bool follows_add)
+{
+    const struct cfi_row *row = cfi_row_at(transfers->cfi, at);
+    return !follows_add && *code != PREFIX_NOTRACK &&
+           (!row || (row->cfa.kind == CFI_REGISTER && row->cfa.base == DWARF_STACK_POINTER &&
+                     row->cfa.offset == RETURN_ADDRESS_BYTES));
+}
+
+struct reader {
+    struct transfers *transfers;
+    const struct image_function *function;
+    transfer_vec *found;
+    bool follows_add;
+};
+
+static void read_instruction(struct reader *reader, const uint8_t *code, const struct x86_shape *shape,
+                             elf_addr at)
+{
+    struct image *image = reader->transfers->image;
+    struct transfer transfer = {
+        .kind = x86_is_call(shape) ? TRANSFER_CALL : TRANSFER_JUMP, .length = shape->length, .at = at};
+    bool counts = shape->kind == X86_RETURN;
+    if (counts) {
+        transfer.kind = TRANSFER_RETURN;
+    } else if (shape->offset_size) {
+        counts = aim(image, reader->function, x86_target(code, shape, at.value), &transfer);
+    } else if (shape->kind == X86_CALL_INDIRECT || shape->kind == X86_JUMP_INDIRECT) {
+        transfer.symbol =
+            shape->rip_disp_at ? symbol_of_slot(image, x86_target(code, shape, at.value)) : NULL;
+        counts = transfer.kind == TRANSFER_CALL || transfer.symbol ||
+                 may_be_tail_call(reader->transfers, code, at, reader->follows_add);
+    }
+    if (counts)
+        VEC_PUSH(reader->found, transfer);
+    reader->follows_add = code[shape->opcode_at] == OP_ADD && shape->length == 3;
+}
+
+static void read_span(struct reader *reader, struct span span)
+{
+    struct image *image = reader->transfers->image;
+    const uint8_t *code = image_code(image, span);
+    struct x86_shape shape;
+    struct transfer last = {.kind = TRANSFER_JUMP};
+    bool runs_on = false;
+    for (uint64_t at = span.start; code && at < span.end; at += shape.length, code += shape.length) {
+        if (!x86_measure(code, span.end - at, &shape))
+            return;
+        read_instruction(reader, code, &shape, ELF_ADDR(at));
+        if (!x86_is_fill(code, &shape)) {
+            runs_on = !x86_ends_flow(code, &shape) && !x86_is_call(&shape);
+            last.at = ELF_ADDR(at);
+        }
+    }
+    const struct span *area = image_area_at(image, span.end);
+    if (runs_on && area &&
+        aim(image, reader->function, code_skip_fill(image, (struct span){span.end, area->end}), &last))
+        VEC_PUSH(reader->found, last);
+}
+
+const transfer_vec *transfers_of(struct transfers *transfers, const struct image_function *function)
+{
+    union map_value *slot = map_put(&transfers->found, function->address.value);
+    if (slot->pointer)
+        return slot->pointer;
+    struct reader reader = {
+        .transfers = transfers, .function = function, .found = slot->pointer = NEW(transfer_vec)};
+    AUTO_VEC span_vec spans = {0};
+    transfers_spans(transfers, function, &spans);
+    VEC_EACH (span, &spans)
+        read_span(&reader, *span);
+    return reader.found;
+}
+
+bool transfers_may_point_to(struct transfers *transfers, const struct image_function *function)
+{
+    uint64_t address = function->address.value;
+    size_t count = 0;
+    const struct symbol *symbols = symbols_at(transfers->image, address, &count);
+    for (size_t i = 0; i < count; i++)
+        if (symbols[i].is_exported)
+            return true;
+    const struct scan *scan = image_scan(transfers->image);
+    return function->is_go || bitset_has(&scan->taken, address) || bitset_has(&scan->pointed, address);
+}
+
+bool transfer_leads_to(const struct transfer *transfer, struct image *image,
+                       const struct image_function *function)
+{
+    if (!transfer->symbol)
+        return transfer->function == function;
+    const char *name = NULL;
+    for (size_t i = 0; (name = image_function_alias(image, function, i)); i++)
+        if (strcmp(name, transfer->symbol) == 0)
+            return true;
+    return false;
+}
