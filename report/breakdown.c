@@ -10,7 +10,7 @@
 struct group_key {
     uint64_t place[3];
     uint32_t owner;
-    routine_id reason, wrapper, unused;
+    routine_id reason;
 };
 
 /* What a frame's last visit found, which spares most of the look-ups. */
@@ -69,7 +69,7 @@ struct error *grouping_parse(const char *text, struct grouping *grouping)
 
 static struct group_key key_of(const struct breakdown *breakdown, const struct group *group)
 {
-    struct group_key key = {.owner = group->owner, .reason = group->reason, .wrapper = group->wrapper};
+    struct group_key key = {.owner = group->owner, .reason = group->reason};
     enum place_kind place = breakdown->grouping.place;
     if (place == PLACE_MODULE)
         key.place[0] = (uint64_t)breakdown->paths->routines.items[group->routine].module_id;
@@ -147,7 +147,7 @@ static void add_waits(struct builder *builder, const struct path *path)
         .routine = path_routine(paths, path, waiter.own),
         .frame = paths->table.frames.items[path_frame(paths, path, waiter.own)],
         .reason = breakdown->grouping.by_reason ? path->reason : 0,
-        .wrapper = breakdown_has_wrappers(breakdown) ? path_routine(paths, path, waiter.wrapper) : 0,
+        .wrapper = path_routine(paths, path, waiter.wrapper),
         .path = path,
         .depth = waiter.own,
         .common_callers = path_frame_count(path) - waiter.own - 1,
@@ -155,6 +155,8 @@ static void add_waits(struct builder *builder, const struct path *path)
     uint32_t index = find_group(builder, like);
     struct group *group = &breakdown->groups.items[index];
     keep_common_callers(paths, group, path, waiter.own);
+    if (group->wrapper != like.wrapper)
+        group->wrapper = 0;
     weight_add(&group->self, path->weight);
     group->total = group->self;
 }
@@ -232,6 +234,14 @@ static int compare_groups(const void *first, const void *second, void *context)
     return result ? result : COMPARE((uint64_t)a->frame.address, (uint64_t)b->frame.address);
 }
 
+static bool lacks_lines(const struct breakdown *breakdown)
+{
+    VEC_EACH (group, &breakdown->groups)
+        if (group->frame.file)
+            return false;
+    return breakdown->groups.count > 0;
+}
+
 static unsigned rankings_of(const struct breakdown *breakdown, const struct metric *metric)
 {
     unsigned rankings = RANKINGS(metric->is_off_cpu ? RANK_BY_TOTAL : RANK_BY_SELF);
@@ -260,15 +270,13 @@ struct error *breakdown_load(struct store *store, const struct metric *metric, b
         detail = with_inlined ? DETAIL_ALL : DETAIL_FUNCTIONS;
     TRY(paths_load(store, metric, detail, grouping.owner, breakdown->paths));
     TRY(build(breakdown, store));
+    if (grouping.place == PLACE_LINE && lacks_lines(breakdown))
+        return error_new("--by line needs debug info, which the sampled code lacks; build it with -g or "
+                         "install its debug package, and record again, or use --by instruction");
     if (breakdown->groups.count > 1)
         qsort_r(breakdown->groups.items, breakdown->groups.count, sizeof *breakdown->groups.items,
                 compare_groups, &order);
     return NULL;
-}
-
-bool breakdown_has_wrappers(const struct breakdown *breakdown)
-{
-    return breakdown->grouping.by_reason && breakdown->grouping.place >= PLACE_FUNCTION;
 }
 
 void breakdown_free(struct breakdown *breakdown)

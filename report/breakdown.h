@@ -26,9 +26,10 @@ struct error *grouping_parse(const char *text, struct grouping *grouping) MUST_C
 
 struct group {
     uint32_t owner;
-    routine_id routine;         /* one that is in the place */
-    struct stored_frame frame;  /* the same */
-    routine_id reason, wrapper; /* with `by_reason` */
+    routine_id routine;        /* one that is in the place */
+    struct stored_frame frame; /* the same */
+    routine_id reason;         /* with `by_reason` */
+    routine_id wrapper;        /* of waits, if they all have the same */
     struct weight self, total;
     double calls; /* or NAN */
     /* Of waits: the callers that all of them have in common are on this path, beyond this depth. */
@@ -47,8 +48,6 @@ struct breakdown {
 /* Fills in all but the grouping, and loads the paths. A NULL `sort` is the default order. */
 struct error *breakdown_load(struct store *store, const struct metric *metric, bool with_inlined,
                              const char *sort, struct breakdown *breakdown) MUST_CHECK;
-/* Whether waits are also told apart by the function through which they entered the kernel. */
-bool breakdown_has_wrappers(const struct breakdown *breakdown);
 void breakdown_free(struct breakdown *breakdown);
 /* 0 rows is all. */
 void breakdown_print(const struct breakdown *breakdown, size_t rows, enum table_format format, FILE *out);

@@ -33,11 +33,11 @@ static void put_figures(const struct printer *printer, const struct group *group
     const struct metric *metric = printer->metric;
     struct sheet sheet = printer->sheet;
     if (metric->event || metric->is_off_cpu) {
-        metric_put_share(sheet, group->self.amount, printer->paths->whole.amount);
+        metric_put_share(sheet, metric, group->self.amount, printer->paths->whole.amount);
         metric_put_amount(sheet, metric, metric->is_off_cpu ? "total" : "self", group->self);
         if (breakdown->has_totals)
             metric_put_amount(sheet, metric, "total", group->total);
-        metric_put_counts(sheet, metric, group->self);
+        metric_put_counts(sheet, metric, group->self, false);
     }
     if (breakdown->has_calls)
         metric_put_calls(sheet, metric, "calls", group->calls, NULL);
@@ -107,9 +107,8 @@ static void put_function(const struct printer *printer, const struct group *grou
     AUTO_FREE char *stack = spell_stack(printer, group);
     sheet_int(sheet, DATA_FIELD("inlined"), COLUMN_PLAIN, true, routine->kind == ROUTINE_INLINED);
     sheet_text(sheet, FIELD("function ← callers", "stack"), COLUMN_PLAIN, stack);
-    if (breakdown_has_wrappers(printer->breakdown))
-        sheet_text(sheet, OPTIONAL_FIELD("through", "through"), COLUMN_NAME,
-                   printer->paths->routines.items[group->wrapper].name);
+    sheet_text(sheet, DATA_FIELD("through"), COLUMN_PLAIN,
+               group->wrapper ? printer->paths->routines.items[group->wrapper].name : NULL);
 }
 
 static void put_keys(const struct printer *printer, const struct group *group)

@@ -64,14 +64,16 @@ static int compare_candidates(const void *first, const void *second)
     return a->amount != b->amount ? COMPARE(b->amount, a->amount) : COMPARE(a->id, b->id);
 }
 
+/* Those that have an amount, or with NULL amounts all. */
 static void gather(struct search *search, const double *amounts,
                    enum match (*match)(const struct search *, const struct routine *))
 {
+    search->found.count = 0;
     for (routine_id id = 1; id < search->paths->routines.count; id++) {
         const struct routine *routine = &search->paths->routines.items[id];
+        double amount = amounts ? amounts[id] : 1;
         struct candidate candidate = {
-            id, routine, amounts[id] > 0 && is_code(routine) ? match(search, routine) : MATCH_NONE,
-            amounts[id]};
+            id, routine, amount > 0 && is_code(routine) ? match(search, routine) : MATCH_NONE, amount};
         if (candidate.match != MATCH_NONE)
             VEC_PUSH(&search->found, candidate);
     }
@@ -191,7 +193,8 @@ bool focus_find_step(const struct focus *focus, const struct paths *paths, const
 
 static void settle_on(const struct paths *paths, routine_id chosen, struct focus *focus)
 {
-    focus->routine = chosen;
+    focus_free(focus);
+    *focus = (struct focus){.routine = chosen};
     focus->includes = alloc_zeroed(paths->routines.count, sizeof *focus->includes);
     for (routine_id id = 1; id < paths->routines.count; id++)
         focus->includes[id] =
@@ -207,6 +210,13 @@ struct error *focus_find(struct store *store, const struct paths *paths, const c
 {
     CLEANUP(search_free) struct search search = {.paths = paths, .option = option};
     TRY(error_wrap(pattern_parse(pattern, &search.pattern), "%s", option));
+    gather(&search, NULL, match_by_pattern);
+    drop_lesser(&search);
+    if (search.found.count == 1)
+        settle_on(paths, search.found.items[0].id, focus);
+    if (focus->total.amount > 0)
+        return NULL;
+    /* It takes a pass over all paths to leave out namesakes that are on none. */
     AUTO_FREE double *amounts = weigh_routines(paths);
     gather(&search, amounts, match_by_pattern);
     drop_lesser(&search);

@@ -4,7 +4,7 @@
 #include "report/paths.h"
 
 struct focus {
-    routine_id routine;  /* the function itself if it is on a path, or else a copy */
+    routine_id routine;  /* the function itself if the paths know it, or else a copy */
     bool *includes;      /* by routine; NULL if the view has no focus */
     struct weight total; /* of the paths that it is on */
 };

@@ -69,9 +69,9 @@ char *metric_describe(const struct metric *metric, double amount)
                        metric->is_time ? "" : metric->event->name);
 }
 
-void metric_put_share(struct sheet sheet, double amount, double whole)
+void metric_put_share(struct sheet sheet, const struct metric *metric, double amount, double whole)
 {
-    sheet_text(sheet, TABLE_FIELD("share"), COLUMN_FIGURE,
+    sheet_text(sheet, (struct field){"share", NULL, metric->is_off_cpu}, COLUMN_FIGURE,
                amount > 0 ? units_share(amount / whole).text : "");
     sheet_real(sheet, DATA_FIELD("share"), NULL, amount / whole);
 }
@@ -103,17 +103,18 @@ void metric_put_amount(struct sheet sheet, const struct metric *metric, const ch
                   weight.amount > 0 ? show_amount(metric, weight.amount).text : "");
 }
 
-void metric_put_counts(struct sheet sheet, const struct metric *metric, struct weight weight)
+void metric_put_counts(struct sheet sheet, const struct metric *metric, struct weight weight, bool is_brief)
 {
     if (!metric->is_off_cpu) {
-        sheet_int(sheet, OPTIONAL_FIELD("samples", "samples"), COLUMN_COUNT, true, weight.count);
+        sheet_int(sheet, OPTIONAL_FIELD(is_brief ? NULL : "samples", "samples"), COLUMN_COUNT, true,
+                  weight.count);
         return;
     }
     double waits = (double)weight.count;
     put_divisible(sheet, metric, FIELD("waits", "waits"), waits, show_count(metric, waits).text);
-    sheet_real(sheet, FIELD("wakes/s", "wakeups_per_second"), units_amount,
+    sheet_real(sheet, FIELD(is_brief ? NULL : "wakes/s", "wakeups_per_second"), units_amount,
                1e9 * waits / (double)metric->profile->session.duration_ns);
-    sheet_real(sheet, FIELD("mean", "mean_ns"), units_duration, weight.amount / waits);
+    sheet_real(sheet, FIELD(is_brief ? NULL : "mean", "mean_ns"), units_duration, weight.amount / waits);
     sheet_whole(sheet, FIELD("max", "max_ns"), units_duration, weight.longest);
 }
 

@@ -35,12 +35,13 @@ struct error *metric_choose(const struct profile *profile, const char *event, bo
 char *metric_describe(const struct metric *metric, double amount);
 
 /* These put a row's figures in columns. In a table, what has no weight is left blank. */
-void metric_put_share(struct sheet sheet, double amount, double whole);
+void metric_put_share(struct sheet sheet, const struct metric *metric, double amount, double whole);
 /* `name` is the heading, and with "_ns" for time, the key. */
 void metric_put_amount(struct sheet sheet, const struct metric *metric, const char *name,
                        struct weight weight);
-/* The samples; or the waits with their rate, mean and maximum. */
-void metric_put_counts(struct sheet sheet, const struct metric *metric, struct weight weight);
+/* The samples; or the waits with their rate, mean and maximum. A brief table has only the waits and the
+ * maximum. */
+void metric_put_counts(struct sheet sheet, const struct metric *metric, struct weight weight, bool is_brief);
 /* NAN is unknown. Does nothing to a table if the session did not count. */
 void metric_put_calls(struct sheet sheet, const struct metric *metric, const char *heading, double calls,
                       const char *if_unknown);

@@ -86,9 +86,9 @@ static void put_row(struct sheet sheet, const struct neighbours *neighbours,
         routine_put_data(sheet, paths, neighbour->routine);
     else
         put_end_of_path(sheet, neighbours);
-    metric_put_share(sheet, neighbour->weight.amount, neighbours->focus->total.amount);
+    metric_put_share(sheet, paths->metric, neighbour->weight.amount, neighbours->focus->total.amount);
     metric_put_amount(sheet, paths->metric, "total", neighbour->weight);
-    metric_put_counts(sheet, paths->metric, neighbour->weight);
+    metric_put_counts(sheet, paths->metric, neighbour->weight, false);
     if (!paths->metric->is_off_cpu || !sheet.for_people)
         metric_put_calls(sheet, paths->metric, "all calls", routine->calls,
                          neighbour->routine && routine->kind == ROUTINE_FUNCTION ? NULL : "");

@@ -269,6 +269,11 @@ void paths_free(struct paths *paths)
     map_free(&paths->owner_by_thread);
 }
 
+bool routine_is_in_kernel(const struct routine *routine)
+{
+    return routine->module && strcmp(routine->module, "[kernel]") == 0;
+}
+
 char *routine_label(const struct paths *paths, routine_id id, bool with_holder)
 {
     const struct routine *routine = &paths->routines.items[id];

@@ -106,6 +106,7 @@ static inline routine_id path_step(const struct paths *paths, const struct path 
     return step < path_frame_count(path) ? path_routine(paths, path, step) : paths->truncated;
 }
 
+bool routine_is_in_kernel(const struct routine *routine);
 /* For people. With `with_holder`, an inlined routine says where it is. */
 char *routine_label(const struct paths *paths, routine_id id, bool with_holder);
 /* The columns for programs that say what a routine is. */

@@ -3,6 +3,12 @@
  * common. */
 #include "report/tree.h"
 
+#include <math.h>
+
+#define LONGEST_TAIL 7
+#define FIRST_FLOOR 1e-2
+#define LAST_FLOOR 2e-6
+
 /* How far a path has been followed. */
 struct cursor {
     uint32_t path;
@@ -119,7 +125,7 @@ static void grow(struct tree *tree)
     builder.branches = alloc_zeroed(tree->paths->routines.count, sizeof *builder.branches);
     VEC_PUSH(&tree->nodes, (struct tree_node){0});
     place_cursors(&builder);
-    builder.least = tree->options.floor * tree->nodes.items[0].total.amount * (1 - 1e-12);
+    builder.least = tree->floor * tree->nodes.items[0].total.amount * (1 - 1e-12);
     VEC_PUSH(&builder.ranges, (struct range){0, (uint32_t)builder.cursors.count});
     for (uint32_t node = 0; node < tree->nodes.count; node++) {
         weigh_branches(&builder, builder.ranges.items[node], node == 0 && tree->options.has_owners);
@@ -142,22 +148,42 @@ static int compare_weights(const void *first, const void *second, void *context)
     return result ? result : COMPARE(a, b);
 }
 
-/* Which nodes the limit on their number leaves. */
+/* Which nodes are left when each line that forks no more is cut after a few functions of the program. */
+static bool *trim_tails(struct tree *tree)
+{
+    const struct tree_node *nodes = tree->nodes.items;
+    size_t count = tree->nodes.count;
+    AUTO_FREE bool *forks = alloc_zeroed(count, sizeof *forks); /* there or below */
+    for (size_t i = count - 1; i > 0; i--)
+        forks[nodes[i].parent] |= forks[i] || nodes[nodes[i].parent].child_count > 1;
+    AUTO_FREE uint32_t *lengths = alloc_zeroed(count, sizeof *lengths); /* of the tail up to there */
+    bool *is_kept = alloc_zeroed(count, sizeof *is_kept);
+    for (size_t i = 1; i < count; i++) {
+        const struct routine *routine = &tree->paths->routines.items[nodes[i].routine];
+        bool counts = !forks[i] && routine->kind == ROUTINE_FUNCTION && !routine_is_in_kernel(routine);
+        lengths[i] = lengths[nodes[i].parent] + counts;
+        is_kept[i] = !tree->options.trims_tails || lengths[i] <= LONGEST_TAIL;
+        tree->is_trimmed |= !is_kept[i];
+    }
+    return is_kept;
+}
+
+/* Which nodes the limit on their number leaves of those. */
 static bool *choose_nodes(struct tree *tree)
 {
-    size_t count = tree->nodes.count, most = tree->options.most_nodes;
-    AUTO_FREE uint32_t *order = alloc_zeroed(count, sizeof *order);
-    for (uint32_t i = 0; i < count; i++)
-        order[i] = i;
-    if (most && most < count - 1) {
-        qsort_r(order + 1, count - 1, sizeof *order, compare_weights, tree->nodes.items);
-        tree->floor = tree->nodes.items[order[most]].total.amount / tree->nodes.items[0].total.amount;
-        tree->is_cut = true;
-        count = most + 1;
-    }
-    bool *is_kept = alloc_zeroed(tree->nodes.count, sizeof *is_kept);
-    for (size_t i = 0; i < count; i++)
-        is_kept[order[i]] = true;
+    bool *is_kept = trim_tails(tree);
+    AUTO_VEC VEC(uint32_t) order = {0};
+    for (uint32_t i = 1; i < tree->nodes.count; i++)
+        if (is_kept[i])
+            VEC_PUSH(&order, i);
+    size_t most = tree->options.most_nodes;
+    if (!most || most >= order.count)
+        return is_kept;
+    qsort_r(order.items, order.count, sizeof *order.items, compare_weights, tree->nodes.items);
+    tree->floor = tree->nodes.items[order.items[most - 1]].total.amount / tree->nodes.items[0].total.amount;
+    tree->is_cut = true;
+    for (size_t i = most; i < order.count; i++)
+        is_kept[order.items[i]] = false;
     return is_kept;
 }
 
@@ -204,9 +230,18 @@ static void arrange(struct tree *tree)
 
 void tree_build(const struct paths *paths, struct tree_options options, struct tree *tree)
 {
-    *tree = (struct tree){.paths = paths, .options = options, .floor = options.floor};
-    grow(tree);
-    arrange(tree);
+    /* The whole tree can have millions of nodes, so for a few of them the floor is lowered only as far as
+     * need be. */
+    double floor = options.most_nodes ? fmax(options.floor, FIRST_FLOOR) : options.floor;
+    for (;;) {
+        *tree = (struct tree){.paths = paths, .options = options, .floor = floor};
+        grow(tree);
+        arrange(tree);
+        if (tree->is_cut || floor <= options.floor)
+            return;
+        tree_free(tree);
+        floor = floor > LAST_FLOOR ? fmax(options.floor, floor / 10) : options.floor;
+    }
 }
 
 void tree_free(struct tree *tree)

@@ -11,6 +11,7 @@ struct tree_options {
     const struct focus *focus; /* NULL, or the function at which the tree starts */
     double floor;              /* lighter branches are folded; a share of the root */
     size_t most_nodes;         /* the floor is raised to keep to this; 0 is no limit */
+    bool trims_tails;          /* folds the far end of a line that forks no more */
     enum ranking ranking;      /* of siblings */
 };
 
@@ -30,6 +31,7 @@ struct tree {
     VEC(struct tree_node) nodes; /* the first is the root, which has no routine and depth 0 */
     double floor;                /* as raised */
     bool is_cut;                 /* by `most_nodes` */
+    bool is_trimmed;
 };
 
 void tree_build(const struct paths *paths, struct tree_options options, struct tree *tree);

@@ -55,15 +55,14 @@ static void put_row(const struct printer *printer, uint32_t index)
               printer->row_of_node[node->parent]);
     sheet_int(sheet, DATA_FIELD("depth"), COLUMN_PLAIN, true, (int64_t)node->depth - 1);
     routine_put_data(sheet, tree->paths, node->routine);
-    metric_put_share(sheet, node->total.amount, tree->nodes.items[0].total.amount);
+    metric_put_share(sheet, metric, node->total.amount, tree->nodes.items[0].total.amount);
     metric_put_amount(sheet, metric, "total", node->total);
     if (!tree->options.is_inverted && !metric->is_off_cpu)
         metric_put_amount(sheet, metric, "self", node->self);
     if (printer->any_folded || !sheet.for_people)
         metric_put_amount(sheet, metric, "folded", node->folded);
     sheet_int(sheet, DATA_FIELD("folded_branches"), COLUMN_PLAIN, true, node->folded_count);
-    if (metric->is_off_cpu || !sheet.for_people)
-        metric_put_counts(sheet, metric, node->total);
+    metric_put_counts(sheet, metric, node->total, true);
     if (!metric->is_off_cpu || !sheet.for_people)
         metric_put_calls(sheet, metric, "all calls", routine->calls,
                          routine->kind == ROUTINE_FUNCTION ? NULL : "");
@@ -105,7 +104,10 @@ static void print_key(const struct printer *printer, FILE *out)
                     units_share(root->folded.amount / root->total.amount).text, floor);
     if (root->folded_count)
         text_print_wrapped(out, "… ", rest);
-    AUTO_FREE char *folded = text_format("in branches %s", floor);
+    AUTO_FREE char *folded = text_format(
+        "in branches %s%s", floor,
+        tree->is_trimmed ? ". Also in the far end of a line of callers that never forks; -n 0 shows all"
+                         : "");
     const struct key_line key[] = {
         {printer->any_chain, "",
          tree->options.is_inverted ? "A row with no ├ or └ of its own is the caller of the row above."

@@ -124,6 +124,8 @@ static struct error *load_stack_view(struct view *view, struct store *store)
         .focus = subject ? &view->focus : NULL,
         .floor = percent / 100,
         .most_nodes = options->rows,
+        .trims_tails =
+            is_inverted && options->format == FORMAT_TABLE && !(options->has_rows && !options->rows),
         .ranking = ranking,
     };
     tree_build(&view->paths, shape, &view->tree);

@@ -16,11 +16,6 @@ static bool is_any(const char *text, const char *const *texts)
     return false;
 }
 
-static bool is_in_kernel(const struct routine *routine)
-{
-    return routine->module && strcmp(routine->module, "[kernel]") == 0;
-}
-
 /* The names are for code that is linked in, or inlined from a header. */
 static bool is_in_runtime(const struct routine *routine, const char *reason)
 {
@@ -45,7 +40,7 @@ static const struct routine *routine_at(const struct paths *paths, const struct 
 struct waiter waiter_of(const struct paths *paths, const struct path *path)
 {
     uint32_t count = path_frame_count(path), first = 0;
-    while (first + 1 < count && is_in_kernel(routine_at(paths, path, first)))
+    while (first + 1 < count && routine_is_in_kernel(routine_at(paths, path, first)))
         first++;
     uint32_t wrapper = first, own = first;
     while (wrapper + 1 < count && routine_at(paths, path, wrapper)->kind == ROUTINE_INLINED)

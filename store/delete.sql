@@ -1,5 +1,6 @@
 -- Takes out session ?1, whose ids run from ?2 to ?3.
 DELETE FROM sample WHERE session_id = ?1;
+DELETE FROM sample_pack WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM wait_tally WHERE thread_id BETWEEN ?2 AND ?3;
 DELETE FROM stack WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM chain WHERE id BETWEEN ?2 AND ?3;

@@ -1,5 +1,6 @@
 #include "store/stacks.h"
 
+#include "base/cursor.h"
 #include "base/embed.h"
 #include "store/database.h"
 
@@ -27,23 +28,21 @@ static void take_row(sqlite3_context *call, int count, sqlite3_value **row)
     scan->is_damaged = scan->is_damaged || !scan->take(scan->context, row);
 }
 
-static struct error *run_scan(struct store *store, const char *name, int64_t session_id, int64_t event_id)
+static struct error *run_scan(struct store *store, const char *name, int64_t session_id)
 {
     AUTO_STATEMENT sqlite3_stmt *statement = NULL;
     TRY(database_prepare(store, stacks_sql, name, &statement));
-    const int64_t values[] = {session_id, session_id * IDS_PER_SESSION, event_id};
-    for (int i = 0; i < sqlite3_bind_parameter_count(statement); i++)
-        sqlite3_bind_int64(statement, i + 1, values[i]);
+    sqlite3_bind_int64(statement, 1, session_id);
+    sqlite3_bind_int64(statement, 2, (int64_t)((uint64_t)session_id * IDS_PER_SESSION));
     return sqlite3_step(statement) == SQLITE_DONE ? NULL : database_error(store);
 }
 
-static struct error *scan_rows(struct store *store, const char *name, int64_t session_id, int64_t event_id,
-                               struct scan scan)
+static struct error *scan_rows(struct store *store, const char *name, int64_t session_id, struct scan scan)
 {
     const int flags = SQLITE_UTF8 | SQLITE_DIRECTONLY;
     if (sqlite3_create_function(store->db, "take_row", -1, flags, &scan, take_row, NULL, NULL) != SQLITE_OK)
         return database_error(store);
-    struct error *error = run_scan(store, name, session_id, event_id);
+    struct error *error = run_scan(store, name, session_id);
     sqlite3_create_function(store->db, "take_row", -1, flags, NULL, NULL, NULL, NULL);
     return !error && scan.is_damaged ? database_damaged(store, "a part of a stack is missing") : error;
 }
@@ -60,6 +59,11 @@ static bool take_phrase(void *context, sqlite3_value **row)
 static uint64_t index_of(const struct stack_table *table, int64_t id)
 {
     return (uint64_t)id - (uint64_t)table->session_id * IDS_PER_SESSION - 1;
+}
+
+static int64_t id_of(const struct stack_table *table, uint64_t number)
+{
+    return (int64_t)((uint64_t)table->session_id * IDS_PER_SESSION + number);
 }
 
 static const char *phrase_of(const struct stack_table *table, sqlite3_value *id)
@@ -163,7 +167,7 @@ struct error *stack_table_load(struct store *store, int64_t session_id, enum sta
     struct error *error = NULL;
     for (size_t i = 0; !error && i < COUNT_OF(steps); i++)
         if (!steps[i].is_of_stacks || detail != DETAIL_INSTRUCTIONS)
-            error = scan_rows(store, steps[i].query, session_id, 0,
+            error = scan_rows(store, steps[i].query, session_id,
                               (struct scan){.take = steps[i].take, .context = &reader});
     VEC_FREE(&reader.chains);
     return error;
@@ -189,28 +193,36 @@ const struct stored_stack *stack_table_find(const struct stack_table *table, int
 
 struct sample_scan {
     const struct stack_table *table;
+    int64_t event_id;
     sample_visitor *visit;
     void *context;
 };
 
-static bool take_sample(void *context, sqlite3_value **row)
+static bool take_samples(void *context, sqlite3_value **row)
 {
     const struct sample_scan *scan = context;
     const struct stack_table *table = scan->table;
-    uint64_t instruction = index_of(table, sqlite3_value_int64(row[2]));
-    if (instruction >= table->instruction_count)
-        return false;
-    const struct stored_stack *stack = stack_table_find(table, sqlite3_value_int64(row[3]));
-    if (!table->frames.items[instruction].is_overhead)
-        scan->visit(scan->context, stack ? stack : &table->stacks.items[instruction],
-                    sqlite3_value_int64(row[0]), sqlite3_value_int64(row[1]));
+    const void *bytes = sqlite3_value_blob(row[0]);
+    struct cursor pack = cursor_over(bytes, (size_t)sqlite3_value_bytes(row[0]));
+    for (uint64_t period = 0; cursor_left(&pack) > 0;) {
+        int64_t event_id = id_of(table, cursor_uleb(&pack));
+        int64_t thread_id = id_of(table, cursor_uleb(&pack));
+        uint64_t instruction = cursor_uleb(&pack) - 1;
+        const struct stored_stack *stack = stack_table_find(table, id_of(table, cursor_uleb(&pack)));
+        period ^= cursor_uleb(&pack);
+        if (pack.failed || instruction >= table->instruction_count)
+            return false;
+        if (event_id == scan->event_id && !table->frames.items[instruction].is_overhead)
+            scan->visit(scan->context, stack ? stack : &table->stacks.items[instruction], thread_id,
+                        (int64_t)period);
+    }
     return true;
 }
 
 struct error *stack_table_visit_samples(struct store *store, const struct stack_table *table,
                                         int64_t event_id, sample_visitor *visit, void *context)
 {
-    struct sample_scan samples = {table, visit, context};
-    return scan_rows(store, "samples", table->session_id, event_id,
-                     (struct scan){.take = take_sample, .context = &samples});
+    struct sample_scan samples = {table, event_id, visit, context};
+    return scan_rows(store, "samples", table->session_id,
+                     (struct scan){.take = take_samples, .context = &samples});
 }

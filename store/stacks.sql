@@ -18,6 +18,4 @@ SELECT 1 FROM chain WHERE id BETWEEN ?2 AND ?2 + 99999999 AND take_row(codes) OR
 SELECT 1 FROM stack WHERE id BETWEEN ?2 AND ?2 + 99999999 AND take_row(leaf_codes, chain_id, is_truncated) ORDER BY id;
 
 -- name: samples
--- Of event ?3.
-SELECT 1 FROM sample
-WHERE session_id = ?1 AND CASE WHEN event_id = ?3 THEN take_row(thread_id, period, location_id, stack_id) END;
+SELECT 1 FROM sample_pack WHERE id BETWEEN ?2 AND ?2 + 99999999 AND take_row(samples);

@@ -89,6 +89,9 @@ INSERT INTO location (id, function_id, address, file_id, line, is_overhead) VALU
 INSERT INTO sample (session_id, number, time_ns, thread_id, cpu, event_id, period, location_id, stack_id, data_address)
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
+-- name: sample_pack
+INSERT INTO sample_pack (id, samples) VALUES (?, ?);
+
 -- name: frame
 INSERT INTO frame (session_id, code, function_id, address, inlined_id, file_id, line) VALUES (?, ?, ?, ?, ?, ?, ?);
 

@@ -54,6 +54,10 @@ struct writer {
     struct intern_table wait_keys;
     VEC(struct wait_sum) waits; /* in the order of their keys' numbers */
 
+    VEC(uint8_t) pack;    /* of the samples since the last commit */
+    uint64_t last_period; /* in it */
+    uint32_t packs;
+
     struct writer_stacks stacks;
     struct intern_table phrases, locations, notes, counters;
     uint32_t modules, functions, threads, event_count;

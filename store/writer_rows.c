@@ -1,5 +1,7 @@
 #include "store/writer_private.h"
 
+#define LARGEST_PACK (1 << 20)
+
 struct event_sum {
     uint64_t samples, self, overhead_samples, overhead, total_samples, total, truncated_samples;
     uint64_t last_sample; /* the last one in the total */
@@ -123,6 +125,40 @@ static void sum_sample(struct writer *writer, const struct sample_row *sample)
         add_to_total(writer, writer->stacks.frames.items[stack.callers[i].value - 1].function, sample);
 }
 
+static void pack_number(struct writer *writer, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        VEC_PUSH(&writer->pack, (uint8_t)(number | 0x80));
+    VEC_PUSH(&writer->pack, (uint8_t)number);
+}
+
+static void batch_pack(const struct writer *writer, struct batch *batch)
+{
+    if (writer->pack.count)
+        BATCH_ADD(batch, "sample_pack", ARG_ID(writer->packs + 1),
+                  ARG_BLOB(writer->pack.items, writer->pack.count));
+}
+
+static void end_pack(struct writer *writer)
+{
+    writer->packs += writer->pack.count > 0;
+    writer->last_period = 0;
+    VEC_FREE(&writer->pack);
+}
+
+static void pack_sample(struct writer *writer, const struct sample_row *sample, uint64_t location)
+{
+    const uint64_t numbers[] = {sample->event.value, sample->thread.value, location, sample->stack.value,
+                                sample->period ^ writer->last_period};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        pack_number(writer, numbers[i]);
+    writer->last_period = sample->period;
+    if (writer->pack.count >= LARGEST_PACK) {
+        batch_pack(writer, &writer->rows);
+        end_pack(writer);
+    }
+}
+
 void writer_add_sample(struct writer *writer, const struct sample_row *sample)
 {
     struct argument where = location(writer, sample);
@@ -131,6 +167,7 @@ void writer_add_sample(struct writer *writer, const struct sample_row *sample)
               ARG_ID(sample->thread.value), ARG_INT_IF(sample->cpu >= 0, sample->cpu),
               ARG_ID(sample->event.value), ARG_INT(sample->period), where, ARG_ID(sample->stack.value),
               ARG_INT_IF(sample->has_data_address, sample->data_address.value));
+    pack_sample(writer, sample, (uint64_t)where.integer);
     sum_sample(writer, sample);
 }
 
@@ -214,6 +251,7 @@ void writer_batch_sums(const struct writer *writer, struct batch *batch)
 {
     batch_calls(&writer->calls, batch);
     batch_events(&writer->events, batch);
+    batch_pack(writer, batch);
     writer_batch_waits(writer, batch);
 }
 
@@ -224,5 +262,6 @@ void writer_clear(struct writer *writer)
         free(entry->value.pointer);
     map_free(&writer->events);
     map_free(&writer->calls);
+    end_pack(writer);
     writer_clear_stacks(writer);
 }

@@ -60,13 +60,22 @@ static void add_chain(struct writer *writer, const frame_ref *callers, size_t co
               ARG_BLOB(codes.items, codes.count));
 }
 
+/* A word at a time, as this runs for every frame of every sample. */
+static uint64_t hash_frames(const frame_ref *frames, size_t count)
+{
+    uint64_t hash = count;
+    for (size_t i = 0; i < count; i++)
+        hash = ((hash << 23 | hash >> 41) ^ frames[i].value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash;
+}
+
 /* Returns an index in the memory's chains. */
 static uint32_t intern_chain(struct writer *writer, const frame_ref *callers, size_t count)
 {
     struct stack_memory *memory = &writer->stacks.memory;
     size_t size = count * sizeof *callers;
     /* Of two chains with one hash, the second goes under the next key. */
-    for (uint64_t key = hash_bytes(0, callers, size);; key++) {
+    for (uint64_t key = hash_frames(callers, count);; key++) {
         union map_value *slot = map_put(&memory->chain_by_hash, key);
         if (!slot->number) {
             add_chain(writer, callers, count);

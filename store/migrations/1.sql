@@ -211,6 +211,13 @@ CREATE TABLE sample (
     PRIMARY KEY (session_id, number)
 ) WITHOUT ROWID;
 
+-- What reports need of the samples, once more and packed, because SQLite takes ten times as long over their rows. Each
+-- sample is five ULEB128 numbers: those of its event, thread, location and stack, and its period XOR the one before.
+CREATE TABLE sample_pack (
+    id INTEGER PRIMARY KEY,
+    samples BLOB NOT NULL
+);
+
 -- The sizes of a large file, for the query planner. Its own guess is ten rows to a key, for which nested scans would do.
 ANALYZE sqlite_master;
 INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES

@@ -214,6 +214,13 @@ def test_a_tree_indents_only_where_it_forks(tripline, spawn):
         "10.0%  100 ms  100 ms                  50    memcpy         libc.so.6"]
 
 
+def test_an_inverted_table_cuts_a_long_line_of_callers_after_its_last_fork(tripline, spawn):
+    line = " ".join(f"f{number}" for number in range(12))
+    session().stack(f"{line} a {line} memcpy").stack(f"{line} b {line} memcpy").write(spawn)
+    lengths = [len(shown(tripline, "--inverted", *flags, part=2)) - 1 for flags in ([], ["-n", 0])]
+    assert lengths == [13 + 2 * 7, 13 + 2 * 13] and len(data(tripline, "--inverted")) == 13 + 2 * 13
+
+
 def test_only_the_rows_of_a_recursion_are_marked(tripline, spawn):
     session().stack("main a b a b a c", 3).stack("main a", 1).write(spawn)
     assert shown(tripline, "--callers", "a", part=2)[1:] == [
@@ -265,9 +272,10 @@ def test_blocked_time_shows_under_the_programs_own_function(tripline, spawn):
         (12, "d", "futex", 2, 600 * MS, 500 * MS), (11, "nanosleep", "clock_nanosleep", 3, 60 * MS, 20 * MS),
         (11, "nanosleep", "clock_nanosleep", 7, 140 * MS, 20 * MS)]
     assert shown(tripline, "--off-cpu") == [
-        ["share", "total", "waits", "wakes/s", "mean", "max", "reason", "function ← callers", "through"],
-        ["75.0%", "600 ms", "2", "1", "300 ms", "500 ms", "futex", "d ← main", "d"],
-        ["25.0%", "200 ms", "10", "5", "20.0 ms", "20.0 ms", "clock_nanosleep", "a ← …", "nanosleep"]]
+        ["share", "total", "waits", "wakes/s", "mean", "max", "reason", "function ← callers"],
+        ["75.0%", "600 ms", "2", "1", "300 ms", "500 ms", "futex", "d ← main"],
+        ["25.0%", "200 ms", "10", "5", "20.0 ms", "20.0 ms", "clock_nanosleep", "a ← …"]]
+    assert [row["through"] for row in data(tripline, "--off-cpu")] == ["d", "nanosleep"]
 
 
 @pytest.mark.parametrize("flags, key, expected", [
@@ -311,11 +319,13 @@ def test_naming_a_function(tripline, spawn, name, outcome):
 
 def test_a_view_without_its_data_says_how_to_record_it(tripline, spawn):
     Script(label="flat").function("a", samples=1).write(spawn)
+    Script(label="bare").function("a").order("frame", 1, 1, None, None, 0).order("stack", 1, 1, 1, 0, 1, 0, 1).write(spawn)
     Script(label="counts", sample=False).function("a", calls=7).write(spawn)
     Script(label="stat", count=False, sample=False, stat=True).write(spawn)
     for words, advice in (("flat --tree", "without --stacks none"), ("flat --callers a", "without --stacks none"),
                           ("flat --off-cpu", "record with --off-cpu"), ("flat -e cs", "record with -e cs"),
-                          ("counts --by line", "without --no-sample"), ("stat --tree", "'tripline record'")):
+                          ("counts --by line", "without --no-sample"), ("stat --tree", "'tripline record'"),
+                          ("bare --by line", "with -g")):
         result = tripline("report", "-s", *words.split(), status=1)
         assert advice in result.stderr and result.stderr.count("\n") == 1 and not result.stdout
     assert shown(tripline, "-s", "counts", "--by", "module") == [["calls", "module"], ["7", "app"]]
@@ -347,7 +357,7 @@ def test_every_view_fits_the_terminal_and_names_stay_text(tripline, spawn):
 
 
 @pytest.mark.parametrize("damage", ["UPDATE chain SET codes = x'ffffff'", "DELETE FROM chain", "DELETE FROM location",
-                                    "UPDATE stack SET leaf_codes = x''"])
+                                    "UPDATE stack SET leaf_codes = x''", "UPDATE sample_pack SET samples = x'0180'"])
 def test_damaged_stacks_get_one_line(tripline, spawn, damage):
     session().stack("main a").write(spawn)
     with closing(sqlite3.connect(tripline.folder / "tripline.db", isolation_level=None)) as db:
@@ -355,19 +365,27 @@ def test_damaged_stacks_get_one_line(tripline, spawn, damage):
     assert "damaged" in tripline("report", "--tree", status=1).stderr
 
 
-def test_ever_new_stacks_cost_bounded_memory_and_little_room(tripline, spawn):
+def test_ever_new_stacks_cost_bounded_memory(tripline, spawn):
     script = Script(stacks=True)
-    for number in range(200):
+    for number in range(1000):
         script.frame(f"f{number}")
     script.start(spawn)
     peaks = []
     for _ in range(2):
-        for _ in range(50):
-            script.order("random", 2000, 100, 5).commit()
+        for _ in range(10):
+            script.order("random", 1000, 1000, 5).commit()
         with open(f"/proc/{script.process.pid}/status") as status:
             peaks.append(int(re.search(r"VmHWM:\s+(\d+) kB", status.read())[1]) * 1024)
     script.finish()
-    assert peaks[1] - peaks[0] < 100_000 * 100 * 4 / 4, "a quarter of what remembering them would take"
-    assert (tripline.folder / "tripline.db").stat().st_size < 200_000 * 8192 / 20
-    assert data(tripline, "--tree", "-n", 1)[0]["total_ns"] == 200_000 * MS
-    assert tripline.db().value("SELECT total_ns FROM profile WHERE function = 'f0'") == 200_000 * MS
+    assert peaks[1] - peaks[0] < 10_000 * 1000 * 4 / 4, "a quarter of what remembering them would take"
+    assert [(row["function"], row["samples"]) for row in data(tripline, "--callers", "f0", "-n", 1)] == [("[none]", 20_000)]
+    assert tripline.db().value("SELECT total_ns FROM profile WHERE function = 'f0'") == 20_000 * MS
+
+
+def test_a_sample_takes_a_twentieth_of_a_stack_copy_even_if_no_two_stacks_are_equal(tripline, spawn):
+    script = Script(stacks=True)
+    for number in range(60):
+        script.frame(f"f{number}")
+    script.order("random", 5000, 60, 60).write(spawn)
+    assert tripline.db().value("SELECT count(DISTINCT stack_id) FROM samples") == 5000
+    assert (tripline.folder / "tripline.db").stat().st_size < 5000 * 8192 / 20
