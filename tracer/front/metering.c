@@ -26,13 +26,13 @@ void metering_free(struct metering *metering)
 }
 
 /* What rounding takes from one period goes to the next. */
-void metering_scale(struct metering *metering, const struct sampler *sampler, struct record_sample *sample)
+void metering_scale(struct metering *metering, struct tally so_far, struct record_sample *sample)
 {
     while (metering->periods.count <= sample->event)
         VEC_PUSH(&metering->periods, (struct scaled_periods){0});
     struct scaled_periods *periods = &metering->periods.items[sample->event];
     periods->raw += sample->period;
-    periods->owed += (double)sample->period * (tally_factor(sampler_tally(sampler, sample->event)) - 1);
+    periods->owed += (double)sample->period * (tally_factor(so_far) - 1);
     double whole = floor(periods->owed);
     periods->owed -= whole;
     sample->period += (uint64_t)whole;

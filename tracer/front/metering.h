@@ -22,7 +22,7 @@ void metering_stop(const struct metering *metering);
 void metering_free(struct metering *metering);
 
 /* Makes a sample stand for the turns that its event has missed, too. */
-void metering_scale(struct metering *metering, const struct sampler *sampler, struct record_sample *sample);
+void metering_scale(struct metering *metering, struct tally so_far, struct record_sample *sample);
 /* By how much that has stretched the time base's periods. */
 double metering_time_factor(const struct metering *metering);
 void metering_store(const struct metering *metering, const struct sampler *sampler, struct ledger *ledger);

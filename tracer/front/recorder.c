@@ -279,8 +279,10 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
         sampler_measure(recorder->sampler, is_last);
     CLEANUP(happenings_free) happening_vec due = timeline_take(&recorder->timeline, time_ns);
     for (size_t i = 0; i < due.count; i++) {
-        if (!due.items[i].message && due.items[i].record.type == RECORD_SAMPLE)
-            metering_scale(&recorder->metering, recorder->sampler, &due.items[i].record.sample);
+        struct record *record = &due.items[i].record;
+        if (!due.items[i].message && record->type == RECORD_SAMPLE)
+            metering_scale(&recorder->metering, sampler_tally(recorder->sampler, record->sample.event),
+                           &record->sample);
         replay_happening(replay, &due.items[i]);
         if (i % 256 == 0)
             recorder_drain(recorder);
