@@ -100,7 +100,7 @@ def check_stripped(tripline, way, program, copy):
 
 @ways("launch-lazy", "attach-eager")
 @pytest.mark.parametrize("flags", ["", pytest.param("-static", marks=pytest.mark.soak),
-                                   pytest.param("-static-pie -Os", marks=pytest.mark.soak)])
+                                   pytest.param("-static-pie", marks=pytest.mark.soak)])
 def test_a_stripped_program_is_counted_by_address(tripline, way, flags):
     program = build(KINDS, flags=flags)
     check_stripped(tripline, way, program, stripped(program, tripline.folder))

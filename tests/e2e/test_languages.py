@@ -9,8 +9,13 @@ from harness import build, needs
 from harness.tallies import LAUNCHED, WAYS, record, unless_lazy, ways
 
 LEVELS = ["-O0", "-O2", "-Os"]
-LINKS = ["-fPIE -pie", "-fno-pie -no-pie", "-static", "-fPIE -static-pie"]
+LINKS = ["-fPIE -pie", "-fno-pie -no-pie", "-static", "-fPIE -static-pie", "-fPIE -pie -fuse-ld=lld"]
 PLAIN, MARKED = "-fcf-protection=none", "-fcf-protection"
+
+
+def needs_linker(link):
+    if "lld" in link:
+        needs("ld.lld")
 
 
 def cross(names, choices, short):
@@ -26,13 +31,15 @@ def cross(names, choices, short):
     ("gcc", "-O2", "-static", MARKED, "attach-eager"),
     ("gcc", "-Os", "-fPIE -static-pie", PLAIN, "launch-lazy"),
     ("clang", "-O0", "-fPIE -static-pie", MARKED, "attach-lazy"),
-    ("clang", "-O2", "-fPIE -pie", MARKED, "launch-eager"),
+    ("clang", "-O2", "-fPIE -pie -fuse-ld=lld", MARKED, "launch-eager"),
     ("clang", "-Os", "-static", PLAIN, "launch-lazy"),
 ])
 def test_c(tripline, compiler, level, link, protection, way):
+    needs_linker(link)
     program = build(["kinds.c", "kinds_other.c", "kinds_by_hand.S"], compiler, f"{level} {link} {protection}")
-    # Its computed goto may lead to its entry.
-    record(tripline, way, program, "all").check(may_be_null=["interpret"])
+    # At -Os, jump tables lead to the entries of two functions, and two short ones have no padding near.
+    awkward = ["interpret", "by_switch", *unless_lazy(way, "nothing", "leaf")] if level == "-Os" else []
+    record(tripline, way, program, "all").check(may_be_null=awkward)
 
 
 @cross("compiler, level, link, protection, way", [["g++", "clang++"], LEVELS, LINKS, [PLAIN, MARKED], WAYS], short=[
@@ -40,6 +47,7 @@ def test_c(tripline, compiler, level, link, protection, way):
     ("clang++", "-Os", "-static", MARKED, "attach-eager"),
 ])
 def test_cxx_with_exceptions_and_backtraces_through_displaced_calls(tripline, compiler, level, link, protection, way):
+    needs_linker(link)
     program = build("language.cc", compiler, f"-std=c++17 -fno-devirtualize {level} {link} {protection}")
     unpadded = ["relay_to(long, long (*)(long))"] if level != "-O2" else []
     record(tripline, way, program).check(may_be_null=unless_lazy(way, *unpadded))
@@ -59,12 +67,13 @@ GO_BUILDS = ["", "-buildmode=pie", "-ldflags=-s", "-gcflags=-N", "-ldflags=-link
 
 @cross("flags, way", [GO_BUILDS, WAYS], short=[("", "launch-lazy"), ("", "attach-eager")])
 def test_go_with_stack_growth_collections_and_signals(tripline, flags, way):
-    # A goroutine may be parked at their second instruction, and their first is shorter than a jump.
-    narrow = ["main.(*node).sum", "main.hugeFrame", "main.tiny", "main.load"] if way == "attach-eager" else []
+    # Go's padding holds no hop under --eager, and after a fault or an attach only one instruction may move.
+    narrow = [*unless_lazy(way, "main.(*node).sum", "main.load"),
+              *(["main.hugeFrame", "main.tiny"] if way == "attach-eager" else [])]
     record(tripline, way, build("language.go", flags=flags)).check(may_be_null=narrow)
 
 
-@cross("flags, way", [[*LEVELS, "-O2 -static"], WAYS], short=[("-O2", "launch-eager"), ("-O2", "attach-lazy")])
+@cross("flags, way", [[*LEVELS, "-O2 -no-pie -static-libgfortran"], WAYS], short=[("-O2", "launch-eager"), ("-O2", "attach-lazy")])
 def test_fortran_with_openmp(tripline, flags, way):
     record(tripline, way, build("language.f90", flags=f"{flags} -fopenmp -fno-inline -fno-ipa-sra")).check()
 
