@@ -4,7 +4,6 @@
 #include "tracer/launch.h"
 #include "tracer/recording.h"
 
-#include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -209,19 +208,11 @@ static void say_totals(const struct recorder_options *options, const struct reco
             (double)totals->duration_ns / NS_PER_SECOND);
 }
 
-/* A standard stream that is closed stays so for the command, and no descriptor of ours takes its number. */
-static void occupy_standard_descriptors(void)
-{
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
-            return;
-}
-
 static int record(struct request *request)
 {
     AUTO_FREE char *selection = selection_describe(&request->options.selection);
     request->options.recorder.selection = selection;
-    occupy_standard_descriptors();
+    cli_occupy_standard_descriptors();
     struct recording_result result = {0};
     struct error *error = recording_run(&request->options, &result);
     AUTO_FREE char *unmatched = result.unmatched;

@@ -223,9 +223,8 @@ static void add_event(event_vec *events, struct event event)
     VEC_PUSH(events, event);
 }
 
-static struct error *refuse(const char *text, struct error *cause)
+static struct error *refuse(const char *text, const struct error *cause)
 {
-    AUTO_ERROR struct error *owned = cause;
     AUTO_FREE char *advice = inventory_advise(text);
     if (!*cause->message)
         return error_new("unknown event '%s'; %s", text, advice);
@@ -254,13 +253,13 @@ static struct error *add_events(event_vec *events, const name_list *members, con
 {
     AUTO_NAMES name_list texts = {0};
     VEC_EACH (member, members) {
-        struct error *error = expand(*member, &texts);
+        AUTO_ERROR struct error *error = expand(*member, &texts);
         if (error)
             return refuse(*member, error);
     }
     VEC_EACH (text, &texts) {
         struct event event;
-        struct error *error = event_parse(*text, modifiers, &event);
+        AUTO_ERROR struct error *error = event_parse(*text, modifiers, &event);
         if (error)
             return refuse(*text, error);
         event.group = group;
