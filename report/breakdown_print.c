@@ -80,16 +80,18 @@ static void put_source(const struct printer *printer, const struct stored_frame 
 static char *spell_stack(const struct printer *printer, const struct group *group)
 {
     bool is_brief = printer->sheet.for_people;
-    uint32_t callers =
-        is_brief && group->common_callers > MOST_CALLERS_SHOWN ? MOST_CALLERS_SHOWN : group->common_callers;
     char *stack = text_copy("");
-    for (uint32_t i = 0; group->path && i <= callers; i++) {
+    for (uint32_t i = 0; group->path; i++) {
         AUTO_FREE char *label =
             routine_label(printer->paths, path_routine(printer->paths, group->path, group->depth + i), false);
         AUTO_FREE char *name = shorten_label(label, is_brief ? WIDEST_CALLER : SIZE_MAX);
+        bool is_main = is_brief && strcmp(label, "main") == 0;
+        bool is_last = is_main || i == group->common_callers || (is_brief && i == MOST_CALLERS_SHOWN);
+        bool goes_on = is_last && !is_main && (i < group->common_callers || group->callers_differ);
         AUTO_FREE char *inner = stack;
-        bool goes_on = i == callers && (callers < group->common_callers || group->callers_differ);
         stack = text_format("%s%s%s%s", inner, i ? CALLED_BY : "", name, goes_on ? CALLED_BY "…" : "");
+        if (is_last)
+            break;
     }
     return stack;
 }
@@ -162,7 +164,9 @@ void breakdown_print(const struct breakdown *breakdown, size_t rows, enum table_
     size_t count = breakdown->groups.count, shown = rows && rows < count ? rows : count;
     if (format == FORMAT_TABLE && metric->event && (!metric->is_time || !metric->event->is_time_base)) {
         AUTO_FREE char *whole = metric_describe(metric, breakdown->paths->whole.amount);
-        AUTO_FREE char *caption = text_format("Weighed by %s: %s in all", metric->event->name, whole);
+        AUTO_FREE char *caption =
+            text_format("%s%s%s in all, as estimated from samples", whole, metric->is_time ? " of " : "",
+                        metric->is_time ? metric->event->name : "");
         text_print_wrapped(out, "", caption);
         fputc('\n', out);
     }

@@ -71,7 +71,7 @@ static struct derived derive(const struct printer *printer, const struct profile
     return (struct derived){.value = NAN};
 }
 
-static char *show_value(const struct profile_counter *counter)
+char *counter_show_value(const struct profile_counter *counter)
 {
     if (isnan(counter->value))
         return text_copy("not counted");
@@ -88,7 +88,7 @@ static char *show_value(const struct profile_counter *counter)
 static void put_shown(struct sheet sheet, const struct printer *printer,
                       const struct profile_counter *counter)
 {
-    AUTO_FREE char *value = show_value(counter);
+    AUTO_FREE char *value = counter_show_value(counter);
     sheet_text(sheet, TABLE_FIELD("value"), COLUMN_FIGURE, value);
     double spread = counter->deviation == 0 ? 0 : counter->deviation / counter->value;
     AUTO_FREE char *plus_minus = text_format("±%s", units_share(spread).text);

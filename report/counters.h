@@ -7,6 +7,8 @@
 #include "report/profile.h"
 #include "report/table.h"
 
+/* With its unit. */
+char *counter_show_value(const struct profile_counter *counter);
 /* 0 rows is all. */
 void counters_print(const struct profile *profile, size_t rows, enum table_format format, FILE *out);
 /* Reads a session that is finished, and prints its counters: in a table, under the report's header. */

@@ -25,11 +25,11 @@ static void add_columns(struct printer *printer)
     struct table *table = printer->table;
     bool per = printer->joint->per->name;
     if (printer->sampled) {
-        table_add_column(table, "share", COLUMN_FIGURE);
+        table_add_spare_column(table, "share", COLUMN_FIGURE);
         table_add_column(table, per ? "self per" : "self", COLUMN_FIGURE);
     }
     if (printer->has_totals)
-        table_add_column(table, per ? "total per" : "total", COLUMN_FIGURE);
+        table_add_spare_column(table, per ? "total per" : "total", COLUMN_FIGURE);
     if (printer->counted) {
         AUTO_FREE char *name =
             text_format("%s%s", per ? "calls per" : "calls", printer->marks.inlined ? " " : "");

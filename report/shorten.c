@@ -113,7 +113,7 @@ char *shorten_label(const char *label, size_t width)
     size_t room = width - text_width(branches);
     const char *end = !mark                                                 ? ""
                       : text_width(name) + strlen(INLINED_MARK "]") <= room ? INLINED_MARK "]"
-                                                                            : " [i]";
+                                                                            : " [inl]";
     AUTO_FREE char *shorter = shorten_name(name, room > strlen(end) ? room - strlen(end) : 1);
     return text_format("%s%s%s", branches, shorter, end);
 }

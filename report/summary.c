@@ -1,5 +1,6 @@
 #include "report/summary.h"
 
+#include "report/counters.h"
 #include "report/shorten.h"
 #include "report/text.h"
 #include "report/units.h"
@@ -164,6 +165,22 @@ static void describe_stacks(summary *lines, const struct profile *profile)
     }
 }
 
+/* The time event's is left to the line on time. */
+static void describe_counted_events(summary *lines, const struct profile *profile)
+{
+    bool is_first = true;
+    VEC_EACH (counter, &profile->counters) {
+        if (profile->time_event && strcmp(counter->name, profile->time_event->name) == 0 &&
+            profile->time_event->is_clock)
+            continue;
+        if (is_first)
+            say(lines, "Totals", "%s", "");
+        AUTO_FREE char *value = counter_show_value(counter);
+        also(lines, "%s%s %s", is_first ? "" : "; ", counter->name, value);
+        is_first = false;
+    }
+}
+
 static void describe_scaling(summary *lines, const struct profile *profile)
 {
     VEC_EACH (counter, &profile->counters) {
@@ -247,6 +264,7 @@ summary summary_of(const struct profile *profile, const struct per_unit *per)
         describe_uncounted(&lines, profile);
         describe_time(&lines, profile);
         describe_samples(&lines, profile);
+        describe_counted_events(&lines, profile);
         describe_scaling(&lines, profile);
         describe_filter(&lines, &profile->session);
         describe_stacks(&lines, profile);

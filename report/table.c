@@ -55,6 +55,12 @@ void table_add_optional_column(struct table *table, const char *name, enum colum
     table->columns.items[table->columns.count - 1].optional = true;
 }
 
+void table_add_spare_column(struct table *table, const char *name, enum column_style style)
+{
+    table_add_column(table, name, style);
+    table->columns.items[table->columns.count - 1].spare = true;
+}
+
 static char *show_int(int64_t value, enum column_style style)
 {
     switch (style) {

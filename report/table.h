@@ -35,6 +35,8 @@ struct table *table_begin(enum table_format format, FILE *out) __attribute__((re
 void table_add_column(struct table *table, const char *name, enum column_style style);
 /* A column that is left out where it would crowd the others. The last such column goes first. */
 void table_add_optional_column(struct table *table, const char *name, enum column_style style);
+/* One that goes only after all of those, and only if text would otherwise be unreadable. */
+void table_add_spare_column(struct table *table, const char *name, enum column_style style);
 
 void table_add_null(struct table *table);
 void table_add_int(struct table *table, int64_t value);

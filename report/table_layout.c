@@ -6,8 +6,9 @@
 #include "report/text.h"
 
 #define GAP 2
-#define ROOMY_TEXT 24   /* optional columns go before text is cut below this */
-#define CRAMPED_TEXT 10 /* and text is never cut below this */
+#define ROOMY_TEXT 24    /* optional columns go before text is cut below this */
+#define READABLE_TEXT 16 /* spare columns, before it is cut below this */
+#define CRAMPED_TEXT 10  /* and text is never cut below this */
 /* With no width to fit, one huge name would pad every row. Cells wider than this stick out instead. */
 #define WIDEST_PADDING 80
 
@@ -52,6 +53,9 @@ static bool fit_slots(slot_vec *slots, size_t room)
 {
     for (size_t i = slots->count; i-- > 0 && line_width(slots, ROOMY_TEXT) > room;)
         if (slots->items[i].column->optional)
+            VEC_REMOVE(slots, i);
+    for (size_t i = slots->count; i-- > 0 && line_width(slots, READABLE_TEXT) > room;)
+        if (slots->items[i].column->spare)
             VEC_REMOVE(slots, i);
     size_t cap = room;
     while (cap > CRAMPED_TEXT && line_width(slots, cap) > room)

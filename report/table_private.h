@@ -23,7 +23,7 @@ struct cell {
 struct column {
     char *name;
     enum column_style style;
-    bool optional;
+    bool optional, spare;
     bool has_text; /* and so is flush left, and may be cut */
 };
 

@@ -32,6 +32,13 @@ static bool is_in_runtime(const struct routine *routine, const char *reason)
            is_any(routine->name, names) || strcmp(routine->name, reason) == 0;
 }
 
+/* Debug info gives some of their functions no namespace. */
+static bool is_in_standard_header(const struct stored_frame *frame)
+{
+    return frame->file &&
+           (strstr(frame->file, "/include/c++/") || strncmp(frame->file, "/rustc/", strlen("/rustc/")) == 0);
+}
+
 static const struct routine *routine_at(const struct paths *paths, const struct path *path, uint32_t depth)
 {
     return &paths->routines.items[path_routine(paths, path, depth)];
@@ -45,8 +52,9 @@ struct waiter waiter_of(const struct paths *paths, const struct path *path)
     uint32_t wrapper = first, own = first;
     while (wrapper + 1 < count && routine_at(paths, path, wrapper)->kind == ROUTINE_INLINED)
         wrapper++;
-    while (own < count &&
-           is_in_runtime(routine_at(paths, path, own), paths->routines.items[path->reason].name))
+    const char *reason = paths->routines.items[path->reason].name;
+    while (own < count && (is_in_runtime(routine_at(paths, path, own), reason) ||
+                           is_in_standard_header(&paths->table.frames.items[path_frame(paths, path, own)])))
         own++;
     return (struct waiter){wrapper, own < count ? own : wrapper};
 }

@@ -253,6 +253,7 @@ def test_the_joint_table_derives_what_its_events_allow(tripline, spawn):
     assert {"total": "50.0 ms", "IPC": "2.50", "instructions/call": "25.0M"}.items() <= dict(zip(heading, first)).items()
     assert [row["ipc"] for row in data(tripline, "--sort", "ipc", "-n", 2)] == [2.5, None]
     assert re.search("Scaled +instructions .* 50.0% of the time", tripline("report").stdout)
+    assert re.search("Totals +instructions 1\n", tripline("report").stdout)
     assert data(tripline, "--tree")[0]["total_ns"] == 51.5 * MS
     assert data(tripline, "--tree", "-e", "cycles")[0]["total"] == 103 * MS
 
@@ -288,6 +289,14 @@ def test_blocked_time_shows_under_the_programs_own_function(tripline, spawn):
 def test_blocked_time_in_the_other_views(tripline, spawn, flags, key, expected):
     sleepy().write(spawn)
     assert [(row[key], row["total_ns"] / MS, row["waits"]) for row in data(tripline, "--off-cpu", *flags.split())] == expected
+
+
+def test_a_standard_library_is_not_the_one_that_waits(tripline, spawn):
+    script = Script(stacks=True, off_cpu=True).function("main").function("nap").function("nanosleep")
+    script.order("frame", 3, 1, None, None, 0).order("frame", 1, 1, None, "app.cc", 9)
+    script.order("frame", 2, 1, "sleep_for<long>", "/usr/include/c++/12/thread", 80, None, "app.cc", 4)
+    script.order("wait", 1, 3, "clock_nanosleep", 5, 5, 1, 3, 2).write(spawn)
+    assert [(row["stack"], row["line"]) for row in data(tripline, "--off-cpu", "--by", "line")] == [("nap ← main", 4)]
 
 
 def test_waits_and_samples_without_a_stack_keep_their_function(tripline, spawn):
@@ -348,12 +357,14 @@ def test_contradictions_are_wrong_usage(tripline, spawn):
 def test_every_view_fits_the_terminal_and_names_stay_text(tripline, spawn):
     name = "\x1b[2J" + "long_" * 30
     script = Script(stacks=True, off_cpu=True).function(name, calls=10**9).wait(f"main {name}+{name}", "\x1b[2J", MS)
+    script.order("event", "page-faults", False, False).stack("main", event=2)
     for depth in range(40):
         script.stack(f"main {f'{name} ' * depth} leaf+{name}")
     script.write(spawn)
     for words in ("", "--tree", "--inverted", "--callees *long*", "--by instruction", "--off-cpu", "--off-cpu --tree"):
         text = tripline("report", *words.split(), env={"COLUMNS": 80}).stdout
         assert max(map(len, text.splitlines())) <= 80 and "\x1b" not in text, words
+        assert re.search(r"^ *(share|self|total)  .*  (function|callee)", text, re.MULTILINE), "rows, and not lists"
 
 
 @pytest.mark.parametrize("damage", ["UPDATE chain SET codes = x'ffffff'", "DELETE FROM chain", "DELETE FROM location",
@@ -367,19 +378,19 @@ def test_damaged_stacks_get_one_line(tripline, spawn, damage):
 
 def test_ever_new_stacks_cost_bounded_memory(tripline, spawn):
     script = Script(stacks=True)
-    for number in range(1000):
+    for number in range(800):
         script.frame(f"f{number}")
     script.start(spawn)
     peaks = []
     for _ in range(2):
         for _ in range(10):
-            script.order("random", 1000, 1000, 5).commit()
+            script.order("random", 1100, 800, 3).commit()
         with open(f"/proc/{script.process.pid}/status") as status:
             peaks.append(int(re.search(r"VmHWM:\s+(\d+) kB", status.read())[1]) * 1024)
     script.finish()
-    assert peaks[1] - peaks[0] < 10_000 * 1000 * 4 / 4, "a quarter of what remembering them would take"
-    assert [(row["function"], row["samples"]) for row in data(tripline, "--callers", "f0", "-n", 1)] == [("[none]", 20_000)]
-    assert tripline.db().value("SELECT total_ns FROM profile WHERE function = 'f0'") == 20_000 * MS
+    assert peaks[1] - peaks[0] < 11_000 * 800 * 4 / 4, "a quarter of what remembering them would take"
+    assert [(row["function"], row["samples"]) for row in data(tripline, "--callers", "f0", "-n", 1)] == [("[none]", 22_000)]
+    assert tripline.db().value("SELECT total_ns FROM profile WHERE function = 'f0'") == 22_000 * MS
 
 
 def test_a_sample_takes_a_twentieth_of_a_stack_copy_even_if_no_two_stacks_are_equal(tripline, spawn):
