@@ -11,6 +11,7 @@
 enum {
     OPTION_LABEL = 256,
     OPTION_FILTER,
+    OPTION_FILTER_DATA,
     OPTION_STACKS,
     OPTION_OFF_CPU,
     OPTION_INCLUDE,
@@ -41,7 +42,10 @@ static void say_nothing(const char *line)
 
 static void say_armed(pid_t pid, const char *command)
 {
-    cli_say("recording process %d (%.60s); Ctrl-C ends it", pid, command);
+    if (!pid)
+        cli_say("recording the whole system; Ctrl-C ends it");
+    else
+        cli_say("recording process %d (%.60s); Ctrl-C ends it", pid, command);
 }
 
 static void say_waiting(void)
@@ -92,6 +96,11 @@ static int take_option(int option, char **argv, struct request *request)
         return take_number("-c", &options->recorder.period);
     case OPTION_FILTER:
         return take_pattern("--filter", &options->recorder.filters);
+    case OPTION_FILTER_DATA:
+        return take_pattern("--filter-data", &options->recorder.data_filters);
+    case 'a':
+        options->recorder.system_wide = true;
+        break;
     case OPTION_STACKS:
         return take_stacks(&options->recorder.stacks);
     case OPTION_OFF_CPU:
@@ -133,10 +142,30 @@ static int take_option(int option, char **argv, struct request *request)
     return GO_ON;
 }
 
+static const char *find_system_conflict(const struct request *request)
+{
+    const struct recording_options *options = &request->options;
+    if (options->pid)
+        return "give -a for every process, or -p for one, not both";
+    if (request->eager || options->selection.include.count || options->selection.exclude.count)
+        return "--eager, --include and --exclude are about counting, and -a only samples (--filter picks "
+               "samples)";
+    if (!options->recorder.sample)
+        return "-a only samples, so --no-sample leaves nothing to record";
+    if (!options->recorder.children)
+        return "-a takes every process, so --no-children cannot leave any out";
+    if (options->recorder.off_cpu)
+        return "--off-cpu does not work with -a, which could not see the waits that began before it; use -p "
+               "or a command";
+    return NULL;
+}
+
 static const char *find_conflict(const struct request *request)
 {
     const struct recording_options *options = &request->options;
     const struct recorder_options *recorder = &options->recorder;
+    if (recorder->system_wide)
+        return find_system_conflict(request);
     if (!options->command && !options->pid)
         return "name a command to run, after --, or a process to attach to, with -p";
     if (options->command && options->pid)
@@ -151,6 +180,8 @@ static const char *find_conflict(const struct request *request)
         (recorder->events.count || recorder->frequency || recorder->period || recorder->filters.count))
         return "-e, -F, -c and --filter are about sampling, which --no-sample turns off (--include picks "
                "what is counted)";
+    if (!recorder->sample && recorder->data_filters.count)
+        return "--filter-data is about sampling, which --no-sample turns off";
     if (!recorder->sample && recorder->off_cpu)
         return "--off-cpu is part of sampling, which --no-sample turns off";
     return NULL;
@@ -167,6 +198,8 @@ static int parse(int argc, char **argv, struct request *request)
         {"count", required_argument, NULL, 'c'},
         {"label", required_argument, NULL, OPTION_LABEL},
         {"filter", required_argument, NULL, OPTION_FILTER},
+        {"filter-data", required_argument, NULL, OPTION_FILTER_DATA},
+        {"all-cpus", no_argument, NULL, 'a'},
         {"stacks", required_argument, NULL, OPTION_STACKS},
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"include", required_argument, NULL, OPTION_INCLUDE},
@@ -179,7 +212,7 @@ static int parse(int argc, char **argv, struct request *request)
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, "+:p:o:d:e:F:c:qh", known, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, "+:p:o:d:e:F:c:aqh", known, NULL)) != -1;) {
         int status = take_option(option, argv, request);
         if (status != GO_ON)
             return status;
@@ -187,7 +220,7 @@ static int parse(int argc, char **argv, struct request *request)
     struct recorder_options *recorder = &request->options.recorder;
     request->options.command = optind < argc ? argv + optind : NULL;
     recorder->counting = request->eager ? COUNTING_EAGER : COUNTING_LAZY;
-    if (request->no_count)
+    if (request->no_count || recorder->system_wide)
         recorder->counting = COUNTING_NONE;
     recorder->notify = request->quiet ? say_nothing : say_line;
     const char *conflict = find_conflict(request);
@@ -202,10 +235,14 @@ static void say_totals(const struct recorder_options *options, const struct reco
     AUTO_FREE char *lost =
         totals->lost_samples ? text_format(" (%" PRIu64 " lost)", totals->lost_samples) : NULL;
     AUTO_FREE char *samples = text_format("%" PRIu64 " samples%s", totals->samples, lost ? lost : "");
+    AUTO_FREE char *dropped =
+        totals->dropped_samples
+            ? text_format("; the kernel filtered out %" PRIu64 " more", totals->dropped_samples)
+            : NULL;
     bool counted = options->counting != COUNTING_NONE;
-    cli_say("session %" PRId64 " in %s: %s%s%s in %.2f s", totals->session_id, result->path,
+    cli_say("session %" PRId64 " in %s: %s%s%s in %.2f s%s", totals->session_id, result->path,
             counted ? calls : "", counted && options->sample ? " and " : "", options->sample ? samples : "",
-            (double)totals->duration_ns / NS_PER_SECOND);
+            (double)totals->duration_ns / NS_PER_SECOND, dropped ? dropped : "");
 }
 
 static int record(struct request *request)
@@ -243,6 +280,7 @@ static int run(int argc, char **argv)
         status = record(&request);
     selection_free(&request.options.selection);
     patterns_free(&request.options.recorder.filters);
+    patterns_free(&request.options.recorder.data_filters);
     VEC_FREE(&request.options.recorder.events);
     return status;
 }
@@ -253,11 +291,14 @@ COMMAND(command) = {
     .run = run,
     .help = "usage: tripline record [OPTIONS] -- COMMAND [ARGS...]\n"
             "       tripline record [OPTIONS] -p PID\n"
+            "       tripline record [OPTIONS] -a [-- COMMAND [ARGS...]]\n"
             "\n"
             "Counts every call of every function, samples where the time goes, and adds a\n"
             "session to a database. A process that was attached to is put back as it was.\n"
             "\n"
             "  -p PID           attach; ends at -d, Ctrl-C or the process's exit\n"
+            "  -a               sample every process and the kernel, and count nothing; ends\n"
+            "                   at -d, Ctrl-C or the command's exit\n"
             "  -d TIME          stop after 10, 0.5, 500ms, 2m; a command then runs on\n"
             "  -o FILE          the database (tripline.db); %p is the pid, %h the host,\n"
             "                   %q{VAR} an environment variable\n"
@@ -276,6 +317,9 @@ COMMAND(command) = {
             "  -F HZ            samples a second (999)\n"
             "  -c PERIOD        one sample every PERIOD events\n"
             "  --filter PAT     keep only the samples in this code; may repeat\n"
+            "  --filter-data PAT\n"
+            "                   of events with a data address, keep only the samples in this\n"
+            "                   variable or range; may repeat\n"
             "  --stacks HOW     dwarf (the default), fp for frame pointers, or none\n"
             "  --off-cpu        also record where and why threads are blocked\n"
             "  --no-sample      only count\n"

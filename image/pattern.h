@@ -22,6 +22,11 @@ struct error *pattern_parse(const char *text, struct pattern *pattern) MUST_CHEC
 void pattern_free(struct pattern *pattern);
 void patterns_free(pattern_vec *patterns);
 
+static inline bool pattern_is_run_range(const struct pattern *pattern)
+{
+    return pattern->is_range && !pattern->module;
+}
+
 /* A module goes by its path, its base name, or that name cut at a dot or a dash: libc.so.6 is also libc. */
 bool pattern_matches_module(const struct pattern *pattern, const char *path);
 /* For code that has a name and no image. Does not look at the module. */

@@ -6,6 +6,7 @@
 
 struct search {
     const char *name;
+    const struct pattern *pattern; /* or NULL */
     image_variable_vec exact, in_functions;
 };
 
@@ -16,8 +17,16 @@ static bool has_suffix(const char *text, const char *joint, const char *name)
            strcmp(text + length - strlen(name), name) == 0;
 }
 
+static bool pattern_picks(const struct pattern *pattern, const char *symbol)
+{
+    AUTO_FREE char *unversioned = text_format("%.*s", (int)strcspn(symbol, "@"), symbol);
+    return pattern_matches_name(pattern, unversioned);
+}
+
 static image_variable_vec *list_for(struct search *search, const char *symbol)
 {
+    if (search->pattern && pattern_picks(search->pattern, symbol))
+        return &search->exact;
     const char *name = search->name;
     size_t length = strlen(name);
     if (strncmp(symbol, name, length) == 0 && (!symbol[length] || symbol[length] == '@'))
@@ -34,10 +43,10 @@ static image_variable_vec *list_for(struct search *search, const char *symbol)
     return has_suffix(plain, ")::", name) ? &search->in_functions : NULL;
 }
 
-static void add_variable(image_variable_vec *list, const Elf64_Sym *entry)
+static void add_variable(image_variable_vec *list, const Elf64_Sym *entry, bool only_once)
 {
-    VEC_EACH (known, list)
-        if (known->address.value == entry->st_value)
+    for (size_t i = 0; only_once && i < list->count; i++)
+        if (list->items[i].address.value == entry->st_value)
             return;
     VEC_PUSH(list, (struct image_variable){.address = ELF_ADDR(entry->st_value),
                                            .size = entry->st_size,
@@ -57,7 +66,7 @@ static void search_table(struct search *search, struct cursor symbols, struct cu
         cursor_seek(&name, entry.st_name);
         image_variable_vec *list = list_for(search, cursor_string(&name));
         if (list)
-            add_variable(list, &entry);
+            add_variable(list, &entry, !search->pattern);
     }
 }
 
@@ -70,13 +79,23 @@ static void search_binary(struct search *search, const struct binary *binary)
                          binary_section_bytes(binary, &binary->sections.items[section->sh_link]));
 }
 
-void image_find_variables(const struct image *image, const char *name, image_variable_vec *found)
+static void search_image(const struct image *image, struct search search, image_variable_vec *found)
 {
-    struct search search = {.name = name};
     search_binary(&search, &image->binary);
     search_binary(&search, &image->debug);
     VEC_EACH (variable, search.exact.count ? &search.exact : &search.in_functions)
         VEC_PUSH(found, *variable);
     VEC_FREE(&search.exact);
     VEC_FREE(&search.in_functions);
+}
+
+void image_find_variables(const struct image *image, const char *name, image_variable_vec *found)
+{
+    search_image(image, (struct search){.name = name}, found);
+}
+
+void image_match_variables(const struct image *image, const struct pattern *pattern,
+                           image_variable_vec *found)
+{
+    search_image(image, (struct search){.name = pattern->function, .pattern = pattern}, found);
 }

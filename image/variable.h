@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "image/image.h"
+#include "image/pattern.h"
 
 struct image_variable {
     elf_addr address; /* of a thread-local one, its offset in each thread's block */
@@ -16,3 +16,7 @@ typedef VEC(struct image_variable) image_variable_vec;
 /* Adds each variable of that name, mangled or not. Only if there is none, the name also stands for the static
  * variables in functions that compilers call "name.0", "function.name" or "function()::name". */
 void image_find_variables(const struct image *image, const char *name, image_variable_vec *found);
+/* The same for a pattern's name, which may be a glob. A variable may come more than once. Does not look at
+ * the module. */
+void image_match_variables(const struct image *image, const struct pattern *pattern,
+                           image_variable_vec *found);

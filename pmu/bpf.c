@@ -9,8 +9,8 @@
 static void emit(bpf_code *code, unsigned opcode, uint8_t to, uint8_t from, int offset, int32_t number)
 {
     VEC_PUSH(code, (struct bpf_insn){.code = (uint8_t)opcode,
-                                     .dst_reg = to & 15,
-                                     .src_reg = from & 15,
+                                     .dst_reg = to & 15U,
+                                     .src_reg = from & 15U,
                                      .off = (int16_t)offset,
                                      .imm = number});
 }

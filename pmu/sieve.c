@@ -63,12 +63,14 @@ enum {
     STAMP = BPF_REG_8,
 };
 
-/* Leaves the current process's id, as tripline knows it, in register 0. */
-static void emit_pid(const struct sieve *sieve, bpf_code *code, struct bpf_label *unknown)
+/* Leaves the current process's id, as tripline knows it, in register 0, and the thread's in register 2. */
+static void emit_ids(const struct sieve *sieve, bpf_code *code, struct bpf_label *unknown)
 {
     const struct stat *space = &sieve->pid_namespace;
     if (space->st_ino == FIRST_PID_NAMESPACE) {
         bpf_call(code, BPF_FUNC_get_current_pid_tgid);
+        bpf_with_register(code, BPF_MOV, BPF_REG_2, BPF_REG_0);
+        bpf_with_number(code, BPF_AND, BPF_REG_2, INT32_MAX);
         bpf_with_number(code, BPF_RSH, BPF_REG_0, 32);
         return;
     }
@@ -82,12 +84,13 @@ static void emit_pid(const struct sieve *sieve, bpf_code *code, struct bpf_label
     bpf_call(code, BPF_FUNC_get_ns_current_pid_tgid);
     bpf_jump_if_zero(code, BPF_JNE, BPF_REG_0, unknown);
     bpf_load(code, BPF_W, BPF_REG_0, BPF_REG_10, (int)offsetof(struct bpf_pidns_info, tgid) - room);
+    bpf_load(code, BPF_W, BPF_REG_2, BPF_REG_10, (int)offsetof(struct bpf_pidns_info, pid) - room);
 }
 
 /* Finds the current process's slot, and reads its stamp before its owner. */
 static void emit_slot(const struct sieve *sieve, bpf_code *code, struct bpf_label *has_none)
 {
-    emit_pid(sieve, code, has_none);
+    emit_ids(sieve, code, has_none);
     bpf_with_register(code, BPF_MOV, BPF_REG_1, BPF_REG_0);
     bpf_with_number(code, BPF_AND, BPF_REG_1, SLOTS - 1);
     bpf_with_number(code, BPF_MUL, BPF_REG_1, sizeof(struct slot));
@@ -161,11 +164,13 @@ static int load_filter(const struct sieve *sieve, bool has_data, bool is_time_ba
 }
 
 /* Makes the process that passes the tracepoint lose its slot. */
-static bool add_guard(struct sieve *sieve, const char *tracepoint)
+static bool add_guard(struct sieve *sieve, const char *tracepoint, bool by_any_thread)
 {
     AUTO_VEC bpf_code code = {0};
     struct bpf_label done = {0};
     emit_slot(sieve, &code, &done);
+    if (!by_any_thread)
+        bpf_jump_if(&code, BPF_JNE, BPF_REG_0, BPF_REG_2, &done);
     bpf_store_zero(&code, TABLES, offsetof(struct slot, owner));
     bpf_place(&code, &done);
     bpf_return(&code, 0);
@@ -194,8 +199,8 @@ static bool set_up(struct sieve *sieve)
                 return false;
     /* Where tracepoints can be preempted, a program is skipped while it is under way on that CPU. Those
      * kernels have this second one. */
-    add_guard(sieve, "sched_prepare_exec");
-    return add_guard(sieve, "sched_process_exec") && add_guard(sieve, "sched_process_exit");
+    add_guard(sieve, "sched_prepare_exec", true);
+    return add_guard(sieve, "sched_process_exec", true) && add_guard(sieve, "sched_process_exit", false);
 }
 
 struct sieve *sieve_create(void)
@@ -282,13 +287,8 @@ void sieve_set(struct sieve *sieve, pid_t pid, const struct sieve_rule *rule)
 
 void sieve_release(struct sieve *sieve, pid_t pid)
 {
-    if (sieve_has_rule(sieve, pid))
+    if (slot_of(sieve, pid)->owner == (uint64_t)pid)
         slot_of(sieve, pid)->stamp = 0;
-}
-
-bool sieve_has_rule(const struct sieve *sieve, pid_t pid)
-{
-    return slot_of(sieve, pid)->stamp && slot_of(sieve, pid)->owner == (uint64_t)pid;
 }
 
 struct sieve_totals sieve_totals(const struct sieve *sieve)

@@ -1,5 +1,5 @@
 /* Drops samples in the kernel, by their instruction or data address. It drops only what it is told to, and
- * forgets a process by itself at the moment of its exec or exit. */
+ * forgets a process by itself at the moment of its exec, or of its first thread's exit. */
 #pragma once
 
 #include "base/ranges.h"
@@ -34,6 +34,5 @@ void sieve_claim(struct sieve *sieve, pid_t pid);
 /* For the user mode of the process that was claimed last. Its children are not affected. */
 void sieve_set(struct sieve *sieve, pid_t pid, const struct sieve_rule *rule);
 void sieve_release(struct sieve *sieve, pid_t pid);
-bool sieve_has_rule(const struct sieve *sieve, pid_t pid);
 
 struct sieve_totals sieve_totals(const struct sieve *sieve);

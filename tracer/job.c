@@ -35,7 +35,7 @@ struct error *job_begin(struct job *job, pid_t target, bool launched)
     *job = (struct job){.target = target,
                         .launched = launched,
                         .signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC),
-                        .exit_fd = launched ? -1 : (int)syscall(SYS_pidfd_open, target, 0)};
+                        .exit_fd = launched || !target ? -1 : (int)syscall(SYS_pidfd_open, target, 0)};
     return job->signals < 0 ? error_errno("cannot wait for signals") : NULL;
 }
 
@@ -97,7 +97,7 @@ void job_update(struct job *job)
     struct signalfd_siginfo info;
     while (read(job->signals, &info, sizeof info) == sizeof info)
         on_signal(job, &info);
-    if (job->has_ended)
+    if (job->has_ended || !job->target)
         return;
     if (job->launched)
         look_at_command(job);

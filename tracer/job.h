@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 struct job {
-    pid_t target;
+    pid_t target; /* or 0 */
     bool launched;
     int signals; /* a signalfd */
     int exit_fd; /* readable once an attached target has exited, or -1 */

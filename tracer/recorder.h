@@ -19,7 +19,8 @@ struct recorder_options {
     text_vec events;    /* each -e, which may be a list; none: the default */
     uint64_t frequency; /* -F, or 0 */
     uint64_t period;    /* -c, or 0 */
-    pattern_vec filters;
+    pattern_vec filters, data_filters;
+    bool system_wide;
     enum session_stacks stacks;
     bool off_cpu;
     /* Gets what the user should hear of at once, a line at a time. */
@@ -31,6 +32,7 @@ struct recorder_options {
 struct recorder_totals {
     int64_t session_id;
     uint64_t duration_ns, calls, functions_called, samples, lost_samples;
+    uint64_t dropped_samples; /* by the filters, in the kernel */
 };
 
 /* Checks the events and chooses the sampler, without touching the store or a target. `options` must outlive
@@ -57,6 +59,8 @@ struct error *recorder_start_watching(struct recorder *recorder) MUST_CHECK;
 /* Samples outside the window are dropped. */
 void recorder_open_window(struct recorder *recorder, uint64_t time_ns);
 void recorder_close_window(struct recorder *recorder, uint64_t time_ns);
+/* Closes the window then, even in the middle of a long commit. Not for a session that counts calls. */
+void recorder_set_deadline(struct recorder *recorder, uint64_t time_ns);
 
 /* Readable when samples are piling up, or -1. Then call recorder_drain(). */
 int recorder_poll_fd(const struct recorder *recorder);
@@ -68,6 +72,8 @@ struct error *recorder_commit(struct recorder *recorder, uint64_t time_ns) MUST_
 
 /* Whether the pattern picks anything in the modules that the session has seen so far. */
 bool recorder_has_match(struct recorder *recorder, const struct pattern *pattern);
+/* The same for a pattern of --filter-data. */
+bool recorder_has_data(struct recorder *recorder, const struct pattern *pattern);
 
 /* Works through the rest, and commits for the last time. */
 struct error *recorder_finish(struct recorder *recorder, const struct session_end *end,

@@ -11,9 +11,11 @@
 #include "tracer/output_name.h"
 #include "tracer/refusal.h"
 #include "tracer/repair.h"
+#include "tracer/unmatched.h"
 
 #include <poll.h>
 #include <signal.h>
+#include <unistd.h>
 
 #define COMMIT_NS (400 * NS_PER_MS)
 /* A sample is stamped a moment before it is in its ring. */
@@ -62,32 +64,9 @@ static void fail(struct recording *recording, struct error *error)
     stop(recording);
 }
 
-/* With `spare_modules`, a pattern that names a module is spared: that module may be loaded later. */
-static char *find_unmatched(const struct recording *recording, bool spare_modules)
-{
-    const struct recording_options *options = recording->options;
-    const struct {
-        const char *option;
-        const pattern_vec *patterns;
-    } lists[] = {{"--include", &options->selection.include},
-                 {"--exclude", &options->selection.exclude},
-                 {"--filter", &options->recorder.filters}};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        VEC_EACH (pattern, lists[i].patterns) {
-            struct pattern whole_module = {.text = pattern->text, .module = pattern->module};
-            if (recorder_has_match(recording->recorder, pattern) ||
-                (spare_modules && pattern->module && !recorder_has_match(recording->recorder, &whole_module)))
-                continue;
-            return text_format("%s '%s' matches nothing in the program or its libraries; 'tripline "
-                               "functions' lists what is there",
-                               lists[i].option, pattern->text);
-        }
-    return NULL;
-}
-
 static struct error *check_patterns(const struct recording *recording, bool spare_modules)
 {
-    AUTO_FREE char *line = find_unmatched(recording, spare_modules);
+    AUTO_FREE char *line = unmatched_find(recording->recorder, recording->options, spare_modules);
     return line ? error_new("%s", line) : NULL;
 }
 
@@ -98,6 +77,8 @@ static void open_window(struct recording *recording, uint64_t time_ns)
     recorder_open_window(recording->recorder, time_ns);
     if (options->duration_ns)
         recording->deadline_ns = time_ns + options->duration_ns;
+    if (!recording->link.controller)
+        recorder_set_deadline(recording->recorder, recording->deadline_ns);
     if (!options->command)
         options->armed(recording->job.target, recording->command);
 }
@@ -272,7 +253,7 @@ static struct error *start_controller(struct recording *recording)
         .children = options->recorder.children,
         .launched = options->command != NULL,
         .confirm_loaded = options->selection.include.count || options->selection.exclude.count ||
-                          options->recorder.filters.count,
+                          options->recorder.filters.count || options->recorder.data_filters.count,
         .hold_loaded = options->command && recorder_has_variables(recording->recorder),
         .timer_period_ns = recorder_timer_period_ns(recording->recorder),
         .timer_samples = recorder_sampling(recording->recorder) == SAMPLING_TIMER,
@@ -296,9 +277,10 @@ static struct error *start_processes(struct recording *recording)
 {
     const struct recording_options *options = recording->options;
     pid_t pid = options->pid;
-    TRY(options->command
-            ? launch_prepare(options->command, &recording->launch)
-            : refusal_check(&pid, options->recorder.counting != COUNTING_NONE || options->recorder.off_cpu));
+    if (options->command)
+        TRY(launch_prepare(options->command, &recording->launch));
+    else if (pid)
+        TRY(refusal_check(&pid, options->recorder.counting != COUNTING_NONE || options->recorder.off_cpu));
     TRY(recorder_create(&options->recorder, &recording->recorder));
     bool ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
     TRY(start_controller(recording));
@@ -306,39 +288,45 @@ static struct error *start_processes(struct recording *recording)
         TRY(launch_fork(&recording->launch, recording->link.controller, ignored_children));
         pid = recording->launch.pid;
     }
-    recording->command =
-        options->command ? command_quote(options->command) : proc_command(proc_live_thread(pid));
+    recording->command = options->command ? command_quote(options->command)
+                         : pid            ? proc_command(proc_live_thread(pid))
+                                          : text_copy("[all processes]");
     return job_begin(&recording->job, pid, options->command != NULL);
 }
 
 static struct error *begin_session(struct recording *recording, struct recording_result *result)
 {
     const struct recording_options *options = recording->options;
-    TRY(output_name_expand(options->output, recording->job.target, &result->path));
+    TRY(output_name_expand(options->output, recording->job.target ? recording->job.target : getpid(),
+                           &result->path));
     TRY(store_open(result->path, STORE_CREATE, &recording->store));
     TRY(recorder_begin(recording->recorder, recording->store, recording->job.target, recording->command,
-                       !options->command, recording->link.controller));
+                       options->pid != 0, recording->link.controller));
     recording->has_session = true;
-    if (recording->launch.interpreter) {
+    if (recording->launch.interpreter && !options->recorder.system_wide) {
         AUTO_FREE char *line = text_format(
             "%s is a script, so the functions are those of its interpreter, %s, and of what that runs",
             options->command[0], recording->launch.interpreter);
         options->recorder.notify(line);
     }
-    return options->command ? NULL : check_patterns(recording, true);
+    return options->pid ? check_patterns(recording, true) : NULL;
 }
 
 static struct error *end_session(struct recording *recording, struct recording_result *result)
 {
     if (recording->is_void || !recording->opened)
         return recorder_discard(recording->recorder);
-    result->unmatched = find_unmatched(recording, false);
+    const struct recording_options *options = recording->options;
+    if (!options->recorder.system_wide)
+        result->unmatched = unmatched_find(recording->recorder, options, false);
     const struct job *job = &recording->job;
     struct session_end end = {.interrupted = recording->cut_short,
                               .has_exit_code = job->launched && job->has_ended,
                               .exit_code = job->status};
     TRY(recorder_finish(recording->recorder, &end, &result->totals));
     result->stored = true;
+    if (options->recorder.system_wide)
+        result->unmatched = unmatched_find_in_system(recording->recorder, options, &result->totals);
     return NULL;
 }
 

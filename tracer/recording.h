@@ -9,9 +9,9 @@ struct recording_options {
     struct selection selection;
     const char *output;   /* may hold %p, %h and %q{VAR} */
     char *const *command; /* or NULL, to attach to `pid` */
-    pid_t pid;
+    pid_t pid;            /* with neither, the whole system is recorded until it is told to stop */
     uint64_t duration_ns; /* or 0 */
-    /* Called once, when an attached process is fully armed. */
+    /* Called once, without a command, when all is armed. */
     void (*armed)(pid_t pid, const char *command);
 };
 

@@ -1,4 +1,5 @@
 /* Turns a sample into its row: whose it is, whether the filters keep it, and its stack. */
+#include "tracer/front/data.h"
 #include "tracer/front/replay.h"
 
 struct finding {
@@ -73,7 +74,8 @@ void replay_sample(struct replay *replay, const struct record *record)
     if (replay->are_watches.items[sample->event])
         blame_access(&finding.spot);
     const struct spot *spot = &finding.spot;
-    if (!function_keeps_sample(spot->place.function, spot->address, spot->bias))
+    if (!data_filter_keeps(replay->ledger.data_filters, &process->layout, sample) ||
+        !function_keeps_sample(spot->place.function, spot->address, spot->bias))
         return;
     const struct sample_row row = {.time_ns = record->time_ns - replay->window_start_ns,
                                    .thread = tasks_row(&replay->tasks, process, record->tid),
@@ -85,6 +87,8 @@ void replay_sample(struct replay *replay, const struct record *record)
                                    .file = spot->place.source.file,
                                    .line = spot->place.source.line,
                                    .is_overhead = spot->is_overhead,
+                                   .has_data_address = sample->data_address.value != 0,
+                                   .data_address = sample->data_address,
                                    .stack = write_stack(replay, &sample->stack, &finding)};
     writer_add_sample(replay->ledger.writer, &row);
     replay->samples++;

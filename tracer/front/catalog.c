@@ -25,6 +25,9 @@ void catalog_free(struct catalog *catalog)
         module_free(*module);
     MAP_EACH (entry, &catalog->files)
         free(entry->value.pointer);
+    MAP_EACH (entry, &catalog->unread)
+        free(entry->value.pointer);
+    map_free(&catalog->unread);
     VEC_FREE(&catalog->modules);
     map_free(&catalog->by_serial);
     map_free(&catalog->by_name);
@@ -213,4 +216,19 @@ struct module *catalog_mapped(struct catalog *catalog, pid_t tid, const struct r
     file.deleted = mapping_strip_deleted(path);
     struct module *module = catalog_mapped_file(catalog, tid, &file, mapping->generation, time_ns);
     return module->image || !is_memory_file(path) ? module : NULL;
+}
+
+const struct unread_file *catalog_put_off(struct catalog *catalog, const struct record_mapping *mapping)
+{
+    uint64_t key =
+        hash_text(hash_bytes(mapping->generation, &mapping->file, sizeof mapping->file), mapping->path);
+    union map_value *slot = map_put(&catalog->unread, key);
+    if (slot->pointer)
+        return slot->pointer;
+    size_t size = strlen(mapping->path) + 1;
+    struct unread_file *unread = slot->pointer = alloc_zeroed(1, sizeof *unread + size);
+    unread->file = mapping->file;
+    unread->generation = mapping->generation;
+    memcpy(unread->path, mapping->path, size);
+    return unread;
 }

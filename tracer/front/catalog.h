@@ -11,6 +11,13 @@
 #define MODULE_TRIPLINE "[tripline]"
 #define MODULE_UNKNOWN "[unknown]"
 
+/* What it takes to find a mapping's module later. */
+struct unread_file {
+    struct file_id file;
+    uint64_t generation;
+    char path[];
+};
+
 /* All zeroes but for the ledger is an empty one. */
 struct catalog {
     struct ledger *ledger;
@@ -18,6 +25,7 @@ struct catalog {
     struct map by_serial;
     struct map by_name; /* a hash of path and build id */
     struct map files;   /* a hash of the file's id -> what was last found there */
+    struct map unread;  /* by a hash of all that they hold */
 };
 
 void catalog_free(struct catalog *catalog);
@@ -29,5 +37,7 @@ struct module *catalog_binary(struct catalog *catalog, uint32_t serial);
 /* What thread `tid` mapped at that time; NULL for anonymous memory. */
 struct module *catalog_mapped(struct catalog *catalog, pid_t tid, const struct record_mapping *mapping,
                               uint64_t time_ns);
+/* Keeps a note of the mapping's file, without touching it. */
+const struct unread_file *catalog_put_off(struct catalog *catalog, const struct record_mapping *mapping);
 /* A module that is no file, such as MODULE_KERNEL. */
 struct module *catalog_named(struct catalog *catalog, const char *name);

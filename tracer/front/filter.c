@@ -27,3 +27,13 @@ bool filter_holds(const pattern_vec *filters, const char *path, elf_addr address
     }
     return false;
 }
+
+char *filters_as_typed(const pattern_vec *filters)
+{
+    char *text = NULL;
+    VEC_EACH (pattern, filters) {
+        AUTO_FREE char *before = text;
+        text = text_format("%s%s%s", before ? before : "", before ? " " : "", pattern->text);
+    }
+    return text;
+}

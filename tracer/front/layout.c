@@ -52,6 +52,7 @@ struct layout layout_clone(const struct layout *layout)
 {
     struct layout copy = {.stub_blocks = map_clone(&layout->stub_blocks)};
     VEC_CLONE(&copy.mappings, &layout->mappings);
+    VEC_CLONE(&copy.data, &layout->data);
     MAP_EACH (entry, &copy.stub_blocks)
         ((struct stub_block *)entry->value.pointer)->users++;
     return copy;
@@ -68,6 +69,7 @@ void layout_free(struct layout *layout)
     }
     map_free(&layout->stub_blocks);
     VEC_FREE(&layout->mappings);
+    VEC_FREE(&layout->data);
 }
 
 static region_vec *own_block(union map_value *slot)
@@ -104,6 +106,21 @@ void layout_remove_stubs(struct layout *layout, run_addr start, run_addr end)
     MAP_EACH (entry, &layout->stub_blocks)
         if (entry->key >= start.value >> BLOCK_SHIFT && entry->key <= (end.value - 1) >> BLOCK_SHIFT)
             regions_cut(own_block(&entry->value), start, end);
+}
+
+void layout_put_data(struct layout *layout, struct region data)
+{
+    regions_put(&layout->data, data);
+}
+
+void layout_remove_data(struct layout *layout, run_addr start, run_addr end)
+{
+    regions_cut(&layout->data, start, end);
+}
+
+const struct region *layout_data_at(const struct layout *layout, run_addr address)
+{
+    return regions_find(&layout->data, address);
 }
 
 struct region *layout_mapping_at(const struct layout *layout, run_addr address)

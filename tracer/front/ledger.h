@@ -7,7 +7,8 @@
 
 struct ledger {
     struct writer *writer;
-    const pattern_vec *filters;
+    const pattern_vec *filters, *data_filters;
+    bool is_system_wide;       /* then files are read, and rows written, only for what a sample needs */
     const char *why_no_counts; /* NULL if the session counts */
     uint64_t calls, functions_called;
     struct map notes; /* their hashes */

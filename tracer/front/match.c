@@ -1,9 +1,6 @@
 #include "tracer/front/match.h"
 
-static bool is_run_range(const struct pattern *pattern)
-{
-    return pattern->is_range && !pattern->module;
-}
+#include "tracer/front/data.h"
 
 static bool range_overlaps(const struct pattern *pattern, run_addr start, run_addr end)
 {
@@ -22,7 +19,7 @@ static bool match_in_waiting(struct replay *replay, const struct timeline *timel
         struct record record;
         if (!replay_as_mapping(replay, happening, &record))
             continue;
-        if (!is_run_range(pattern))
+        if (!pattern_is_run_range(pattern))
             catalog_mapped(&replay->catalog, record.tid, &record.mapping, record.time_ns);
         else if (range_overlaps(pattern, record.mapping.start, record.mapping.end))
             return true;
@@ -44,7 +41,7 @@ static bool match_in_processes(const struct replay *replay, const struct pattern
 bool match_in_files(struct replay *replay, const struct timeline *timeline, const struct pattern *pattern)
 {
     if (match_in_waiting(replay, timeline, pattern) ||
-        (is_run_range(pattern) && match_in_processes(replay, pattern)))
+        (pattern_is_run_range(pattern) && match_in_processes(replay, pattern)))
         return true;
     VEC_EACH (each, &replay->catalog.modules) {
         struct module *module = *each;
@@ -52,6 +49,17 @@ bool match_in_files(struct replay *replay, const struct timeline *timeline, cons
                           : names_whole_module(pattern, module->path))
             return true;
     }
+    return false;
+}
+
+bool match_in_data(struct replay *replay, const struct timeline *timeline, const struct pattern *pattern)
+{
+    if (pattern_is_run_range(pattern))
+        return true; /* memory may be mapped there at any time */
+    match_in_waiting(replay, timeline, pattern);
+    VEC_EACH (module, &replay->catalog.modules)
+        if (data_pattern_matches(pattern, *module))
+            return true;
     return false;
 }
 

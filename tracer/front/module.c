@@ -46,6 +46,7 @@ void module_free(struct module *module)
     map_free(&module->others);
     map_free(&module->place_of_address);
     VEC_FREE(&module->places);
+    VEC_FREE(&module->picked_data);
     source_close(module->source);
     cfi_close(module->cfi);
     if (module->image)
@@ -219,7 +220,8 @@ bool module_write_rows(struct module *module, uint64_t deadline_ns)
 {
     size_t count = 0;
     const struct image_function *code = module_code(module, &count);
-    for (; module->is_mapped && module->rows_written < count; module->rows_written++) {
+    bool wants_all = module->is_mapped && !module->ledger->is_system_wide;
+    for (; wants_all && module->rows_written < count; module->rows_written++) {
         if (module->rows_written % ROWS_PER_CLOCK_READING == 0 && clock_now_ns() > deadline_ns)
             return false;
         function_row(function_of_code(module, &code[module->rows_written]));
@@ -307,6 +309,11 @@ void function_add_calls(struct function *function, thread_ref thread, int64_t ca
     function->calls += calls;
     ledger->functions_called += function->calls > 0;
     ledger->calls += (uint64_t)calls;
+}
+
+bool function_is_picked(const struct function *function)
+{
+    return function->is_picked;
 }
 
 bool function_keeps_sample(struct function *function, elf_addr address, uint64_t bias)

@@ -4,6 +4,7 @@
  * time. */
 #pragma once
 
+#include "base/ranges.h"
 #include "image/cfi.h"
 #include "image/source.h"
 #include "tracer/front/ledger.h"
@@ -21,13 +22,15 @@ struct place {
 struct module {
     struct ledger *ledger;
     char *path;
-    struct image *image;  /* or NULL */
-    char *problem;        /* NULL, or why it has no image: a note for when it first matters */
-    char *why_uncounted;  /* NULL, or it holds for all its functions, for good */
-    bool is_announced;    /* by the controller, which counts its functions */
-    bool is_mapped;       /* by some process, so that all its functions belong in the session */
-    uint64_t bias;        /* where it was last seen loaded */
-    uint32_t doubt_round; /* goes up whenever its doubts are lifted */
+    struct image *image;   /* or NULL */
+    char *problem;         /* NULL, or why it has no image: a note for when it first matters */
+    char *why_uncounted;   /* NULL, or it holds for all its functions, for good */
+    bool is_announced;     /* by the controller, which counts its functions */
+    bool is_mapped;        /* by some process, so that all its functions belong in the session */
+    uint64_t bias;         /* where it was last seen loaded */
+    uint32_t doubt_round;  /* goes up whenever its doubts are lifted */
+    range_vec picked_data; /* data.c keeps these two */
+    bool knows_picked_data;
     /* Private to module.c: */
     module_ref ref;
     struct source *source;
@@ -68,5 +71,7 @@ void module_lift_doubts(struct module *module);
 function_ref function_row(struct function *function);
 void function_add_calls(struct function *function, thread_ref thread, int64_t calls);
 void function_set_uncounted(struct function *function, const char *why);
+/* Whether a filter picks all of it by name. */
+bool function_is_picked(const struct function *function);
 /* Whether the filters keep its sample at `address`. If not, its time becomes unknown. */
 bool function_keeps_sample(struct function *function, elf_addr address, uint64_t bias);

@@ -8,6 +8,9 @@
 #include "tracer/front/process.h"
 
 #include "base/clock.h"
+#include "tracer/front/data.h"
+
+#include <errno.h>
 
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 
@@ -19,7 +22,9 @@ struct process *process_new(pid_t pid, const struct process *parent, uint64_t bo
     if (!parent)
         return process;
     process->layout = layout_clone(&parent->layout);
+    process->parent = parent->pid;
     process->program = parent->program;
+    process->unread_program = parent->unread_program;
     if (parent->why_unwatched)
         process->why_unwatched = text_copy(parent->why_unwatched);
     return process;
@@ -95,6 +100,7 @@ void process_drop_code(struct process *process)
     layout_free(&process->layout);
     symbols_free(&process->jit);
     process->program = NULL;
+    process->unread_program = NULL;
 }
 
 static void process_put(struct process *process, struct region region)
@@ -111,9 +117,12 @@ static void process_put(struct process *process, struct region region)
         }
     }
     layout_put_mapping(&process->layout, region);
+    data_see_code(&process->layout, &region);
+    if (!process->program && !process->unread_program)
+        process->unread_program = region.unread;
     if (!region.module)
         return;
-    if (!process->program)
+    if (!process->program && !process->unread_program)
         process->program = region.module;
     if (process->why_unwatched)
         module_set_uncounted(region.module, process->why_unwatched);
@@ -122,12 +131,49 @@ static void process_put(struct process *process, struct region region)
     region.module->is_mapped = true;
 }
 
+static void set_module(struct region *region, struct module *module, const struct record_mapping *mapping)
+{
+    bool is_code = module && (!module->image ||
+                              image_bias(module->image, mapping->start, mapping->offset, &region->bias));
+    region->module = is_code ? module : NULL;
+}
+
+/* The parent of a process that has gone is likely to see the same files. Calling the file deleted rules out
+ * another one at its path. */
+static void read_region(struct process *process, struct catalog *catalog, struct region *region)
+{
+    const struct unread_file *unread = TAKE(region->unread);
+    pid_t tid = proc_live_thread(process->pid);
+    AUTO_FREE char *path = text_copy(unread->path);
+    bool is_deleted = mapping_strip_deleted(path) || !tid;
+    AUTO_FREE char *marked = text_format("%s%s", path, is_deleted ? " (deleted)" : "");
+    const struct record_mapping mapping = {.start = region->start,
+                                           .end = region->end,
+                                           .offset = FILE_OFFSET(region->start.value - region->bias),
+                                           .file = unread->file,
+                                           .generation = unread->generation,
+                                           .path = marked};
+    set_module(region, catalog_mapped(catalog, tid ? tid : process->parent, &mapping, region->mapped_ns),
+               &mapping);
+    if (unread == process->unread_program)
+        process->program = region->module;
+}
+
+struct region *process_mapping_at(struct process *process, struct catalog *catalog, run_addr address)
+{
+    struct region *region = layout_mapping_at(&process->layout, address);
+    if (region && region->unread)
+        read_region(process, catalog, region);
+    return region;
+}
+
 /* Loaders of huge pages put a copy of the text in its place. That looks the same as a JIT compiler's memory
  * where a library was unloaded, so it is believed only of the program itself, which stays, and of whole huge
  * pages. */
-static bool is_text_moved(const struct process *process, const struct record_mapping *mapping)
+static bool is_text_moved(struct process *process, struct catalog *catalog,
+                          const struct record_mapping *mapping)
 {
-    const struct region *old = layout_mapping_at(&process->layout, mapping->start);
+    const struct region *old = process_mapping_at(process, catalog, mapping->start);
     if (!old || !old->module)
         return false;
     return old->module == process->program ||
@@ -135,28 +181,38 @@ static bool is_text_moved(const struct process *process, const struct record_map
             (mapping->start.value | mapping->end.value) % HUGE_PAGE_BYTES == 0);
 }
 
+static bool can_wait(const struct ledger *ledger, const struct record_mapping *mapping)
+{
+    return ledger->is_system_wide && mapping->file.inode &&
+           !data_filter_concerns(ledger->data_filters, mapping->path);
+}
+
 void process_map(struct process *process, struct catalog *catalog, pid_t tid,
                  const struct record_mapping *mapping, uint64_t time_ns)
 {
     struct region region = {.start = mapping->start,
                             .end = mapping->end,
-                            .module = catalog_mapped(catalog, tid, mapping, time_ns),
-                            .bias = mapping->start.value - mapping->offset.value};
-    if (!region.module && is_text_moved(process, mapping))
+                            .bias = mapping->start.value - mapping->offset.value,
+                            .mapped_ns = time_ns};
+    if (can_wait(catalog->ledger, mapping)) {
+        region.unread = catalog_put_off(catalog, mapping);
+        process_put(process, region);
         return;
-    if (region.module)
+    }
+    struct module *module = catalog_mapped(catalog, tid, mapping, time_ns);
+    if (!module && is_text_moved(process, catalog, mapping))
+        return;
+    if (module)
         layout_remove_stubs(&process->layout, region.start, region.end);
-    const struct image *image = region.module ? region.module->image : NULL;
-    if (image && !image_bias(image, mapping->start, mapping->offset, &region.bias))
-        region.module = NULL;
+    set_module(&region, module, mapping);
     process_put(process, region);
 }
 
-void process_map_current(struct process *process, struct catalog *catalog)
+bool process_map_current(struct process *process, struct catalog *catalog)
 {
     AUTO_MAPPINGS struct mappings mappings = {0};
     pid_t tid = proc_live_thread(process->pid);
-    error_free(mappings_read(tid, &mappings));
+    AUTO_ERROR struct error *error = mappings_read(tid, &mappings);
     VEC_EACH (mapping, &mappings.all) {
         if (!mapping->executable)
             continue;
@@ -168,6 +224,7 @@ void process_map_current(struct process *process, struct catalog *catalog)
                                                  .path = path};
         process_map(process, catalog, tid, &as_record, clock_now_ns());
     }
+    return !error || (error->code != EACCES && error->code != EPERM);
 }
 
 void process_load(struct process *process, struct module *module, uint64_t bias)

@@ -6,12 +6,13 @@
 #include "tracer/front/symbols.h"
 
 struct process {
-    pid_t pid;
-    uint64_t born_ns; /* 0 if it was there before the session */
+    pid_t pid, parent; /* the parent is 0 if it is not known */
+    uint64_t born_ns;  /* 0 if it was there before the session */
     char *command;
     char *why_unwatched; /* NULL while the controller counts in it */
     struct layout layout;
     struct module *program; /* the first file that it mapped */
+    const struct unread_file *unread_program;
     struct symbols jit;
     bool has_fresh_jit; /* its perf map was read since the last commit */
     struct map threads; /* by tid; tasks.c keeps them */
@@ -27,8 +28,10 @@ void process_drop_code(struct process *process);
 
 void process_map(struct process *process, struct catalog *catalog, pid_t tid,
                  const struct record_mapping *mapping, uint64_t time_ns);
-/* Maps what /proc says that it has now. */
-void process_map_current(struct process *process, struct catalog *catalog);
+/* Maps what /proc says that it has now. False if that is not allowed. */
+bool process_map_current(struct process *process, struct catalog *catalog);
+/* The mapping there, with its file read; or NULL. */
+struct region *process_mapping_at(struct process *process, struct catalog *catalog, run_addr address);
 /* The controller counts the module here. */
 void process_load(struct process *process, struct module *module, uint64_t bias);
 /* `module` is NULL for a stub that serves no one function. */

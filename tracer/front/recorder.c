@@ -5,17 +5,20 @@
 #include "base/clock.h"
 #include "pmu/breakpoint.h"
 #include "pmu/sampler.h"
+#include "tracer/front/data.h"
+#include "tracer/front/demands.h"
+#include "tracer/front/filter.h"
+#include "tracer/front/gaps.h"
+#include "tracer/front/machine.h"
 #include "tracer/front/match.h"
 #include "tracer/front/metering.h"
-
-#include <inttypes.h>
+#include "tracer/front/sifter.h"
 
 /* For the rows of functions that nothing has referred to. A launched command may be waiting for our answer.
  */
 #define ROW_TIME_PER_COMMIT_NS (100 * NS_PER_MS)
-/* Samples that cover less of the CPU time than this get a note, if there are enough of them to tell. */
-#define MIN_COVERAGE 0.9
-#define MIN_MISSING_SAMPLES 50
+/* One sample can take a second, if a large binary has to be read for it. */
+#define DRAIN_PERIOD_NS (10 * NS_PER_MS)
 #define GLIMPSE_PERIOD_NS NS_PER_MS
 
 struct recorder {
@@ -23,10 +26,13 @@ struct recorder {
     struct choice choice;
     struct sampler *sampler; /* NULL unless perf events are used */
     struct metering metering;
+    struct sifter sifter;
     enum session_off_cpu off_cpu;
     struct timeline timeline;
     struct replay replay;
     pid_t controller;
+    uint64_t deadline_ns; /* or 0 */
+    uint64_t drained_ns;
     bool attached;
 };
 
@@ -41,9 +47,14 @@ static struct error *create_sampler(struct recorder *recorder)
     static const enum stack_method methods[] = {[STACKS_NONE] = STACK_METHOD_NONE,
                                                 [STACKS_DWARF] = STACK_METHOD_COPY,
                                                 [STACKS_FP] = STACK_METHOD_CHAIN};
+    TRY(demands_make_sieve(recorder->options, &recorder->sifter.sieve));
     const struct sampler_options options = {.stacks = methods[recorder->options->stacks],
                                             .waits = recorder->off_cpu == OFF_CPU_PERF,
                                             .no_children = !recorder->options->children,
+                                            .data_mappings =
+                                                data_filter_concerns(&recorder->options->data_filters, NULL),
+                                            .is_crowded = recorder->options->system_wide,
+.sieve = recorder->sifter.sieve,
                                             .pumped = true};
     return sampler_create(&recorder->choice, options, &recorder->sampler);
 }
@@ -51,15 +62,7 @@ static struct error *create_sampler(struct recorder *recorder)
 static struct error *choose_sampler(struct recorder *recorder)
 {
     const struct recorder_options *options = recorder->options;
-    const char *forced = getenv("TRIPLINE_SAMPLER");
-    if (forced && *forced && strcmp(forced, "timer") != 0)
-        return error_new("TRIPLINE_SAMPLER is '%s'; set it to 'timer', or unset it", forced);
-    const struct choice_request request = {.lists = options->events.items,
-                                           .list_count = options->events.count,
-                                           .frequency = options->frequency,
-                                           .period = options->period,
-                                           .force_timer = forced && *forced};
-    TRY(choice_make(&request, &recorder->choice));
+    TRY(demands_choose(options, &recorder->choice));
     if (options->off_cpu)
         recorder->off_cpu =
             !recorder->choice.use_timer && sampler_can_see_waits() ? OFF_CPU_PERF : OFF_CPU_TIMER;
@@ -74,6 +77,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 {
     struct recorder *made = NEW(struct recorder);
     made->options = options;
+    made->sifter.catalog = &made->replay.catalog;
     made->metering.choice = &made->choice;
     replay_init(&made->replay, options->children, options->sample ? options->stacks : STACKS_NONE);
     struct error *error = options->sample ? choose_sampler(made) : NULL;
@@ -89,6 +93,7 @@ void recorder_free(struct recorder *recorder)
     if (!recorder)
         return;
     sampler_free(recorder->sampler);
+    sifter_free(&recorder->sifter);
     metering_free(&recorder->metering);
     choice_free(&recorder->choice);
     happenings_free(&recorder->timeline.waiting);
@@ -125,16 +130,6 @@ static bool samples_kernel(const struct recorder *recorder)
     return false;
 }
 
-static char *filters_as_typed(const pattern_vec *filters)
-{
-    char *text = NULL;
-    VEC_EACH (pattern, filters) {
-        AUTO_FREE char *before = text;
-        text = text_format("%s%s%s", before ? before : "", before ? " " : "", pattern->text);
-    }
-    return text;
-}
-
 static void add_events(struct recorder *recorder)
 {
     struct ledger *ledger = &recorder->replay.ledger;
@@ -143,7 +138,9 @@ static void add_events(struct recorder *recorder)
                                       .is_time_base = event->is_time_base,
                                       .is_clock = event_is_clock(event),
                                       .frequency = event->attr.freq ? event->attr.sample_freq : 0,
-                                      .period = event->attr.freq ? 0 : event->attr.sample_period};
+                                      .period = event->attr.freq ? 0 : event->attr.sample_period,
+                                      .is_data_filtered =
+                                          ledger->data_filters->count && event_has_data_address(event)};
         VEC_PUSH(&recorder->replay.events, writer_add_event(ledger->writer, &row));
         VEC_PUSH(&recorder->replay.are_watches, event_is_breakpoint(event) && event_has_data_address(event));
         if (event_is_breakpoint(event) && !event_has_data_address(event) && !ledger->why_no_counts)
@@ -167,6 +164,7 @@ struct error *recorder_begin(struct recorder *recorder, struct store *store, pid
     const struct recorder_options *options = recorder->options;
     struct replay *replay = &recorder->replay;
     AUTO_FREE char *filter = filters_as_typed(&options->filters);
+    AUTO_FREE char *data_filter = filters_as_typed(&options->data_filters);
     const struct session_row session = {.label = options->label,
                                         .command = command,
                                         .pid = pid,
@@ -175,27 +173,47 @@ struct error *recorder_begin(struct recorder *recorder, struct store *store, pid
                                         .sampling = recorder_sampling(recorder),
                                         .selection = options->selection,
                                         .filter = filter,
+                                        .data_filter = data_filter,
+                                        .system_wide = options->system_wide,
                                         .stacks = replay->stacks,
                                         .off_cpu = recorder->off_cpu};
-    replay->ledger = (struct ledger){.filters = &options->filters};
+    replay->ledger = (struct ledger){.filters = &options->filters,
+                                     .data_filters = &options->data_filters,
+                                     .is_system_wide = options->system_wide};
     if (options->counting == COUNTING_NONE || !controller)
         replay->ledger.why_no_counts =
             options->counting == COUNTING_NONE ? "--no-count" : "it was not traced";
+    if (options->system_wide)
+        replay->ledger.why_no_counts = "-a counts no calls";
     if (attached)
         TRY(events_resolve(&recorder->choice.events, pid));
     TRY(writer_begin(store, &session, &replay->ledger.writer));
     recorder->controller = controller;
     recorder->attached = attached;
-    tasks_begin(&replay->tasks, &replay->ledger, pid, command, attached);
+    tasks_begin(&replay->tasks, &replay->ledger, options->system_wide ? 0 : pid, command,
+                attached || options->system_wide);
     add_events(recorder);
+    sifter_begin(&recorder->sifter);
     /* This reads the files, so that it need not be done while the target is stopped. */
-    if (attached)
+    if (attached) {
         map_root(replay);
+        sifter_look(&recorder->sifter, pid);
+    }
+    return NULL;
+}
+
+static struct error *start_system_wide(struct recorder *recorder)
+{
+    TRY(sampler_start(recorder->sampler, EVERY_PROCESS, false));
+    TRY(metering_start(&recorder->metering, (struct meter_target){0}));
+    machine_survey(&recorder->replay.tasks, &recorder->replay.catalog);
     return NULL;
 }
 
 struct error *recorder_start_sampling(struct recorder *recorder)
 {
+    if (recorder->options->system_wide)
+        return start_system_wide(recorder);
     struct replay *replay = &recorder->replay;
     if (recorder->sampler)
         TRY(sampler_start(recorder->sampler, replay->tasks.root, !recorder->attached));
@@ -204,7 +222,7 @@ struct error *recorder_start_sampling(struct recorder *recorder)
                                                                   .children = recorder->options->children}));
     /* After the events are open, so that no thread or mapping falls between the two. */
     if (recorder->attached && recorder->sampler)
-        tasks_find_threads(&replay->tasks);
+        tasks_find_threads(&replay->tasks, replay->tasks.root);
     if (recorder->attached)
         map_root(replay);
     return NULL;
@@ -237,20 +255,33 @@ void recorder_close_window(struct recorder *recorder, uint64_t time_ns)
     metering_stop(&recorder->metering);
 }
 
+void recorder_set_deadline(struct recorder *recorder, uint64_t time_ns)
+{
+    recorder->deadline_ns = time_ns;
+}
+
 int recorder_poll_fd(const struct recorder *recorder)
 {
     return recorder->sampler ? sampler_poll_fd(recorder->sampler) : -1;
 }
 
-static void add_record(void *timeline, const struct record *record)
+static void add_record(void *context, const struct record *record)
 {
-    timeline_add_record(timeline, record);
+    struct recorder *recorder = context;
+    timeline_add_record(&recorder->timeline, record);
+    sifter_hear(&recorder->sifter, record);
 }
 
 void recorder_drain(struct recorder *recorder)
 {
+    recorder->drained_ns = clock_now_ns();
+    if (recorder->deadline_ns && recorder->drained_ns >= recorder->deadline_ns) {
+        recorder_close_window(recorder, recorder->deadline_ns);
+        recorder->deadline_ns = 0;
+    }
     if (recorder->sampler)
-        sampler_drain(recorder->sampler, add_record, &recorder->timeline);
+        sampler_drain(recorder->sampler, add_record, recorder);
+    sifter_act(&recorder->sifter);
 }
 
 void recorder_accept(struct recorder *recorder, const struct message *message)
@@ -284,7 +315,7 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
             metering_scale(&recorder->metering, sampler_tally(recorder->sampler, record->sample.event),
                            &record->sample);
         replay_happening(replay, &due.items[i]);
-        if (i % 256 == 0)
+        if (clock_now_ns() > recorder->drained_ns + DRAIN_PERIOD_NS)
             recorder_drain(recorder);
     }
     waits_catch_up(&replay->waits, time_ns < replay->window_end_ns ? time_ns : replay->window_end_ns);
@@ -338,34 +369,10 @@ bool recorder_has_match(struct recorder *recorder, const struct pattern *pattern
            match_elsewhere(&recorder->replay, pattern, samples_kernel(recorder));
 }
 
-static double sample_ns(const struct recorder *recorder, const struct sampler_totals *totals)
+bool recorder_has_data(struct recorder *recorder, const struct pattern *pattern)
 {
-    const struct perf_event_attr *attr = &choice_time_base(&recorder->choice)->attr;
-    return attr->freq ? (double)NS_PER_SECOND / (double)attr->sample_freq
-                      : (double)attr->sample_period * totals->ns_per_unit;
-}
-
-static void note_gaps(struct recorder *recorder)
-{
-    struct ledger *ledger = &recorder->replay.ledger;
-    struct sampler_totals totals = sampler_totals(recorder->sampler);
-    if (totals.throttles)
-        ledger_note(ledger,
-                    "the kernel paused sampling %" PRIu64 " times for being too frequent, so some samples "
-                    "are missing; give a lower -F or a higher -c",
-                    totals.throttles);
-    if (totals.lost && recorder->off_cpu == OFF_CPU_PERF)
-        ledger_note(ledger, "records were lost, so some waits are missing or too long; --stacks fp or none "
-                            "keeps up with more context switches");
-    if (totals.has_kernel_time)
-        ledger_note(ledger,
-                    "the time in the kernel could not be measured apart, so it is spread over all functions");
-    double sampled_ns = (double)totals.sampled * totals.ns_per_unit, due_ns = (double)totals.due_ns;
-    double missing_ns = due_ns - sampled_ns;
-    if (sampled_ns < MIN_COVERAGE * due_ns && missing_ns > MIN_MISSING_SAMPLES * sample_ns(recorder, &totals))
-        ledger_note(ledger, "the samples cover %.0f%% of the CPU time that was used, so times are too low%s",
-                    100 * sampled_ns / due_ns,
-                    totals.lost || totals.throttles ? "" : "; if threads are short-lived, a higher -F helps");
+    recorder_drain(recorder);
+    return match_in_data(&recorder->replay, &recorder->timeline, pattern);
 }
 
 struct error *recorder_finish(struct recorder *recorder, const struct session_end *end,
@@ -376,7 +383,8 @@ struct error *recorder_finish(struct recorder *recorder, const struct session_en
     work_through(recorder, UINT64_MAX, true);
     struct session_progress progress = measure_progress(recorder, UINT64_MAX);
     if (recorder->sampler) {
-        note_gaps(recorder);
+        gaps_note(&replay->ledger, &recorder->choice, sampler_totals(recorder->sampler),
+                  recorder->off_cpu == OFF_CPU_PERF);
         metering_store(&recorder->metering, recorder->sampler, &replay->ledger);
     }
     *totals = (struct recorder_totals){.session_id = writer_session_id(replay->ledger.writer),
@@ -384,6 +392,7 @@ struct error *recorder_finish(struct recorder *recorder, const struct session_en
                                        .calls = replay->ledger.calls,
                                        .functions_called = replay->ledger.functions_called,
                                        .samples = replay->samples,
+                                       .dropped_samples = sifter_dropped(&recorder->sifter),
                                        .lost_samples = progress.lost_samples};
     return writer_finish(replay->ledger.writer, &progress, end, recorder->options->waiting);
 }

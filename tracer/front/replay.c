@@ -1,5 +1,7 @@
 #include "tracer/front/replay.h"
 
+#include "tracer/front/data.h"
+
 void replay_init(struct replay *replay, bool follows_children, enum session_stacks stacks)
 {
     *replay = (struct replay){
@@ -55,6 +57,9 @@ static bool as_record(const struct happening *happening, struct record *record)
 
 static bool is_followed(const struct replay *replay, const struct record *record)
 {
+    /* Id 0 stands for many processes, whose mappings and lives cannot be told apart. */
+    if (!record->pid && record->type != RECORD_SAMPLE)
+        return false;
     return record->time_ns <= replay->window_end_ns &&
            (replay->follows_children || record->pid == replay->tasks.root);
 }
@@ -62,6 +67,12 @@ static bool is_followed(const struct replay *replay, const struct record *record
 bool replay_as_mapping(const struct replay *replay, const struct happening *happening, struct record *record)
 {
     return as_record(happening, record) && record->type == RECORD_MAPPING && is_followed(replay, record);
+}
+
+static void replay_data_mapping(struct replay *replay, const struct record *record)
+{
+    struct process *process = tasks_process(&replay->tasks, record->pid);
+    data_see_mapping(&process->layout, process->program, &record->mapping);
 }
 
 static void replay_record(struct replay *replay, const struct record *record, bool is_perf)
@@ -72,6 +83,9 @@ static void replay_record(struct replay *replay, const struct record *record, bo
     case RECORD_MAPPING:
         process_map(tasks_process(&replay->tasks, record->pid), &replay->catalog, record->tid,
                     &record->mapping, record->time_ns);
+        return;
+    case RECORD_DATA_MAPPING:
+        replay_data_mapping(replay, record);
         return;
     case RECORD_FORK:
     case RECORD_EXEC:

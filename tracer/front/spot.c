@@ -105,7 +105,7 @@ static struct spot stub_spot(struct locator *locator, const struct process *proc
 struct spot spot_in_process(struct locator *locator, struct process *process, run_addr ip, bool is_return)
 {
     run_addr inside = RUN_ADDR(ip.value - is_return);
-    struct region *region = layout_mapping_at(&process->layout, inside);
+    struct region *region = process_mapping_at(process, locator->catalog, inside);
     bool has_file = region && region->module;
     /* The bytes of a call that has moved to a stub may have been given to an island. */
     const struct region *piece = is_return && has_file ? NULL : layout_stub_at(&process->layout, ip);

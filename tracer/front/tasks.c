@@ -14,6 +14,7 @@ struct thread {
     char name[16];
     bool perf_knows; /* and will report its exit */
     bool has_serial, had_serial;
+    uint8_t reviews_left; /* 0, or it has exited and is kept for so many */
 };
 
 static void thread_free_if_unused(struct thread *thread)
@@ -50,10 +51,15 @@ static struct thread *thread_new(struct process *process, pid_t tid, enum thread
 static thread_ref thread_row(struct tasks *tasks, struct thread *thread)
 {
     if (!thread->ref.value) {
+        const char *command = thread->process ? thread->process->command : "";
+        /* A kernel thread has no command line. */
+        AUTO_FREE char *bracketed = !*command && *thread->name && tasks->ledger->is_system_wide
+                                        ? text_format("[%s]", thread->name)
+                                        : NULL;
         const struct thread_row row = {.pid = thread->pid,
                                        .tid = thread->tid,
                                        .name = thread->name,
-                                       .command = thread->process ? thread->process->command : ""};
+                                       .command = bracketed ? bracketed : command};
         thread->ref = writer_add_thread(tasks->ledger->writer, &row);
     }
     return thread->ref;
@@ -160,16 +166,29 @@ thread_ref tasks_row_of_serial(struct tasks *tasks, uint32_t serial)
     return thread ? thread_row(tasks, thread) : tasks_row(tasks, tasks_process(tasks, tasks->root), 0);
 }
 
-void tasks_find_threads(struct tasks *tasks)
+/* Of the whole system's threads, only those with samples get rows. */
+static void thread_show(struct tasks *tasks, struct thread *thread)
+{
+    thread->perf_knows = true;
+    if (!tasks->ledger->is_system_wide)
+        thread_row(tasks, thread);
+}
+
+void tasks_add_placeholder(struct tasks *tasks, pid_t id, const char *name)
+{
+    struct process *process = tasks_process(tasks, id);
+    process_set_command(process, name);
+    thread_new(process, id, THREAD_FOUND, name);
+}
+
+void tasks_find_threads(struct tasks *tasks, pid_t pid)
 {
     AUTO_VEC pid_vec tids = {0};
-    error_free(proc_threads(tasks->root, &tids));
+    error_free(proc_threads(pid, &tids));
     VEC_EACH (tid, &tids) {
-        if (*tid == tasks->root && proc_state(*tid) == 'Z')
+        if (*tid == pid && proc_state(*tid) == 'Z')
             continue;
-        struct thread *thread = thread_of(tasks_process(tasks, tasks->root), *tid);
-        thread->perf_knows = true;
-        thread_row(tasks, thread);
+        thread_show(tasks, thread_of(tasks_process(tasks, pid), *tid));
     }
     tasks->found_ns = clock_now_ns();
 }
@@ -178,6 +197,10 @@ static struct thread *apply_fork(struct tasks *tasks, const struct record *recor
 {
     const struct thread *parent = thread_find(find_process(tasks, record->parent.pid), record->parent.tid);
     AUTO_FREE char *name = parent ? text_copy(parent->name) : proc_thread_name(record->tid);
+    /* A survey of the system has found this one already, and perhaps not its parent. */
+    struct thread *surveyed = thread_find(find_process(tasks, record->pid), record->tid);
+    if (surveyed && tasks->ledger->is_system_wide && record->time_ns < tasks->found_ns && !parent)
+        return surveyed;
     if (record->pid != record->parent.pid)
         return thread_new(fork_process(tasks, record->pid, record->parent.pid, record->time_ns), record->tid,
                           THREAD_FORKED, name);
@@ -199,17 +222,25 @@ static struct thread *apply_exec(struct tasks *tasks, const struct record *recor
     return thread_new(process, record->tid, THREAD_EXECED, record->name);
 }
 
+/* Events of the whole system go on sampling a thread after the record of its exit. */
+static void apply_exit(struct tasks *tasks, const struct record *record)
+{
+    struct thread *thread = thread_find(find_process(tasks, record->pid), record->tid);
+    if (thread && tasks->ledger->is_system_wide)
+        thread->reviews_left = 2;
+    else
+        thread_lose_tid(thread);
+}
+
 void tasks_apply_record(struct tasks *tasks, const struct record *record)
 {
     if (record->type == RECORD_EXIT) {
-        thread_lose_tid(thread_find(find_process(tasks, record->pid), record->tid));
+        apply_exit(tasks, record);
     } else if (record->type == RECORD_RENAME) {
         thread_rename(tasks, thread_of(tasks_process(tasks, record->pid), record->tid), record->name, NULL);
     } else {
-        struct thread *thread =
-            record->type == RECORD_FORK ? apply_fork(tasks, record) : apply_exec(tasks, record);
-        thread->perf_knows = true;
-        thread_row(tasks, thread);
+        thread_show(tasks,
+                    record->type == RECORD_FORK ? apply_fork(tasks, record) : apply_exec(tasks, record));
     }
 }
 
@@ -262,11 +293,25 @@ void tasks_end_thread(struct tasks *tasks, uint32_t serial)
         thread_free_if_unused(thread);
 }
 
+static void forget_exited_threads(struct process *process)
+{
+    AUTO_VEC VEC(struct thread *) gone = {0};
+    MAP_EACH (entry, &process->threads) {
+        struct thread *thread = entry->value.pointer;
+        if (thread->reviews_left && !--thread->reviews_left)
+            VEC_PUSH(&gone, thread);
+    }
+    VEC_EACH (thread, &gone)
+        thread_lose_tid(*thread);
+}
+
 void tasks_review(struct tasks *tasks, bool is_last)
 {
     AUTO_VEC VEC(struct process *) gone = {0};
     MAP_EACH (entry, &tasks->processes) {
         struct process *process = entry->value.pointer;
+        if (tasks->ledger->is_system_wide)
+            forget_exited_threads(process);
         bool is_empty = !process->threads.count && process->pid != tasks->root;
         if (is_last || (is_empty && process->was_empty))
             VEC_PUSH(&gone, process);

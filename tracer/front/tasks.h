@@ -15,8 +15,10 @@ struct tasks {
 /* Adds the root process, without threads or mappings. */
 void tasks_begin(struct tasks *tasks, struct ledger *ledger, pid_t root, const char *command, bool attached);
 void tasks_free(struct tasks *tasks);
-/* Adds the threads that the root has now, whose exits perf will report. */
-void tasks_find_threads(struct tasks *tasks);
+/* Adds the threads that the process has now, whose exits perf will report. */
+void tasks_find_threads(struct tasks *tasks, pid_t pid);
+/* A process and thread for the samples that come with this in place of an id. */
+void tasks_add_placeholder(struct tasks *tasks, pid_t id, const char *name);
 
 /* These add what they have not heard of. */
 struct process *tasks_process(struct tasks *tasks, pid_t pid);

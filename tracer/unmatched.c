@@ -1,0 +1,45 @@
+#include "tracer/unmatched.h"
+
+static bool lacks_module(struct recorder *recorder, const struct pattern *pattern)
+{
+    struct pattern whole_module = {.text = pattern->text, .module = pattern->module};
+    return pattern->module && !recorder_has_match(recorder, &whole_module);
+}
+
+static char *find_data(struct recorder *recorder, const struct recording_options *options, bool spare_modules)
+{
+    VEC_EACH (pattern, &options->recorder.data_filters)
+        if (!recorder_has_data(recorder, pattern) && !(spare_modules && lacks_module(recorder, pattern)))
+            return text_format("--filter-data '%s' matches nothing in %s%s", pattern->text,
+                               options->recorder.system_wide ? "any process" : "the program or its libraries",
+                               pattern->function ? "; it takes global and static variables that 'nm' lists, "
+                                                   "but no thread-local ones"
+                                                 : "");
+    return NULL;
+}
+
+char *unmatched_find(struct recorder *recorder, const struct recording_options *options, bool spare_modules)
+{
+    const struct {
+        const char *option;
+        const pattern_vec *patterns;
+    } lists[] = {{"--include", &options->selection.include},
+                 {"--exclude", &options->selection.exclude},
+                 {"--filter", &options->recorder.filters}};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        VEC_EACH (pattern, lists[i].patterns)
+            if (!recorder_has_match(recorder, pattern) && !(spare_modules && lacks_module(recorder, pattern)))
+                return text_format("%s '%s' matches nothing in the program or its libraries; 'tripline "
+                                   "functions' lists what is there",
+                                   lists[i].option, pattern->text);
+    return find_data(recorder, options, spare_modules);
+}
+
+char *unmatched_find_in_system(struct recorder *recorder, const struct recording_options *options,
+                               const struct recorder_totals *totals)
+{
+    VEC_EACH (pattern, &options->recorder.filters)
+        if (!totals->samples && !pattern_is_run_range(pattern) && !recorder_has_match(recorder, pattern))
+            return text_format("--filter '%s' matches nothing in the code that ran", pattern->text);
+    return find_data(recorder, options, false);
+}
