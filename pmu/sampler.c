@@ -81,7 +81,8 @@ static void make_attrs(struct sampler *sampler)
         attr.mmap_data = attr.mmap && sampler->options.data_mappings;
         if (*event == &switches)
             stacks_request_kernel(&attr);
-        stacks_request(&attr, sampler->options.stacks, is_busy(*event), sampler->rings.all.items[0].size);
+        stacks_request(&attr, sampler->options.stacks, is_busy(*event) || sampler->options.is_crowded,
+                       sampler->rings.all.items[0].size);
         attr.inherit_thread = sampler->only_threads;
         VEC_PUSH(&sampler->attrs, attr);
         VEC_PUSH(&sampler->tallies, (struct tally){0});
@@ -97,7 +98,7 @@ struct error *sampler_create(const struct choice *choice, struct sampler_options
         VEC_PUSH(&made->events, event);
     if (options.waits)
         VEC_PUSH(&made->events, &switches);
-    bool has_busy = false;
+    bool has_busy = options.is_crowded;
     VEC_EACH (event, &made->events)
         has_busy |= is_busy(*event);
     struct error *error = rings_open(&made->rings, stacks_ring_bytes(options.stacks, has_busy));

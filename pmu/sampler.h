@@ -16,6 +16,7 @@ struct sampler_options {
     enum stack_method stacks;
     bool waits;          /* report every context switch, if sampler_can_see_waits() */
     bool pumped;         /* empty the rings in the background, from sampler_start() on */
+    bool is_crowded;     /* every CPU may give samples all the time */
     bool data_mappings;  /* report those that are not executable too */
     struct sieve *sieve; /* or NULL. It must outlive the sampler */
     bool no_children;    /* leave out the processes that it starts, where the kernel can */

@@ -2,48 +2,30 @@
 
 import re
 import shutil
-import subprocess
 
 import pytest
 
-from harness import needs, wait_until
+from harness import faults as scene, needs, wait_until
+from harness.faults import FAULTS, PAGES, allows, library, needs_permission, swapped
 
-PAGES = 16
-FAULTS = ("-e", "page-faults", "-c", 1, "--stacks", "none")
 READER = {"TRIPLINE_FILTER": "reader"}
-FIXED = "-no-pie -fno-toplevel-reorder"
 both_ways = pytest.mark.parametrize("counting", [(), ("--no-count",)], ids=["counting", "no-count"])
 
 
-@pytest.fixture(scope="session")
-def doctor(tripline_path):
-    return subprocess.run([tripline_path, "doctor"], capture_output=True, text=True).stdout
-
-
-@pytest.fixture(autouse=True)
-def perf(doctor):
-    if "perf events work" not in doctor:
-        pytest.skip("perf events are refused here")
+@pytest.fixture
+def program():
+    needs_permission("perf events")
+    return scene.program()
 
 
 @pytest.fixture
-def has_bpf(doctor):
-    return "in the kernel can be used" in doctor
+def has_bpf():
+    return allows("BPF")
 
 
 @pytest.fixture
-def bpf(has_bpf):
-    if not has_bpf:
-        pytest.skip("BPF is refused here")
-
-
-@pytest.fixture
-def program(build):
-    return build("faults.c", flags=FIXED)
-
-
-def library(build, name):
-    return build("faults.c", flags=f"-shared -fPIC -DLIBRARY={name}", name=f"lib{name}.so")
+def bpf():
+    needs_permission("BPF")
 
 
 def record(tripline, program, options, *lines, env=None):
@@ -63,12 +45,7 @@ def dropped_by_kernel(recording):
 
 
 def faults(tripline):
-    """By function. The first run of a page of code may fault too, and is left out."""
-    return dict(tripline.db().rows(
-        """SELECT function, count(*) FROM samples JOIN sessions ON sessions.id = session_id
-           WHERE is_latest AND event = 'page-faults' AND data_address % 4096 = 0
-             AND data_address NOT IN (SELECT address FROM profile WHERE function LIKE '%touch%')
-           GROUP BY function"""))
+    return scene.faults(tripline.db())
 
 
 def data_faults(tripline, start):
@@ -134,45 +111,44 @@ def test_a_launched_command_and_its_child_come_to_be_filtered_in_the_kernel(trip
 
 @both_ways
 @pytest.mark.parametrize("option, pattern", [("--filter", "touch_inside"), ("--filter-data", "wanted")])
-def test_an_exec_that_puts_the_picked_where_the_dropped_was_loses_nothing(tripline, build, program, has_bpf,
+def test_an_exec_that_puts_the_picked_where_the_dropped_was_loses_nothing(tripline, program, has_bpf,
                                                                           counting, option, pattern):
-    swapped = build("faults.c", flags=f"{FIXED} -DSWAPPED", name="swapped")
-    lines = ("in 10", "out 10", f"exec {swapped}", "in 10", "out 10")
+    lines = ("in 10", "out 10", f"exec {swapped()}", "in 10", "out 10")
     _, dropped = record(tripline, program, (*FAULTS, *counting, option, pattern), *lines)
     assert sum(faults(tripline).values()) == 4 * 10 * PAGES
     assert dropped >= 2 * 10 * PAGES * has_bpf
     before, after = (dict(line.split()[::-2] for line in tripline.spawn.run(needs("nm"), "--defined-only", each)
-                          .stdout.splitlines()) for each in (program, swapped))
+                          .stdout.splitlines()) for each in (program, swapped()))
     assert (after["touch_inside"], after["wanted"]) == (before["touch_outside"], before["other"])
 
 
 @both_ways
 @pytest.mark.parametrize("option, pattern", [("--filter", "two_touch@libtwo"), ("--filter-data", "two_ar*@libtwo")])
-def test_a_library_in_the_place_of_an_unloaded_one_loses_and_gains_nothing(tripline, build, spawn, program,
+def test_a_library_in_the_place_of_an_unloaded_one_loses_and_gains_nothing(tripline, spawn, program,
                                                                            counting, option, pattern):
-    one, two = library(build, "one"), library(build, "two")
+    one, two = library("one"), library("two")
     target = spawn(program)
     place = target.ask(f"load {one} 1")
     recording = tripline.attach(target, *FAULTS, *counting, option, pattern)
     places = [target.ask(line) for line in (f"load {one} 9", "close", "close", f"load {two} 20", "close",
                                             f"load {one} 30")]
     assert target.finish() == 0 and recording.wait() == 0
-    assert places[3] == places[5] and (counting == () or places[3] == place)
+    assert places[3] == places[5] and (places[3] == place or "--no-count" not in counting)
     assert data_faults(tripline, places[3]) == 20 * PAGES
     assert tripline.db().rows("SELECT DISTINCT function FROM samples WHERE event = 'page-faults'") == [
         ("two_touch",)]
 
 
-def test_memory_in_the_place_of_an_unloaded_variable_is_not_that_variable(tripline, build, program):
-    lines = (f"load {library(build, 'one')} 4", "close", "reuse 7")
+def test_memory_in_the_place_of_an_unloaded_variable_is_not_that_variable(tripline, program):
+    lines = (f"load {library('one')} 4", "close", "reuse 7")
     record(tripline, program, (*FAULTS, "--no-count", "--filter-data", "one_array@libone"), *lines)
     assert all_faults(tripline) == 4 * PAGES
 
 
 def test_code_mapped_over_a_needed_library_gets_a_note(tripline, build, bpf):
-    needed = library(build, "needed")
+    needed = library("needed")
     program = build("faults.c", flags=["-Wl,--no-as-needed", needed])
-    record(tripline, program, (*FAULTS, "--no-count", "--filter", "touch_inside"), f"cover {library(build, 'one')}")
+    record(tripline, program, (*FAULTS, "--no-count", "--filter", "touch_inside"), f"cover {library('one')}")
     assert "may have dropped samples" in " ".join(tripline("report").stdout.split())
 
 
@@ -190,9 +166,9 @@ def test_a_data_filter_keeps_its_variables_whole(tripline, spawn, program, has_b
     assert db.value("SELECT self_ns FROM profile WHERE function = 'touch_outside'") is not None
 
 
-def test_a_data_filter_may_be_a_module_that_a_command_loads_later(tripline, build, program):
+def test_a_data_filter_may_be_a_module_that_a_command_loads_later(tripline, program):
     run = tripline("record", *FAULTS, "--filter-data", "@libone", "--", program,
-                   input=f"in 5\nload {library(build, 'one')} 6\n")
+                   input=f"in 5\nload {library('one')} 6\n")
     assert data_faults(tripline, run.stdout.split()[-1]) == 6 * PAGES
     assert all_faults(tripline) < 7 * PAGES
 
@@ -215,7 +191,7 @@ def test_dropped_clock_samples_do_not_count_as_missing(tripline, build, spawn, b
     assert "samples cover" not in tripline("report").stdout
 
 
-def test_the_kernel_filters_inside_a_pid_namespace(tripline, spawn, build, program, bpf):
+def test_the_kernel_filters_inside_a_pid_namespace(tripline, spawn, program, bpf):
     unshare = (needs("unshare"), "--pid", "--fork", "--kill-child", "--mount-proc")
     if spawn.run(*unshare, "true", status=None).returncode:
         pytest.skip("namespaces cannot be made here")
@@ -223,8 +199,7 @@ def test_the_kernel_filters_inside_a_pid_namespace(tripline, spawn, build, progr
                       program)
     recording.ask("in 10")
     wait_until(lambda: faults(tripline), "a commit")
-    swapped = build("faults.c", flags=f"{FIXED} -DSWAPPED", name="swapped")
-    assert recording.finish(f"out 100\nexec {swapped}\nin 10\n") == 0
+    assert recording.finish(f"out 100\nexec {swapped()}\nin 10\n") == 0
     assert faults(tripline) == {"touch_inside": 2 * 20 * PAGES}
     assert dropped_by_kernel(recording) >= 2 * 100 * PAGES
 
@@ -245,5 +220,6 @@ def test_a_data_filter_that_can_keep_nothing_is_refused(tripline, spawn, program
 
 
 def test_a_mistyped_variable_is_refused_before_the_command_runs(tripline, build):
+    needs_permission("perf events")
     run = tripline("record", *FAULTS, "--filter-data", "nowhere", "--", build("time_split.c"), 1, status=125)
     assert run.stdout == "" and "'nowhere' matches nothing" in run.stderr

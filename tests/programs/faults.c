@@ -7,18 +7,21 @@
  *   cover PATH       maps that file over the code of the library that has needed_touch()
  *   fork ...         a child does the rest of the line
  *   exec PATH        runs that program, which goes on reading
+ *   cpu N            moves to that CPU
+ *   clock N          reads the clock N times
  *   where            the range of `wanted`
  * With -DLIBRARY=name it is such a library, whose function and array are name_touch and name_array.
  * -DSWAPPED exchanges the places of the two functions and of the two arrays. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <stdint.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PAGE ((size_t)4096)
@@ -102,6 +105,15 @@ static void cover(const char *path)
     _exit(0); /* without that library's destructors */
 }
 
+static void move_to(long cpu)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET((size_t)cpu, &set);
+    if (sched_setaffinity(0, sizeof set, &set) != 0)
+        abort();
+}
+
 static void obey(const char *verb, const char *word, const char *last)
 {
     long rounds = strtol(last, NULL, 10);
@@ -116,6 +128,11 @@ static void obey(const char *verb, const char *word, const char *last)
         dlclose(library);
     } else if (!strcmp(verb, "cover")) {
         cover(word);
+    } else if (!strcmp(verb, "cpu")) {
+        move_to(rounds);
+    } else if (!strcmp(verb, "clock")) {
+        for (struct timespec now; rounds-- > 0;)
+            clock_gettime(CLOCK_MONOTONIC, &now);
     } else if (!strcmp(verb, "exec")) {
         execl(word, word, "answer", (char *)NULL);
         abort();

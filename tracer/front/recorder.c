@@ -54,7 +54,7 @@ static struct error *create_sampler(struct recorder *recorder)
                                             .data_mappings =
                                                 data_filter_concerns(&recorder->options->data_filters, NULL),
                                             .is_crowded = recorder->options->system_wide,
-.sieve = recorder->sifter.sieve,
+                                            .sieve = recorder->sifter.sieve,
                                             .pumped = true};
     return sampler_create(&recorder->choice, options, &recorder->sampler);
 }
