@@ -42,6 +42,8 @@ static void update_machine(struct cpu_share *share)
 
 void cpu_share_update(struct cpu_share *share)
 {
+    if (share->has_ended)
+        return;
     if (share->pid < 0) {
         update_machine(share);
         return;
@@ -57,6 +59,12 @@ void cpu_share_update(struct cpu_share *share)
     /* Less than before would be another process with the same id. */
     if (now.user >= share->last.user && now.system >= share->last.system)
         share->last = now;
+}
+
+void cpu_share_end(struct cpu_share *share)
+{
+    cpu_share_update(share);
+    share->has_ended = true;
 }
 
 uint64_t cpu_share_user_ns(const struct cpu_share *share, uint64_t cpu_ns)

@@ -306,6 +306,8 @@ struct error *sampler_start_watching(struct sampler *sampler)
 
 void sampler_stop(struct sampler *sampler)
 {
+    if (sampler->pid == EVERY_PROCESS)
+        cpu_share_end(&sampler->share);
     streams_stop(&sampler->streams);
     VEC_EACH (fd, &sampler->cpu_timers)
         ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);

@@ -6,19 +6,18 @@
 #include "image/image.h"
 #include "pmu/event.h"
 #include "pmu/ring.h"
+#include "pmu/sieve.h"
 #include "tracer/control/privilege.h"
 #include "tracer/space/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/bpf.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -197,15 +196,10 @@ static int count_power(void)
 
 static int load_bpf(void)
 {
-    const struct bpf_insn keep_all[] = {{.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_0, .imm = 1},
-                                        {.code = BPF_JMP | BPF_EXIT}};
-    union bpf_attr attr;
-    memset(&attr, 0, sizeof attr);
-    attr.prog_type = BPF_PROG_TYPE_PERF_EVENT;
-    attr.insns = (uintptr_t)keep_all;
-    attr.insn_cnt = COUNT_OF(keep_all);
-    attr.license = (uintptr_t) "MIT";
-    return syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof attr) >= 0 ? 0 : errno;
+    struct sieve *sieve = sieve_create();
+    int code = sieve ? 0 : errno;
+    sieve_free(sieve);
+    return code;
 }
 
 static bool sees_kernel_symbols(void)

@@ -245,7 +245,7 @@ static struct finding check_bpf(const struct doctor_facts *facts)
         (struct extra){.what = "BPF programs that drop samples in the kernel",
                        .fix_as_user = AS_ROOT,
                        .fix_as_root = "start the container with --cap-add BPF --cap-add PERFMON",
-                       .fix_if_absent = "use a kernel that is built with CONFIG_BPF_EVENTS"});
+                       .fix_if_absent = "use Linux 5.7 or later, built with CONFIG_BPF_EVENTS"});
 }
 
 static struct finding check_tracepoints(const struct doctor_facts *facts)

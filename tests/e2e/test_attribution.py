@@ -35,7 +35,7 @@ def test_an_address_means_another_function_after_dlclose_whichever_cpu_tells_of_
                                                        ("one", last, first, 5))
              for line in (f"cpu {mapper}", f"load {library(name)} 0", f"cpu {runner}",
                           f"load {library(name)} {rounds}", "close", "close")]
-    run = record(tripline, program, *lines)
+    run = record(tripline, scene.dynamic(), *lines)
     assert len({line for line in run.stdout.split() if "-" not in line}) == 1
     assert faults(tripline.db()) == {"one_touch": 7 * PAGES, "two_touch": 3 * PAGES}
 
@@ -59,6 +59,7 @@ def test_samples_that_find_the_ring_full_are_counted_as_lost(tripline, spawn, pr
 
 
 def test_the_plt_and_the_vdso_have_names_and_callers(tripline, spawn, program):
+    program = scene.dynamic()
     listing = spawn.run(needs("objdump"), "-d", program).stdout
     entry = re.search(r"^0*(\w+) <clock_gettime@plt>:", listing, re.MULTILINE)[1]
     record(tripline, program, "clock 25", options=("-e", f"mem:0x{entry}:x", "-c", 1))

@@ -100,8 +100,8 @@ def test_the_kernel_can_be_left_out(tripline, program):
     assert dropped == 0 and tripline.db().value("SELECT filtered_in_kernel FROM sessions") == 0
 
 
-def test_a_launched_command_and_its_child_come_to_be_filtered_in_the_kernel(tripline, program, bpf):
-    recording = tripline.start("record", *FAULTS, "--filter", "touch_inside", "--", "sh", "-c", f"{program}; :")
+def test_a_launched_command_comes_to_be_filtered_in_the_kernel(tripline, program, bpf):
+    recording = tripline.start("record", *FAULTS, "--filter", "touch_inside", "--", program)
     recording.ask("in 10")
     wait_until(lambda: faults(tripline), "a commit")
     assert recording.finish("out 100\nin 10\n") == 0
@@ -127,7 +127,7 @@ def test_an_exec_that_puts_the_picked_where_the_dropped_was_loses_nothing(tripli
 def test_a_library_in_the_place_of_an_unloaded_one_loses_and_gains_nothing(tripline, spawn, program,
                                                                            counting, option, pattern):
     one, two = library("one"), library("two")
-    target = spawn(program)
+    target = spawn(scene.dynamic())
     place = target.ask(f"load {one} 1")
     recording = tripline.attach(target, *FAULTS, *counting, option, pattern)
     places = [target.ask(line) for line in (f"load {one} 9", "close", "close", f"load {two} 20", "close",
@@ -141,8 +141,19 @@ def test_a_library_in_the_place_of_an_unloaded_one_loses_and_gains_nothing(tripl
 
 def test_memory_in_the_place_of_an_unloaded_variable_is_not_that_variable(tripline, program):
     lines = (f"load {library('one')} 4", "close", "reuse 7")
-    record(tripline, program, (*FAULTS, "--no-count", "--filter-data", "one_array@libone"), *lines)
+    record(tripline, scene.dynamic(), (*FAULTS, "--no-count", "--filter-data", "one_array@libone"), *lines)
     assert all_faults(tripline) == 4 * PAGES
+
+
+def test_the_kernel_drops_in_a_needed_library_but_not_in_a_loaded_one(tripline, build, bpf):
+    needed = library("needed")
+    program = build("faults.c", flags=["-Wl,--no-as-needed", needed])
+    target = tripline.spawn(program)
+    target.ask(f"load {library('one')} 0")
+    with tripline.attach(target, *FAULTS, "--no-count", "--filter", "touch_inside") as recording:
+        target.ask(f"load {needed} 100")
+        target.ask(f"load {library('one')} 2")
+    assert 100 * PAGES <= dropped_by_kernel(recording) < 102 * PAGES
 
 
 def test_code_mapped_over_a_needed_library_gets_a_note(tripline, build, bpf):
@@ -167,7 +178,7 @@ def test_a_data_filter_keeps_its_variables_whole(tripline, spawn, program, has_b
 
 
 def test_a_data_filter_may_be_a_module_that_a_command_loads_later(tripline, program):
-    run = tripline("record", *FAULTS, "--filter-data", "@libone", "--", program,
+    run = tripline("record", *FAULTS, "--filter-data", "@libone", "--", scene.dynamic(),
                    input=f"in 5\nload {library('one')} 6\n")
     assert data_faults(tripline, run.stdout.split()[-1]) == 6 * PAGES
     assert all_faults(tripline) < 7 * PAGES
@@ -182,7 +193,7 @@ def test_a_breakpoint_is_filtered_by_who_writes(tripline, program, has_bpf):
 
 
 def test_dropped_clock_samples_do_not_count_as_missing(tripline, build, spawn, bpf):
-    target = spawn(build("time_split.c"), 100, "wait")
+    target = spawn(build("time_split.c", flags="-static"), 100, "wait")
     target.readline()
     recording = tripline.attach(target, "--filter", "light")
     assert target.finish("\n") == 0 and recording.wait() == 0

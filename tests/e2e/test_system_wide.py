@@ -11,6 +11,9 @@ import harness
 from harness import faults as scene, needs, wait_until
 from harness.faults import FAULTS, PAGES, faults, library, needs_permission, swapped
 
+# What the rest of the machine does is then neither read nor stored.
+OURS = tuple(f"--filter=@{name}" for name in ("faults", "libone", "bounded", "boxed", "fleeting"))
+
 
 @pytest.fixture
 def tripline(tripline_path):
@@ -33,9 +36,9 @@ def ready(tripline, *command):
 
 def test_processes_old_new_and_gone_are_told_apart(tripline):
     old = ready(tripline, scene.program())
-    with start(tripline, *FAULTS):
+    with start(tripline, *FAULTS, *OURS):
         old.ask("in 3")
-        new = ready(tripline, swapped())
+        new = ready(tripline, scene.dynamic())
         assert old.finish() == 0 and new.finish(f"out 2\nload {library('one')} 5\n") == 0
     db = tripline.db()
     assert faults(db, f"pid = {old.pid}") == {"touch_inside": 6 * PAGES}
@@ -61,16 +64,17 @@ def test_what_has_no_sample_gets_no_row(tripline):
 
 
 def test_a_command_bounds_the_recording_and_has_stacks_into_the_kernel(tripline):
-    run = tripline("record", "-a", "-F", 499, "--", "sh", "-c", f"echo $$; {scene.program()}; exit 7", status=7,
-                   input="in 4000\n")
+    program = shutil.copy(scene.program(), tripline.folder / "bounded")
+    run = tripline("record", "-a", *OURS, "--filter=@[kernel]", "--", "sh", "-c",
+                   f"echo $$; {program}; exit 7", status=7, input="in 2000\n")
     db = tripline.db()
     assert db.rows("SELECT pid, exit_code FROM sessions") == [(int(run.stdout.split()[0]), 7)]
-    ours = "pid IN (SELECT pid FROM threads WHERE name = 'faults')"
+    ours = "pid IN (SELECT pid FROM threads WHERE name = 'bounded')"
     samples, in_kernel, under_main = db.rows(
         f"""SELECT count(*), sum(module = '[kernel]'), sum(stack_id IN (SELECT stack_id FROM stack_frames
-            WHERE function = 'main' AND module = 'faults')) FROM samples WHERE {ours}""")[0]
+            WHERE function = 'main' AND module = 'bounded')) FROM samples WHERE {ours}""")[0]
     assert samples > 10 and in_kernel > samples / 4 and under_main > samples / 2
-    assert "faults" in tripline("report", "-n", 0).stdout
+    assert "bounded" in tripline("report", "-n", 0).stdout
 
 
 def test_a_duration_ends_it_on_time(tripline):
@@ -80,7 +84,7 @@ def test_a_duration_ends_it_on_time(tripline):
 
 def test_filters_hold_in_every_process(tripline):
     old = ready(tripline, scene.program())
-    with start(tripline, *FAULTS, "--filter", "touch_inside", "--filter-data", "wanted@faults"):
+    with start(tripline, *FAULTS, "--filter", "touch_inside@faults", "--filter-data", "wanted@faults"):
         old.ask("in 3")
         old.ask("out 3")
         new = ready(tripline, scene.program())
@@ -98,7 +102,7 @@ def test_a_process_in_other_namespaces_has_its_own_files(tripline):
     path = shutil.copy(swapped(), tripline.folder / "inner/boxed")
     box = ready(tripline, *unshare, "sh", "-c",
                 f'mount -t tmpfs none inner && cp {scene.program()} {path} && exec {path} "$0"')
-    with start(tripline, *FAULTS):
+    with start(tripline, *FAULTS, *OURS):
         box.ask("fork in 3")
         wait_until(lambda: faults(tripline.db(), "module = 'boxed'"), "a commit")
     assert faults(tripline.db(), "module = 'boxed'") == {"touch_inside": 6 * PAGES}
@@ -108,7 +112,7 @@ def test_a_program_that_is_deleted_before_it_is_read_keeps_its_samples(tripline)
     path = shutil.copy(scene.program(), tripline.folder / "fleeting")
     target = ready(tripline, path)
     os.unlink(path)
-    with start(tripline, *FAULTS):
+    with start(tripline, *FAULTS, *OURS):
         assert target.finish("in 2\n") == 0
     assert tripline.db().value("SELECT count(*) FROM samples WHERE pid = ? AND module = 'fleeting'",
                                target.pid) >= 4 * PAGES

@@ -14,12 +14,17 @@ FIXED = "-no-pie -fno-toplevel-reorder"
 
 
 def program():
+    """It is static, which saves reading the C library each time."""
+    return build("faults.c", flags=f"{FIXED} -static")
+
+
+def dynamic():
     return build("faults.c", flags=FIXED)
 
 
 def swapped():
     """It has touch_inside() and `wanted` where program() has touch_outside() and `other`."""
-    return build("faults.c", flags=f"{FIXED} -DSWAPPED", name="swapped")
+    return build("faults.c", flags=f"{FIXED} -static -DSWAPPED", name="swapped")
 
 
 def library(name):

@@ -1,5 +1,6 @@
 /* Turns a sample into its row: whose it is, whether the filters keep it, and its stack. */
 #include "tracer/front/data.h"
+#include "tracer/front/filter.h"
 #include "tracer/front/replay.h"
 
 struct finding {
@@ -63,12 +64,33 @@ static stack_ref write_stack(struct replay *replay, const struct record_stack *s
     return frames_write(framer, &frames);
 }
 
+/* In the whole system, finding a sample's function may mean reading a file. */
+static bool is_plainly_unwanted(const struct ledger *ledger, const struct process *process,
+                                const struct record_sample *sample)
+{
+    if (!ledger->is_system_wide)
+        return false;
+    if (!data_filter_keeps(ledger->data_filters, &process->layout, sample))
+        return true;
+    const struct region *region = layout_mapping_at(&process->layout, sample->ip);
+    if (!sample->in_kernel && (!region || !region->unread))
+        return false;
+    AUTO_FREE char *path = text_copy(sample->in_kernel ? MODULE_KERNEL : region->unread->path);
+    mapping_strip_deleted(path);
+    /* A file such as a memfd may turn out to hold generated code. */
+    return !filter_may_keep_in(ledger->filters, path, sample->ip) &&
+           !filter_may_keep_in(ledger->filters, MODULE_JIT, sample->ip) &&
+           !filter_may_keep_in(ledger->filters, MODULE_ANONYMOUS, sample->ip);
+}
+
 void replay_sample(struct replay *replay, const struct record *record)
 {
     const struct record_sample *sample = &record->sample;
     if (sample->event >= replay->events.count)
         return;
     struct process *process = tasks_process(&replay->tasks, record->pid);
+    if (is_plainly_unwanted(&replay->ledger, process, sample))
+        return;
     struct finding finding;
     find(replay, process, sample, &finding);
     if (replay->are_watches.items[sample->event])

@@ -28,6 +28,15 @@ bool filter_holds(const pattern_vec *filters, const char *path, elf_addr address
     return false;
 }
 
+bool filter_may_keep_in(const pattern_vec *filters, const char *path, run_addr address)
+{
+    VEC_EACH (pattern, filters)
+        if (pattern_is_run_range(pattern) ? address.value >= pattern->low && address.value < pattern->high
+                                          : pattern_matches_module(pattern, path))
+            return true;
+    return !filters->count;
+}
+
 char *filters_as_typed(const pattern_vec *filters)
 {
     char *text = NULL;

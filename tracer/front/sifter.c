@@ -5,6 +5,8 @@
 /* A process is looked at after so many samples, and again at each doubling: it may have been loading its
  * libraries, its heap may have grown, and another process may have taken its place in the sieve. */
 #define FIRST_LOOK_SAMPLES 32
+/* A look reads all its binaries, which a recording of the whole system otherwise avoids. */
+#define FIRST_LOOK_SAMPLES_IN_SYSTEM 1024
 
 struct watched {
     struct outside outside;
@@ -60,10 +62,15 @@ void sifter_look(struct sifter *sifter, pid_t pid)
     sieve_set(sifter->sieve, pid, &watched->outside.rule);
 }
 
+static uint64_t first_look(const struct sifter *sifter)
+{
+    return sifter->catalog->ledger->is_system_wide ? FIRST_LOOK_SAMPLES_IN_SYSTEM : FIRST_LOOK_SAMPLES;
+}
+
 static void hear_sample(struct sifter *sifter, pid_t pid)
 {
     uint64_t samples = ++watched_of(sifter, pid)->samples;
-    if (samples >= FIRST_LOOK_SAMPLES && !(samples & (samples - 1)))
+    if (samples >= first_look(sifter) && !(samples & (samples - 1)))
         VEC_PUSH(&sifter->due, pid);
 }
 
@@ -111,7 +118,7 @@ static void act_on(struct sifter *sifter, pid_t pid, struct watched *watched)
     if (watched->has_exited) {
         map_remove(&sifter->watched, (uint64_t)pid);
         watched_free(watched);
-    } else if (!watched->is_given_up && watched->samples >= FIRST_LOOK_SAMPLES) {
+    } else if (!watched->is_given_up && watched->samples >= first_look(sifter)) {
         sifter_look(sifter, pid);
     }
 }
