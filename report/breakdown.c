@@ -22,7 +22,6 @@ struct builder {
     struct breakdown *breakdown;
     struct intern_table keys;
     struct frame_memo *memos;
-    VEC(const struct path *) last_paths; /* by group: the last one in its total */
 };
 
 static bool is_word(const char *text, size_t length, const char *word)
@@ -90,10 +89,8 @@ static uint32_t find_group(struct builder *builder, struct group like)
     struct group_key key = key_of(builder->breakdown, &like);
     bool is_new = false;
     uint32_t number = intern_bytes(&builder->keys, &key, sizeof key, &is_new);
-    if (is_new) {
+    if (is_new)
         VEC_PUSH(&builder->breakdown->groups, like);
-        VEC_PUSH(&builder->last_paths, NULL);
-    }
     return number - 1;
 }
 
@@ -119,9 +116,9 @@ static void add_samples(struct builder *builder, const struct path *path)
         struct group *group = &breakdown->groups.items[index];
         if (depth == 0)
             weight_add(&group->self, path->weight);
-        if (builder->last_paths.items[index] != path)
+        if (group->last_path != path)
             weight_add(&group->total, path->weight);
-        builder->last_paths.items[index] = path;
+        group->last_path = path;
     }
 }
 
@@ -199,7 +196,6 @@ static struct error *build(struct breakdown *breakdown, struct store *store)
         group->calls = known_if(calls_are_known(breakdown, group), group->calls);
     intern_free(&builder.keys);
     free(builder.memos);
-    VEC_FREE(&builder.last_paths);
     return error;
 }
 

@@ -31,7 +31,8 @@ struct group {
     routine_id reason;         /* with `by_reason` */
     routine_id wrapper;        /* of waits, if they all have the same */
     struct weight self, total;
-    double calls; /* or NAN */
+    const struct path *last_path; /* in the total */
+    double calls;                 /* or NAN */
     /* Of waits: the callers that all of them have in common are on this path, beyond this depth. */
     const struct path *path;
     uint32_t depth, common_callers;

@@ -68,7 +68,7 @@ static struct derived derive(const struct printer *printer, const struct profile
         return (struct derived){counter->value / printer->cpu_ns, "ghz", "GHz", units_ratio};
     if (has_unit(counter, "J") || has_unit(counter, "Joules"))
         return (struct derived){1e9 * counter->value / printer->elapsed_ns, "watts", "W", units_ratio};
-    return (struct derived){.value = NAN};
+    return (struct derived){.value = NAN, .show = units_ratio};
 }
 
 char *counter_show_value(const struct profile_counter *counter)
