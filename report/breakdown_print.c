@@ -149,9 +149,13 @@ static void print_footer(const struct breakdown *breakdown, size_t shown, FILE *
         rest += breakdown->groups.items[i].self.amount;
     sheet_print_rest(breakdown->groups.count - shown, "row", rest / breakdown->paths->whole.amount, out);
     enum place_kind place = breakdown->grouping.place;
+    bool shows_waiters = metric->is_off_cpu && place >= PLACE_FUNCTION,
+         has_stacks = metric->profile->session.stacks;
     const struct key_line key[] = {
         {breakdown->has_calls && place < PLACE_FUNCTION, "calls: ", "to the functions that were counted"},
-        {metric->is_off_cpu && place >= PLACE_FUNCTION, "function: ",
+        {shows_waiters && !has_stacks,
+         "function: ", "the innermost one; record without --stacks none to see its callers"},
+        {shows_waiters && has_stacks, "function: ",
          "the innermost one outside libc and the language's runtime; --inverted shows whole stacks"},
     };
     sheet_print_key(key, COUNT_OF(key), out);

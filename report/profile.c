@@ -63,6 +63,7 @@ static void read_event(void *context, struct query *row)
                                    .per_sample = query_real(row, 5),
                                    .truncated_samples = query_int(row, 6),
                                    .is_data_filtered = query_int(row, 7),
+                                   .has_fixed_period = query_int(row, 8),
                                });
 }
 

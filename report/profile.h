@@ -20,7 +20,7 @@ struct profile_session {
 struct profile_event {
     int64_t id;
     const char *name;
-    bool is_clock, is_time_base, is_data_filtered;
+    bool is_clock, is_time_base, is_data_filtered, has_fixed_period;
     int64_t samples, truncated_samples;
     double per_sample;   /* the events that a sample stands for, on average */
     double ns_per_event; /* of the time base */

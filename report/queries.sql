@@ -9,7 +9,7 @@ FROM sessions;
 -- name: events
 SELECT event_id, event, is_clock, ns_per_event, samples,
        coalesce(1.0 * total / nullif(samples, 0), period, 1e9 / frequency / coalesce(ns_per_event, nullif(is_clock, 0))),
-       truncated_samples, is_data_filtered
+       truncated_samples, is_data_filtered, period IS NOT NULL
 FROM events ORDER BY event_id;
 
 -- name: counters
@@ -22,7 +22,8 @@ SELECT total(waits), total(total_ns) FROM off_cpu;
 SELECT note FROM notes ORDER BY note_id;
 
 -- name: reasons
-SELECT why_uncounted, count(*) FROM profile GROUP BY 1 ORDER BY 2 DESC, 1;
+-- Nobody expects the kernel's functions to be counted.
+SELECT why_uncounted, count(*) FROM profile WHERE module IS NOT '[kernel]' GROUP BY 1 ORDER BY 2 DESC, 1;
 
 -- name: functions
 -- Those that show any sign of having run.

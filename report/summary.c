@@ -116,16 +116,21 @@ static void describe_time(summary *lines, const struct profile *profile)
 static void describe_samples(summary *lines, const struct profile *profile)
 {
     double kept = 0;
+    bool has_fixed_period = false;
     VEC_EACH (event, &profile->events) {
         kept += (double)event->samples;
+        has_fixed_period |= event->has_fixed_period;
         if (!event->is_time_base)
             say(lines, "Event", "%s, %s sample%s", event->name, units_count(event->samples).text,
                 plural(event->samples));
     }
     int64_t lost = profile->session.lost_samples;
     if (lost > 0) {
-        say(lines, "Lost", "%s sample%s lost (%s), so times may be low; try a lower -F",
-            units_count(lost).text, plural(lost), units_share((double)lost / ((double)lost + kept)).text);
+        say(lines, "Lost", "%s sample%s lost (%s), so times may be low; try %s", units_count(lost).text,
+            plural(lost), units_share((double)lost / ((double)lost + kept)).text,
+            has_fixed_period ? "a higher -c" : "a lower -F");
+        if (profile->session.stacks && strcmp(profile->session.stacks, "dwarf") == 0)
+            also(lines, ", or --stacks fp or none");
         mark_as_warning(lines);
     }
 }

@@ -57,6 +57,12 @@ def test_header_says_what_is_missing(tripline, spawn):
     assert "interrupted" in warnings and "125 samples lost" in warnings
 
 
+def test_the_cure_for_lost_samples_fits_the_session(tripline, spawn):
+    Script().order("progress", 10**9, 1, 1).write(spawn)
+    Script(stacks=True).order("event", "mem:x:w", False, False, 0, False, 1).order("progress", 10**9, 1, 1).write(spawn)
+    assert "try a lower -F\n" in table(tripline, "-s", 1) and "try a higher -c, or --stacks fp" in table(tripline)
+
+
 def test_csv_and_json_carry_the_same_raw_numbers(tripline, spawn):
     shop().write(spawn)
     rows = data(tripline)

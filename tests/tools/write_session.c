@@ -123,6 +123,7 @@ static void add_event(struct script *script)
     row.is_clock = number(script);
     row.frequency = number(script);
     row.is_data_filtered = number(script);
+    row.period = number(script);
     writer_add_event(script->writer, &row);
 }
 
