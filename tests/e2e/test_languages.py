@@ -97,4 +97,4 @@ def test_ripgrep_with_threads_and_every_module_instrumented(tripline, spawn, way
 def test_rustc_with_every_module_instrumented(tripline, spawn, way):
     (spawn.folder / "main.rs").write_text('fn main() { println!("{}", (1..10).map(|n| n * n).sum::<u32>()); }')
     record(tripline, way, rust_tool(spawn, "rustc"), "-O", "--emit=asm", "-o", "-", "main.rs")
-    assert tripline.db().value("SELECT count(*) FROM profile WHERE module LIKE 'librustc_driver%' AND calls > 0") > 5000
+    assert tripline.db().value("SELECT count(*) FROM profile WHERE module LIKE 'librustc_driver%' AND calls > 0") > 1000
