@@ -12,7 +12,6 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define BUSY_FREQUENCY 5000
@@ -131,27 +130,6 @@ void sampler_free(struct sampler *sampler)
     free(sampler);
 }
 
-static bool raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return false;
-    if (limit.rlim_cur < limit.rlim_max)
-        limit.rlim_cur = limit.rlim_max;
-    else
-        limit.rlim_cur = limit.rlim_max *= 2; /* root may */
-    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
-}
-
-/* The recording needs descriptors for other things too, so this does not wait until they have run out. */
-static void reserve_descriptors(size_t wanted)
-{
-    struct rlimit limit;
-    while (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted + 1024)
-        if (!raise_descriptor_limit())
-            return;
-}
-
 static struct error *cannot_open(const struct sampler *sampler, const char *name)
 {
     int code = errno;
@@ -263,7 +241,7 @@ static struct error *open_new_threads(struct sampler *sampler, struct map *opene
 {
     AUTO_VEC pid_vec tids = {0};
     error_free(proc_threads(sampler->pid, &tids));
-    reserve_descriptors((opened->count + tids.count) * (sampler->attrs.count * sampler->rings.all.count + 1));
+    streams_reserve((opened->count + tids.count) * (sampler->attrs.count * sampler->rings.all.count + 1));
     bool is_late = opened->count > 0;
     VEC_EACH (tid, &tids) {
         if (map_find(opened, (uint64_t)*tid))
@@ -285,7 +263,7 @@ struct error *sampler_start(struct sampler *sampler, pid_t pid, bool at_exec)
         TRY(pump_start(&sampler->rings, &sampler->pump));
     sampler->share = cpu_share_begin(pid);
     if (pid == EVERY_PROCESS) {
-        reserve_descriptors(sampler->attrs.count * sampler->rings.all.count);
+        streams_reserve(sampler->attrs.count * sampler->rings.all.count);
         return open_thread(sampler, pid, false);
     }
     CLEANUP(map_free) struct map opened = {0};

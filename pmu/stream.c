@@ -1,6 +1,7 @@
 #include "pmu/stream.h"
 
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define READ_FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, since Linux 6.0 */
@@ -69,4 +70,25 @@ uint64_t streams_read(const stream_vec *streams, struct tally *tallies, size_t e
         if (!is_open[event])
             tallies[event] = TALLY_UNKNOWN;
     return lost;
+}
+
+static bool raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return false;
+    if (limit.rlim_cur < limit.rlim_max)
+        limit.rlim_cur = limit.rlim_max;
+    else
+        limit.rlim_cur = limit.rlim_max *= 2; /* root may */
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+/* The recording needs descriptors for other things too, so this does not wait until they have run out. */
+void streams_reserve(size_t wanted)
+{
+    struct rlimit limit;
+    while (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted + 1024)
+        if (!raise_descriptor_limit())
+            return;
 }

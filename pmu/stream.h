@@ -22,3 +22,5 @@ bool stream_can_leave_out_children(void);
 void streams_stop(const stream_vec *streams);
 /* Fills in a tally for each event, and returns how many records were lost, if the kernel says. */
 uint64_t streams_read(const stream_vec *streams, struct tally *tallies, size_t event_count);
+/* Raises the limit on descriptors for so many streams, as far as it may. */
+void streams_reserve(size_t wanted);

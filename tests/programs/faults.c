@@ -12,7 +12,7 @@
  *   where            the range of `wanted`
  * With -DLIBRARY=name it is such a library, whose function and array are name_touch and name_array.
  * -DSWAPPED exchanges the places of the two functions and of the two arrays. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
