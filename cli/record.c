@@ -6,6 +6,7 @@
 
 #include <getopt.h>
 #include <inttypes.h>
+#include <math.h>
 #include <unistd.h>
 
 enum {
@@ -17,6 +18,8 @@ enum {
     OPTION_INCLUDE,
     OPTION_EXCLUDE,
     OPTION_EAGER,
+    OPTION_FIRST_HIT,
+    OPTION_MAX_OVERHEAD,
     OPTION_NO_COUNT,
     OPTION_NO_SAMPLE,
     OPTION_NO_CHILDREN,
@@ -76,6 +79,16 @@ static int take_stacks(enum session_stacks *stacks)
     return cli_usage("record", "--stacks takes dwarf, fp or none, not '%s'", optarg);
 }
 
+static int take_percent(double *percent)
+{
+    char *end = NULL;
+    *percent = strtod(optarg, &end);
+    if (*percent > 0 && isfinite(*percent) && strcmp(end, *end ? "%" : "") == 0)
+        return GO_ON;
+    return cli_usage("record", "--max-overhead takes a percentage above 0, such as 5 or 0.5, not '%s'",
+                     optarg);
+}
+
 static int take_option(int option, char **argv, struct request *request)
 {
     struct recording_options *options = &request->options;
@@ -122,6 +135,14 @@ static int take_option(int option, char **argv, struct request *request)
     case OPTION_LABEL:
         options->recorder.label = optarg;
         break;
+    case 'g':
+        options->recorder.edges = true;
+        break;
+    case OPTION_FIRST_HIT:
+        options->recorder.first_hit = true;
+        break;
+    case OPTION_MAX_OVERHEAD:
+        return take_percent(&options->recorder.max_overhead_percent);
     case OPTION_EAGER:
         request->eager = true;
         break;
@@ -182,6 +203,12 @@ static const char *find_conflict(const struct request *request)
                "what is counted)";
     if (!recorder->sample && recorder->data_filters.count)
         return "--filter-data is about sampling, which --no-sample turns off";
+    bool counts_more = recorder->edges || recorder->max_overhead_percent > 0;
+    if (request->no_count && (counts_more || recorder->first_hit))
+        return "-g, --first-hit and --max-overhead are about counting, which --no-count turns off";
+    if (recorder->first_hit && (counts_more || request->eager))
+        return "--first-hit only notes that a function ran, so it does not go with -g, --eager or "
+               "--max-overhead";
     if (!recorder->sample && recorder->off_cpu)
         return "--off-cpu is part of sampling, which --no-sample turns off";
     return NULL;
@@ -204,6 +231,9 @@ static int parse(int argc, char **argv, struct request *request)
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"include", required_argument, NULL, OPTION_INCLUDE},
         {"exclude", required_argument, NULL, OPTION_EXCLUDE},
+        {"call-graph", no_argument, NULL, 'g'},
+        {"first-hit", no_argument, NULL, OPTION_FIRST_HIT},
+        {"max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD},
         {"eager", no_argument, NULL, OPTION_EAGER},
         {"no-count", no_argument, NULL, OPTION_NO_COUNT},
         {"no-sample", no_argument, NULL, OPTION_NO_SAMPLE},
@@ -212,7 +242,7 @@ static int parse(int argc, char **argv, struct request *request)
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, "+:p:o:d:e:F:c:aqh", known, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, "+:p:o:d:e:F:c:agqh", known, NULL)) != -1;) {
         int status = take_option(option, argv, request);
         if (status != GO_ON)
             return status;
@@ -231,7 +261,9 @@ static void say_totals(const struct recorder_options *options, const struct reco
 {
     const struct recorder_totals *totals = &result->totals;
     AUTO_FREE char *calls =
-        text_format("%" PRIu64 " calls of %" PRIu64 " functions", totals->calls, totals->functions_called);
+        options->first_hit ? text_format("first calls of %" PRIu64 " functions", totals->functions_called)
+                           : text_format("%" PRIu64 " calls of %" PRIu64 " functions", totals->calls,
+                                         totals->functions_called);
     AUTO_FREE char *lost =
         totals->lost_samples ? text_format(" (%" PRIu64 " lost)", totals->lost_samples) : NULL;
     AUTO_FREE char *samples = text_format("%" PRIu64 " samples%s", totals->samples, lost ? lost : "");
@@ -309,6 +341,10 @@ COMMAND(command) = {
             "Counting:\n"
             "  --include PAT    count only these functions; may repeat\n"
             "  --exclude PAT    do not count these; may repeat\n"
+            "  -g               also count every edge from a call site to a function\n"
+            "  --max-overhead PERCENT\n"
+            "                   stop counting the functions that cost most, beyond that\n"
+            "  --first-hit      only note which functions ran, and when first\n"
             "  --eager          patch every function at once, and leave no int3 in the process\n"
             "  --no-count       only sample\n"
             "\n"

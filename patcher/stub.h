@@ -29,6 +29,9 @@ enum mark_kind {
     MARK_PUSHED,   /* the jump of an imitated call: the return address is on the stack already */
     MARK_LEAVING,  /* the jump back to `original` */
     MARK_TRAPPED,  /* a copy of the jump at `original`, which has an int3 on it */
+    /* Before and after the call that counts an edge. Only the stack pointer and the flags have changed. */
+    MARK_UNCOUNTED,
+    MARK_COUNTED,
 };
 
 /* What the stub's code at `offset`, and up to the next mark, stands for. */
@@ -44,6 +47,8 @@ struct stub_place {
     run_addr start;
     uint32_t counter;               /* its address, from the GS base */
     bool shared;                    /* all threads use that address itself, with a lock */
+    run_addr edge_routine;          /* if not 0, it counts instead: */
+    uint32_t edge_number;           /* by this and the return address */
     run_addr watchers[WATCH_KINDS]; /* the routine to call for each kind of watch */
 };
 

@@ -6,6 +6,7 @@ DELETE FROM stack WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM chain WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM frame WHERE session_id = ?1;
 DELETE FROM depth WHERE session_id = ?1;
+DELETE FROM edge WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM counter WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM location WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM event_tally WHERE function_id BETWEEN ?2 AND ?3;

@@ -28,6 +28,8 @@ SELECT
         THEN s.filtered_in_kernel END AS filtered_in_kernel, -- 1 if the kernel filtered too, 0 if only tripline did
     s.stacks AS stacks, -- how stacks were unwound: dwarf, fp or none
     s.off_cpu AS off_cpu, -- how blocked time was seen: perf (every wait), timer (misses short ones) or none
+    s.has_edges AS has_edges, -- 1 for -g
+    s.is_first_hit AS is_first_hit, -- 1 for --first-hit
     s.system_wide AS system_wide, -- 1 for -a
     s.is_stat AS is_stat -- 1 if it is from stat, and has only counters
 FROM session s
@@ -134,6 +136,30 @@ JOIN thread t ON t.id = c.thread_id
 JOIN function f ON f.id = c.function_id
 LEFT JOIN module m ON m.id = f.module_id
 WHERE c.calls <> 0;
+
+-- one row per call site and function that it led to, with -g
+CREATE VIEW call_edges AS
+SELECT
+    e.session_id AS session_id, -- the session
+    e.caller_id AS caller_id, -- a function_id; for a tail jump, of the function that jumped
+    am.name AS caller_module, -- its file's base name
+    a.name AS caller, -- its demangled name; [unknown] where there was no return address
+    e.site AS call_site, -- the ELF address of the call or jump; NULL if there is none, or several could be it
+    e.callee_id AS callee_id, -- a function_id
+    bm.name AS callee_module, -- its file's base name
+    b.name AS callee, -- its demangled name
+    CASE WHEN b.why_uncounted_id IS NULL
+        THEN sum(e.calls) END AS calls, -- exact; NULL if the callee was not watched throughout
+    e.is_tail AS is_tail, -- 1 for a tail jump, 0 for a call; NULL for some of each that cannot be told apart
+    e.is_from_afar AS is_from_afar, -- 1 if it is not known which function jumped, and the caller is the one that called
+    sum(e.calls) AS calls_at_least -- those seen while the callee was watched
+FROM edge e
+JOIN function a ON a.id = e.caller_id
+JOIN function b ON b.id = e.callee_id
+LEFT JOIN module am ON am.id = a.module_id
+LEFT JOIN module bm ON bm.id = b.module_id
+GROUP BY e.session_id, e.caller_id, e.site, e.callee_id, e.is_tail, e.is_from_afar
+HAVING sum(e.calls) <> 0;
 
 -- one row per sample
 CREATE VIEW samples AS

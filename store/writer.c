@@ -110,7 +110,8 @@ static void batch_session(struct batch *batch, const struct session_row *session
               ARG_INT(session->attached), ARG_TEXT(counting[session->counting]),
               ARG_TEXT(sampling[session->sampling]), ARG_TEXT(session->selection), ARG_TEXT(session->filter),
               ARG_TEXT(session->data_filter), ARG_TEXT(stacks[session->stacks]),
-              ARG_TEXT(off_cpu[session->off_cpu]), ARG_INT(session->system_wide), ARG_INT(session->is_stat));
+              ARG_TEXT(off_cpu[session->off_cpu]), ARG_INT(session->system_wide), ARG_INT(session->is_stat),
+              ARG_INT(session->has_edges), ARG_INT(session->is_first_hit));
 }
 
 struct error *writer_begin(struct store *store, const struct session_row *session, struct writer **writer)

@@ -31,6 +31,9 @@ typedef struct {
 typedef struct {
     uint32_t value;
 } stack_ref;
+typedef struct {
+    uint32_t value;
+} edge_ref;
 
 enum session_counting {
     COUNTING_NONE,
@@ -68,6 +71,8 @@ struct session_row {
     const char *data_filter; /* --filter-data as typed, or NULL */
     enum session_stacks stacks;
     enum session_off_cpu off_cpu;
+    bool has_edges; /* -g */
+    bool is_first_hit;
     bool system_wide; /* -a */
     bool is_stat;     /* it has only counters */
 };
@@ -143,6 +148,22 @@ struct wait_row {
     uint64_t so_far_ns; /* of the whole wait, with this piece */
 };
 
+enum edge_kind {
+    EDGE_CALL,
+    EDGE_TAIL,
+    EDGE_EITHER, /* calls and tail jumps that cannot be told apart */
+};
+
+/* Several may be alike but for their counts, which add up. */
+struct edge_row {
+    function_ref caller, callee;
+    bool has_site;
+    elf_addr site; /* of the call or the jump, in the caller's module */
+    enum edge_kind kind;
+    bool is_from_afar; /* the function that jumped is not known, and the caller is the one that called it */
+    int64_t calls;
+};
+
 struct sample_row {
     uint64_t time_ns;
     thread_ref thread;
@@ -187,6 +208,8 @@ frame_ref writer_add_frame(struct writer *writer, const struct frame_row *frame)
  * as the writer remembers them: to bound its memory, a commit may make it forget. So add a sample's stack
  * after the last commit before the sample. A wait may use an id of any age. */
 stack_ref writer_add_stack(struct writer *writer, const frame_ref *frames, size_t count, bool is_truncated);
+/* Replaces the edge, or adds it and sets `ref` if that is 0. */
+void writer_set_edge(struct writer *writer, edge_ref *ref, const struct edge_row *edge);
 void writer_add_wait(struct writer *writer, const struct wait_row *wait);
 /* Replaces an earlier total of the same event. */
 void writer_set_counter(struct writer *writer, const struct counter_row *counter);

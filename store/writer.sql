@@ -1,7 +1,7 @@
 -- name: begin_session
 INSERT INTO session (label, command, pid, host, started_at, attached, counting, sampling, selection, sample_filter,
-                     data_filter, stacks, off_cpu, system_wide, is_stat)
-VALUES (?, ?, ?, ?, strftime('%Y-%m-%dT%H:%M:%SZ', ?, 'unixepoch'), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+                     data_filter, stacks, off_cpu, system_wide, is_stat, has_edges, is_first_hit)
+VALUES (?, ?, ?, ?, strftime('%Y-%m-%dT%H:%M:%SZ', ?, 'unixepoch'), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: filtered_in_kernel
 UPDATE session SET filtered_in_kernel = 1 WHERE id = ?;
@@ -109,3 +109,7 @@ INSERT INTO wait_tally (thread_id, stack_id, function_id, reason_id, waits, tota
 VALUES (?1, coalesce(?2, 0), coalesce(?3, 0), coalesce(?4, 0), ?5, ?6, ?7)
 ON CONFLICT (thread_id, stack_id, function_id, reason_id) DO UPDATE
 SET waits = waits + ?5, total_ns = total_ns + ?6, max_ns = max(max_ns, ?7);
+
+-- name: edge
+INSERT OR REPLACE INTO edge (id, session_id, caller_id, site, callee_id, is_tail, is_from_afar, calls)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?);

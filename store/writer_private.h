@@ -60,7 +60,7 @@ struct writer {
 
     struct writer_stacks stacks;
     struct intern_table phrases, locations, notes, counters;
-    uint32_t modules, functions, threads, event_count;
+    uint32_t modules, functions, threads, event_count, edges;
     uint64_t samples;
     event_ref time_event;
     bool counts;

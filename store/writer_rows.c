@@ -74,6 +74,16 @@ void writer_set_counter(struct writer *writer, const struct counter_row *counter
               ARG_REAL_IF(counter->has_value && counter->runs > 1, counter->deviation));
 }
 
+void writer_set_edge(struct writer *writer, edge_ref *ref, const struct edge_row *edge)
+{
+    if (!ref->value)
+        ref->value = ++writer->edges;
+    BATCH_ADD(&writer->rows, "edge", ARG_ID(ref->value), ARG_SESSION, ARG_ID(edge->caller.value),
+              ARG_INT_IF(edge->has_site, edge->site.value), ARG_ID(edge->callee.value),
+              ARG_INT_IF(edge->kind != EDGE_EITHER, edge->kind == EDGE_TAIL), ARG_INT(edge->is_from_afar),
+              ARG_INT(edge->calls));
+}
+
 void writer_set_filtered_in_kernel(struct writer *writer)
 {
     BATCH_ADD(&writer->rows, "filtered_in_kernel", ARG_SESSION);

@@ -8,6 +8,8 @@
 struct controller_options {
     enum session_counting counting;
     const struct selection *selection;
+    bool edges, first_hit;
+    double max_overhead_percent; /* or 0 */
     bool children;
     bool launched;            /* the target is about to exec, and nothing before that is recorded */
     bool confirm_loaded;      /* send MESSAGE_LOADED, if the program can be seen to load nothing later */

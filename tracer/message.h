@@ -28,6 +28,7 @@ enum message_type {
     MESSAGE_PATCHED,     /* message_patched */
     MESSAGE_STUB,        /* message_stub */
     MESSAGE_COUNTS,      /* message_counts */
+    MESSAGE_EDGES,       /* message_edges */
     MESSAGE_MAPPING,     /* message_mapping */
     MESSAGE_SAMPLE,      /* message_sample */
     MESSAGE_WAIT,        /* message_wait */
@@ -149,6 +150,22 @@ struct message_counts {
     uint32_t thread; /* its serial */
     uint32_t count;
     struct count_change changes[];
+};
+
+struct edge_change {
+    uint32_t binary, caller_binary; /* the latter is 0 if no counted module holds the return address */
+    elf_addr entry;
+    elf_addr back; /* the return address; without a binary, the run-time one */
+    int64_t calls;
+};
+
+/* With -g. These calls are in no MESSAGE_COUNTS, which has only those whose return address is not known. */
+struct message_edges {
+    struct message header;
+    uint32_t thread;
+    pid_t pid;
+    uint32_t count;
+    struct edge_change changes[];
 };
 
 /* These two come from the timer sampler, in place of perf's records. */

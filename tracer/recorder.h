@@ -14,6 +14,9 @@ struct recorder_options {
     const char *label;     /* or NULL */
     const char *selection; /* as typed, or NULL */
     enum session_counting counting;
+    bool edges; /* -g */
+    bool first_hit;
+    double max_overhead_percent; /* or 0 */
     bool sample;
     bool children;
     text_vec events;    /* each -e, which may be a list; none: the default */

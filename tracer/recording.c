@@ -250,6 +250,9 @@ static struct error *start_controller(struct recording *recording)
     recording->controller = (struct controller_options){
         .counting = options->recorder.counting,
         .selection = &options->selection,
+        .edges = options->recorder.edges,
+        .first_hit = options->recorder.first_hit,
+        .max_overhead_percent = options->recorder.max_overhead_percent,
         .children = options->recorder.children,
         .launched = options->command != NULL,
         .confirm_loaded = options->selection.include.count || options->selection.exclude.count ||

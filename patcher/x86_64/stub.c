@@ -19,6 +19,7 @@ struct writer {
     const struct stub *layout;
     struct stub *stub;
     bool failed;
+    uint16_t routine_offset_at; /* 0, or the offset that is to lead to the address of the edge routine */
 };
 
 static void put(struct writer *out, const void *bytes, size_t size)
@@ -96,8 +97,61 @@ static void put_unskip_red_zone(struct writer *out)
     PUT(out, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea rsp, [rsp+128] */
 }
 
+static void put_move_stack(struct writer *out, int32_t bytes)
+{
+    if (bytes == (int8_t)bytes) {
+        PUT(out, 0x48, 0x8d, 0x64, 0x24, (uint8_t)bytes); /* lea rsp, [rsp+bytes] */
+    } else {
+        PUT(out, 0x48, 0x8d, 0xa4, 0x24);
+        put(out, &bytes, sizeof bytes);
+    }
+}
+
+/* Go has no red zone, and little room on its stacks. */
+static void put_count_edge(struct writer *out)
+{
+    const uint8_t word = sizeof(uint64_t);
+    uint8_t skipped = out->plan->site->function->is_go ? 0 : RED_ZONE_BYTES;
+    int32_t back_at = skipped + (out->plan->keeps_flags ? word : 0);
+    if (skipped) {
+        put_move_stack(out, -skipped);
+        mark_pushed(out, MARK_UNCOUNTED, skipped);
+    }
+    if (out->plan->keeps_flags) {
+        PUT(out, 0x9c); /* pushfq */
+        mark_pushed(out, MARK_UNCOUNTED, (uint8_t)back_at);
+    }
+    PUT(out, 0xff, 0xb4, 0x24); /* push [rsp+back_at] */
+    put(out, &back_at, sizeof back_at);
+    mark_pushed(out, MARK_UNCOUNTED, (uint8_t)(back_at + word));
+    PUT(out, 0x68); /* push edge_number */
+    put(out, &out->place->edge_number, sizeof out->place->edge_number);
+    mark_pushed(out, MARK_UNCOUNTED, (uint8_t)(back_at + 2 * word));
+    PUT(out, 0xff, 0x15, 0, 0, 0, 0); /* call [rip+offset] */
+    out->routine_offset_at = (uint16_t)(out->stub->size - sizeof(int32_t));
+    mark_pushed(out, MARK_COUNTED, (uint8_t)(back_at + 2 * word));
+    if (out->plan->keeps_flags) {
+        put_move_stack(out, 2 * word);
+        mark_pushed(out, MARK_COUNTED, (uint8_t)back_at);
+        PUT(out, 0x9d); /* popfq */
+        mark_pushed(out, MARK_COUNTED, skipped);
+    }
+    put_move_stack(out, skipped + (out->plan->keeps_flags ? 0 : 2 * word));
+}
+
+static void put_edge_routine(struct writer *out)
+{
+    store_offset(out, out->stub->code + out->routine_offset_at,
+                 run_plus(out->place->start, out->routine_offset_at + sizeof(int32_t)), here(out));
+    put(out, &out->place->edge_routine.value, sizeof(uint64_t));
+}
+
 static void put_count(struct writer *out)
 {
+    if (out->place->edge_routine.value) {
+        put_count_edge(out);
+        return;
+    }
     if (out->plan->keeps_flags) {
         put_skip_red_zone(out);
         PUT(out, 0x9c); /* pushfq */
@@ -221,7 +275,8 @@ static void put_stub(struct writer *out)
         put_watch(out, site->at);
     bool falls_through = put_instructions(out, MARK_MOVED, site->at, elf_plus(site->at, plan->moved));
     if (plan->counts_last) {
-        mark(out, MARK_OVERHEAD, elf_plus(site->at, plan->moved));
+        mark(out, out->place->edge_routine.value ? MARK_UNCOUNTED : MARK_OVERHEAD,
+             elf_plus(site->at, plan->moved));
         put_count(out);
     }
     if (site->before_syscall)
@@ -234,6 +289,8 @@ static void put_stub(struct writer *out)
         if (jump->kind == REDIRECT_TRAP && put_instructions(out, MARK_TRAPPED, jump->from, end))
             put_leave(out, end);
     }
+    if (out->routine_offset_at)
+        put_edge_routine(out);
 }
 
 static struct edit edit_start(const struct image *image, elf_addr at, uint64_t bias, uint8_t length,

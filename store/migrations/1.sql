@@ -24,6 +24,8 @@ CREATE TABLE session (
     off_cpu TEXT NOT NULL,
     system_wide INTEGER NOT NULL,
     is_stat INTEGER NOT NULL,
+    has_edges INTEGER NOT NULL,
+    is_first_hit INTEGER NOT NULL,
     duration_ns INTEGER NOT NULL DEFAULT 0,
     lost_samples INTEGER NOT NULL DEFAULT 0,
     time_event_id INTEGER,
@@ -196,6 +198,18 @@ CREATE TABLE wait_tally (
     PRIMARY KEY (thread_id, stack_id, function_id, reason_id)
 ) WITHOUT ROWID;
 
+-- One for each return address and callee, so a tail jump has one for each call of the function that jumps.
+CREATE TABLE edge (
+    id INTEGER PRIMARY KEY,
+    session_id INTEGER NOT NULL,
+    caller_id INTEGER NOT NULL,
+    site INTEGER,
+    callee_id INTEGER NOT NULL,
+    is_tail INTEGER,
+    is_from_afar INTEGER NOT NULL,
+    calls INTEGER NOT NULL
+);
+
 -- Only ever appended to. An index by function would make each commit rewrite pages all over the file.
 CREATE TABLE sample (
     session_id INTEGER NOT NULL,
@@ -232,6 +246,7 @@ INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
     ('event_tally', 'event_tally', '10000 2 1'),
     ('location', NULL, '50000'),
     ('counter', NULL, '50'),
+    ('edge', NULL, '50000'),
     ('frame', 'frame', '100000 20000 1'),
     ('chain', NULL, '100000'),
     ('stack', NULL, '10000000'),

@@ -155,14 +155,18 @@ static void announce(const struct batch *batch, const struct patch *patch, const
         if (edit->phase == PHASE_ISLAND)
             announce_code(batch, site, edit->address, edit->length, &(struct stub_span){0, true, 0, site->at},
                           1);
-    if (!site->counts)
-        return;
+    if (site->counts)
+        batch_announce(batch, site, patch->plan->method);
+}
+
+void batch_announce(const struct batch *batch, const struct site *site, enum method method)
+{
     struct message_patched *message =
         OUTBOX_ADD(controller_of(batch->thread), MESSAGE_PATCHED, message_patched, 0);
     message->binary = batch->module->binary->serial;
     message->is_hit = batch->is_hit;
     message->entry = site->function->address;
-    snprintf(message->method, sizeof message->method, "%s", method_name(patch->plan->method));
+    snprintf(message->method, sizeof message->method, "%s", method_name(method));
 }
 
 static void adopt(struct batch *batch, const struct patch *patch, const struct stub *stub)

@@ -22,6 +22,8 @@ void batch_begin(struct batch *batch, struct thread *thread, struct module *modu
 /* Each of these returns false, and tells the front process why, if the site cannot be counted. */
 bool batch_add_trap(struct batch *batch, const struct site *site);
 bool batch_add_patch(struct batch *batch, const struct site *site);
+/* Tells the front process how the site is counted, and whether it has just been hit. */
+void batch_announce(const struct batch *batch, const struct site *site, enum method method);
 /* Writes it all, moving the threads that `points` (or NULL) says are in the way, and frees the batch. */
 bool batch_commit(struct batch *batch, const resume_vec *points);
 

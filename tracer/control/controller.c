@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "tracer/control/attach.h"
 #include "tracer/control/binary.h"
+#include "tracer/control/budget.h"
 #include "tracer/control/dispatch.h"
 #include "tracer/control/family.h"
 #include "tracer/control/glimpse.h"
@@ -25,6 +26,7 @@
 #define TICK_NS (400 * NS_PER_MS)
 /* Soon, so that the front process reads debug information while the target runs, not after. */
 #define FIRST_TICK_NS (100 * NS_PER_MS)
+#define BUDGET_NS (50 * NS_PER_MS)
 #define STOPS_PER_TURN 64
 /* The timer sampler may take one part in this many of our time, however many threads there are to look at. */
 #define TIMER_DUTY 4
@@ -33,7 +35,7 @@
 struct schedule {
     int signals; /* a signalfd */
     struct spin spin;
-    uint64_t tick_ns, sample_ns;
+    uint64_t tick_ns, sample_ns, budget_ns;
 };
 
 static void tick(struct controller *controller)
@@ -71,6 +73,11 @@ static void keep_schedule(struct controller *controller, struct schedule *schedu
         tick(controller);
         schedule->tick_ns = now + TICK_NS;
     }
+    if (controller->options->max_overhead_percent > 0 && now >= schedule->budget_ns) {
+        VEC_EACH (space, &controller->spaces)
+            budget_enforce(*space);
+        schedule->budget_ns = now + BUDGET_NS;
+    }
     if (period && now >= schedule->sample_ns) {
         if (controller->options->timer_waits)
             glimpse_all(controller);
@@ -93,6 +100,8 @@ static void sleep_until_needed(struct controller *controller, const struct sched
     uint64_t now = clock_now_ns(), until = schedule->tick_ns;
     if (controller->options->timer_period_ns && schedule->sample_ns < until)
         until = schedule->sample_ns;
+    if (schedule->budget_ns && schedule->budget_ns < until)
+        until = schedule->budget_ns;
     uint64_t wait = is_busy || until < now ? 0 : until - now;
     struct pollfd fds[] = {
         {.fd = schedule->signals, .events = POLLIN},

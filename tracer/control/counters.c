@@ -1,5 +1,6 @@
 #include "tracer/control/counters.h"
 
+#include "tracer/control/edges.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/reserve.h"
 #include "tracer/control/thread.h"
@@ -30,8 +31,7 @@ struct error *counters_create_pool(struct remote *remote)
     static const char name[] = "tripline";
     struct space *space = space_of(remote->thread);
     space->pool = NEW(struct slab_pool);
-    *space->pool = (struct slab_pool){
-        .fd = -1, .users = 1, .slab_bytes = space->journal.header.slots * sizeof(uint64_t)};
+    *space->pool = (struct slab_pool){.fd = -1, .users = 1, .slab_bytes = space->journal.header.slab_bytes};
     uint64_t their_fd = 0;
     struct remote_call create = {.name = "memfd_create",
                                  .number = SYS_memfd_create,
@@ -54,8 +54,9 @@ void counters_inherit(struct space *child, const struct space *parent)
     child->shares_counters = parent->shares_counters;
 }
 
-static struct error *take_slab(struct slab_pool *pool, struct counters *counters)
+static struct error *take_slab(struct space *space, struct counters *counters)
 {
+    struct slab_pool *pool = space->pool;
     if (pool->free_slabs.count) {
         counters->slab = pool->free_slabs.items[--pool->free_slabs.count];
     } else {
@@ -64,6 +65,7 @@ static struct error *take_slab(struct slab_pool *pool, struct counters *counters
         counters->slab = pool->slab_count++;
     }
     counters->has_slab = true;
+    edges_begin(space, counters);
     return NULL;
 }
 
@@ -91,10 +93,10 @@ struct error *counters_give(struct thread *thread)
     thread_set_gs(thread, 0); /* it has its parent's */
     REMOTE_SCOPE(remote, thread);
     run_addr slab;
-    TRY(take_slab(space->pool, &thread->counters));
+    TRY(take_slab(space, &thread->counters));
     TRY(slab_address(&remote, thread->counters.slab, &slab));
     remote_end(&remote);
-    thread_set_gs(thread, slab.value - home_counters(&space->journal).value);
+    thread_set_gs(thread, slab.value - home_slab(&space->journal).value);
     return NULL;
 }
 
@@ -103,10 +105,10 @@ struct error *counters_map_shared(struct thread *thread)
     struct space *space = space_of(thread);
     REMOTE_SCOPE(remote, thread);
     run_addr slab;
-    TRY(take_slab(space->pool, &space->shared));
+    TRY(take_slab(space, &space->shared));
     TRY(slab_address(&remote, space->shared.slab, &slab));
     TRY(REMOTE_CALL(&remote, NULL, mremap, slab.value, 0, space->pool->slab_bytes,
-                    MREMAP_MAYMOVE | MREMAP_FIXED, home_counters(&space->journal).value));
+                    MREMAP_MAYMOVE | MREMAP_FIXED, home_slab(&space->journal).value));
     const struct process *owner = space->processes.items[0];
     if (!owner->followed)
         return NULL;
@@ -120,16 +122,29 @@ struct error *counters_map_shared(struct thread *thread)
     return NULL;
 }
 
+uint32_t counters_offset(const struct space *space, uint32_t slot)
+{
+    uint32_t table = space->controller->options->edges ? space->journal.header.edge_bytes : 0;
+    return EDGES_TABLE + table + slot * (uint32_t)sizeof(uint64_t);
+}
+
+struct counters *counters_of(struct thread *thread)
+{
+    struct space *space = space_of(thread);
+    return space->shares_counters ? &space->shared : &thread->counters;
+}
+
 bool counters_slot(struct space *space, const struct binary *binary, const struct site *site, uint32_t *slot)
 {
     uint64_t key = (uint64_t)binary->serial << 32 | (uint64_t)(site - binary->sites.items);
     const union map_value *known = map_find(&space->slot_of_site, key);
     *slot = (uint32_t)(known ? known->number : space->slots.count);
-    if (*slot == space->journal.header.slots)
+    if (counters_offset(space, *slot) == space->journal.header.slab_bytes ||
+        (space->controller->options->edges && *slot == EDGE_SLOTS))
         return false;
     if (!known) {
         map_put(&space->slot_of_site, key)->number = *slot;
-        VEC_PUSH(&space->slots, (struct slot){binary->serial, site->function->address});
+        VEC_PUSH(&space->slots, (struct slot){.binary = binary->serial, .entry = site->function->address});
     }
     return true;
 }
@@ -141,8 +156,10 @@ static uint64_t *reported(struct counters *counters, size_t slot)
 
 void counters_discount(struct thread *thread, uint32_t slot)
 {
-    struct space *space = space_of(thread);
-    (*reported(space->shares_counters ? &space->shared : &thread->counters, slot))++;
+    if (controller_of(thread)->options->edges)
+        edges_correct(thread, slot, -1);
+    else
+        (*reported(counters_of(thread), slot))++;
 }
 
 typedef VEC(struct count_change) change_vec;
@@ -153,7 +170,8 @@ static void compare_slots(const struct space *space, struct counters *counters, 
     for (size_t i = 0; i < count; i++) {
         uint64_t *before = values[i] ? reported(counters, first + i) : NULL;
         if (before && *before != values[i]) {
-            const struct slot *slot = &space->slots.items[first + i];
+            struct slot *slot = &space->slots.items[first + i];
+            slot->recent_calls += (int64_t)(values[i] - *before);
             VEC_PUSH(changes,
                      (struct count_change){slot->binary, slot->entry, (int64_t)(values[i] - *before)});
             *before = values[i];
@@ -166,9 +184,10 @@ static void report(struct space *space, struct counters *counters)
 {
     if (!counters->has_slab || !counters->serial)
         return;
+    edges_report(space, counters);
     AUTO_VEC change_vec changes = {0};
     uint64_t values[SLOTS_PER_READ];
-    off_t start = (off_t)(counters->slab * space->pool->slab_bytes);
+    off_t start = (off_t)(counters->slab * space->pool->slab_bytes + counters_offset(space, 0));
     off_t end = start + (off_t)(space->slots.count * sizeof *values);
     for (off_t at = start; at < end && (at = lseek(space->pool->fd, at, SEEK_DATA)) >= 0 && at < end;) {
         size_t wanted = (size_t)(end - at) < sizeof values ? (size_t)(end - at) : sizeof values;
@@ -214,6 +233,7 @@ static void release(struct space *space, struct counters *counters)
         VEC_PUSH(&pool->free_slabs, counters->slab);
     counters->has_slab = false;
     map_free(&counters->reported);
+    map_free(&counters->reported_edges);
 }
 
 void counters_take_back(struct thread *thread)
@@ -244,7 +264,7 @@ static bool holds_slabs(const struct mapping *mapping)
 void counters_clear_gs(struct thread *thread, const struct mappings *mappings)
 {
     const struct user_regs_struct *registers = thread_registers(thread);
-    run_addr home = home_counters(&space_of(thread)->journal);
+    run_addr home = home_slab(&space_of(thread)->journal);
     if (registers && registers->gs_base &&
         holds_slabs(mappings_find(mappings, run_plus(home, registers->gs_base))))
         thread_set_gs(thread, 0);
@@ -252,7 +272,7 @@ void counters_clear_gs(struct thread *thread, const struct mappings *mappings)
 
 struct error *counters_unmap(struct remote *remote)
 {
-    run_addr home = home_counters(&space_of(remote->thread)->journal);
+    run_addr home = home_slab(&space_of(remote->thread)->journal);
     AUTO_MAPPINGS struct mappings mappings = {0};
     TRY(mappings_read(remote->thread->tid, &mappings));
     VEC_EACH (mapping, &mappings.all) {

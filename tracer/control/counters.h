@@ -23,7 +23,10 @@ void counters_take_back(struct thread *thread);
 struct error *counters_map_shared(struct thread *thread) MUST_CHECK;
 
 bool counters_slot(struct space *space, const struct binary *binary, const struct site *site, uint32_t *slot);
-/* The thread has passed the counter once without a new call. */
+/* Where the slot is in a slab. */
+uint32_t counters_offset(const struct space *space, uint32_t slot);
+struct counters *counters_of(struct thread *thread);
+/* The thread has passed the counter once without a new call, and is at the entry again. */
 void counters_discount(struct thread *thread, uint32_t slot);
 /* Sends what has changed. */
 void counters_report(struct space *space);

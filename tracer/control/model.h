@@ -70,12 +70,15 @@ struct counters {
     uint32_t serial; /* of the thread, for the front process; 0: not reported */
     bool has_slab;
     uint32_t slab;
-    struct map reported; /* by slot */
+    struct map reported;       /* by slot */
+    uint32_t table_bytes;      /* of its edges */
+    struct map reported_edges; /* by key */
 };
 
 struct slot {
     uint32_t binary;
     elf_addr entry;
+    int64_t recent_calls; /* for --max-overhead */
 };
 
 enum goal {
@@ -103,6 +106,7 @@ struct space {
     struct map slot_of_site;
     bool shares_counters; /* the program uses GS, so threads count with a lock in one slab */
     struct counters shared;
+    uint64_t judged_cpu_ns; /* for --max-overhead */
 };
 
 struct process {

@@ -2,6 +2,7 @@
 
 #include "image/flow.h"
 #include "tracer/control/binary.h"
+#include "tracer/control/counters.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/thread.h"
@@ -96,6 +97,8 @@ static void drop_unmapped(struct space *space, const struct mappings *mappings)
         struct module *module = space->modules.items[i];
         if (journal_owner_is_mapped(module->owner, mappings))
             continue;
+        if (space->controller->options->edges)
+            counters_report(space); /* while its return addresses still mean something */
         journal_retire(&space->journal, module->owner.base);
         VEC_REMOVE(&space->modules, i);
         module_free(module);

@@ -3,6 +3,7 @@
 #include "patcher/x86_64/opcodes.h"
 #include "tracer/control/batch.h"
 #include "tracer/control/counters.h"
+#include "tracer/control/edges.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/reserve.h"
@@ -40,8 +41,11 @@ bool patch_stub(const struct space *space, const struct module *module, const st
     struct stub_place place = {
         .bias = module->bias,
         .start = patch->stub,
-        .counter = (uint32_t)(home_counters(journal).value + patch->slot * sizeof(uint64_t)),
+        .counter = (uint32_t)home_slab(journal).value + counters_offset(space, patch->slot),
         .shared = space->shares_counters,
+        .edge_routine =
+            space->controller->options->edges ? journal_routine(journal, runtime_edge) : RUN_ADDR(0),
+        .edge_number = patch->slot + 1,
         .watchers = {[WATCH_LOADER] = journal_routine(journal, runtime_watch_loader),
                      [WATCH_MAPPED] = journal_routine(journal, runtime_watch_mapped),
                      [WATCH_SYSCALL] = journal_routine(journal, runtime_watch_syscall),
@@ -98,8 +102,9 @@ void patches_arm(struct thread *thread, struct module *module, const resume_vec 
         find_occupied(&batch, points, &occupied);
     /* A loop may be under way on a stack that no thread is on, such as a coroutine's. */
     VEC_EACH (site, &module->binary->sites)
-        if (is_eager || site->watch || site->cannot_wait || (points && site->loops) ||
-            map_find(&occupied, site->at.value))
+        if (is_eager || site->watch ||
+            (!controller->options->first_hit &&
+             (site->cannot_wait || (points && site->loops) || map_find(&occupied, site->at.value))))
             batch_add_patch(&batch, site);
         else
             batch_add_trap(&batch, site);
@@ -128,7 +133,10 @@ void patch_first_hit(struct thread *thread, struct module *module, const struct 
     struct batch batch;
     batch_begin(&batch, thread, module);
     batch.is_hit = true;
-    bool planned = batch_add_patch(&batch, site);
+    bool is_once = space->controller->options->first_hit;
+    if (is_once)
+        batch_announce(&batch, site, METHOD_TRAP);
+    bool planned = !is_once && batch_add_patch(&batch, site);
     bool written = batch_commit(&batch, NULL);
     if (planned && !written && is_alive(space))
         outbox_uncounted(space->controller, module->binary, WHY_UNWRITABLE, &site->function->address, 1);
@@ -163,9 +171,15 @@ void patch_give_up(struct space *space, struct module *module, const struct patc
     AUTO_VEC edit_vec edits = {0};
     list_restoring(space, module, patch, &edits);
     journal_step(&space->journal);
-    /* The entry first, or its loop would pass for calls in between. */
-    for (size_t i = edits.count; i-- > 0;)
-        edits_apply_live(space->memory, &(edit_vec){&edits.items[i], 1, 1});
+    if (space->controller->options->counting == COUNTING_EAGER) {
+        /* Changing code while it runs would take an int3 for a moment. */
+        space_freeze(space);
+        edits_apply(space->memory, &edits);
+    } else {
+        /* The entry first, or its loop would pass for calls in between. */
+        for (size_t i = edits.count; i-- > 0;)
+            edits_apply_live(space->memory, &(edit_vec){&edits.items[i], 1, 1});
+    }
     journal_step(&space->journal);
     *module_state(module, site) = SITE_RESTORED;
     outbox_uncounted(space->controller, module->binary, why, &site->function->address, 1);
@@ -176,7 +190,7 @@ void patch_narrow(struct thread *thread, struct module *module, const struct sit
     struct space *space = space_of(thread);
     AUTO_VEC edit_vec edits = {0};
     list_restoring(space, module, patch_of(module, site), &edits);
-    thread_freeze_others(thread);
+    space_freeze(space);
     journal_step(&space->journal);
     edits_apply(space->memory, &edits);
     *module_state(module, site) = SITE_RESTORED;
@@ -234,12 +248,13 @@ void patches_give_up_gs(struct thread *thread)
     struct space *space = space_of(thread);
     if (space->shares_counters)
         return;
-    thread_freeze_others(thread);
+    space_freeze(space);
     AUTO_ERROR struct error *error = counters_map_shared(thread);
     if (error)
         counters_spoil(space, "the program uses the GS register, and shared counters could not be set up");
     journal_step(&space->journal);
     space->shares_counters = true;
+    journal_set_shared(&space->journal, true);
     VEC_EACH (module, &space->modules)
         rewrite_prefixes(space, *module);
     journal_step(&space->journal);
@@ -247,5 +262,6 @@ void patches_give_up_gs(struct thread *thread)
         const struct user_regs_struct *registers = thread_registers(*other);
         if (registers && registers->gs_base == (*other)->gs_base)
             thread_set_gs(*other, 0);
+        edge_routine_restart(*other);
     }
 }

@@ -53,6 +53,8 @@ static uint64_t home_bytes(const struct space *space, const struct mappings *map
 {
     bool is_crowded = mappings->all.count && mappings->all.items[0].start.value < LOW_MEMORY_END;
     bool is_eager = space->controller->options->counting == COUNTING_EAGER;
+    if (space->controller->options->edges)
+        return PAGE_BYTES + (is_crowded ? 2 * MIB : 3 * MIB);
     return PAGE_BYTES + (is_eager && !is_crowded ? 3 * MIB : is_eager ? 3 * MIB / 2 : MIB);
 }
 
@@ -78,8 +80,7 @@ struct error *reserve_journal(struct remote *remote)
         error_free(REMOTE_CALL(remote, NULL, munmap, journal.start.value, journal.size));
         return error;
     }
-    uint32_t slots = (uint32_t)((home.size - PAGE_BYTES) / sizeof(uint64_t));
-    if (!journal_create(&space->journal, journal.start, home.start, slots))
+    if (!journal_create(&space->journal, journal.start, home.start, (uint32_t)(home.size - HOME_SLAB)))
         return error_errno("cannot write to its memory");
     return NULL;
 }

@@ -18,9 +18,9 @@ bool reserve_holds(const struct space *space, run_addr address);
 /* Tells the front process of code that is ours and serves no one function. */
 void reserve_announce_runtime(struct space *space);
 
-static inline run_addr home_counters(const struct journal *journal)
+static inline run_addr home_slab(const struct journal *journal)
 {
-    return run_plus(journal->header.home, PAGE_BYTES);
+    return run_plus(journal->header.home, HOME_SLAB);
 }
 
 #define HOME_FIELD(journal, field) run_plus((journal)->header.home, offsetof(struct home_state, field))

@@ -118,6 +118,7 @@ static struct error *set_up(struct thread *thread)
     bool is_lazy = space->controller->options->counting == COUNTING_LAZY;
     REMOTE_SCOPE(remote, thread);
     TRY(reserve_journal(&remote));
+    journal_set_shared(&space->journal, false);
     TRY(counters_create_pool(&remote));
     if (is_lazy)
         TRY(sigtrap_adopt(&remote));

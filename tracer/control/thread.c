@@ -102,14 +102,14 @@ bool thread_owes_stop(struct thread *thread)
     return false;
 }
 
-void thread_freeze_others(const struct thread *thread)
+void space_freeze(const struct space *space)
 {
-    SPACE_EACH_THREAD (other, space_of(thread)) {
+    SPACE_EACH_THREAD (other, space) {
         if (!(*other)->stopped)
             thread_interrupt(*other);
     }
     struct stop stop;
-    SPACE_EACH_THREAD (other, space_of(thread)) {
+    SPACE_EACH_THREAD (other, space) {
         if (!(*other)->stopped && !(*other)->in_vfork)
             stop_await((*other)->tid, STOP_PATIENCE_NS, &stop);
     }

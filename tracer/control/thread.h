@@ -48,8 +48,8 @@ void thread_resume(struct thread *thread, int signal);
 /* Whether it has hit an int3 or sent a notice, and has yet to stop for that. */
 bool thread_owes_stop(struct thread *thread);
 
-/* Returns once no other thread of the space runs any of its code. Their stops wait for the main loop. */
-void thread_freeze_others(const struct thread *thread);
+/* Returns once no thread of the space runs any of its code. Their stops wait for the main loop. */
+void space_freeze(const struct space *space);
 
 /* Runs the body for each thread of a space. It must not add or remove any. */
 #define SPACE_EACH_THREAD(thread, space)     \

@@ -4,7 +4,7 @@
 #include "tracer/first_frame.h"
 
 /* How much a routine of tripline's may have pushed since a stub called it. */
-#define RUNTIME_FRAME_BYTES 128
+#define RUNTIME_FRAME_BYTES 160
 #define ENDBR_BYTES 4
 
 static const struct cfi_row *row_of(const struct spot *spot)
@@ -120,12 +120,6 @@ bool climber_is_at_first_frame(const struct climber *climber)
     const struct image_function *code = climber->spot.place.code;
     return (row && row->is_outermost) ||
            (code && code->is_go && code->symbol && is_first_frame(code->symbol));
-}
-
-bool climber_is_at_signal(const struct climber *climber)
-{
-    const struct cfi_row *row = climber->spot.place.code ? NULL : row_of(&climber->spot);
-    return row && row->is_signal;
 }
 
 bool climber_may_have_frame(const struct climber *climber)

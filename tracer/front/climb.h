@@ -22,7 +22,5 @@ bool climber_go_up(struct climber *climber);
 bool climber_jump(struct climber *climber, run_addr address);
 
 bool climber_is_at_first_frame(const struct climber *climber);
-/* Whether it is in the code that a signal handler returns to. */
-bool climber_is_at_signal(const struct climber *climber);
 /* False if the tables say that this function has not set the frame pointer, or has given it up. */
 bool climber_may_have_frame(const struct climber *climber);

@@ -43,15 +43,6 @@ void frames_add_kernel(struct framer *framer, const struct record_stack *stack, 
     }
 }
 
-static void add_caller(struct framer *framer, const struct climber *climber, struct frames *frames)
-{
-    struct spot spot = climber->spot;
-    if (climber_is_at_signal(climber))
-        spot.place = (struct place){
-            .function = module_named_code(spot.module, "[signal handler called]", NULL, "not a function")};
-    frames_add(framer, &spot, frames);
-}
-
 /* The chain of frame pointers skips the caller of each function that has not set one. So the tables lead up
  * to where the chain begins, as far as the copy allows. */
 static void follow_chain(struct framer *framer, struct climber *climber, const struct record_stack *stack,
@@ -60,13 +51,13 @@ static void follow_chain(struct framer *framer, struct climber *climber, const s
     uint64_t head = stack->registers.values[DWARF_FRAME_POINTER];
     while (frames->all.count < FRAMES_MAX && !climber_may_have_frame(climber) &&
            walk_sp(&climber->walk).value != head && climber_go_up(climber))
-        add_caller(framer, climber, frames);
+        frames_add(framer, &climber->spot, frames);
     const struct registers *registers = &climber->walk.registers;
     if (climber_is_at_first_frame(climber) || !registers_have(registers, DWARF_FRAME_POINTER) ||
         registers->values[DWARF_FRAME_POINTER] != head)
         return;
     for (size_t i = 1; i < stack->user.count && climber_jump(climber, stack->user.items[i]); i++)
-        add_caller(framer, climber, frames);
+        frames_add(framer, &climber->spot, frames);
 }
 
 /* The C library's start-up code keeps no frame pointers, so a chain ends one step into it. */
@@ -94,7 +85,7 @@ void frames_add_callers(struct framer *framer, struct climber *climber, const st
         follow_chain(framer, climber, stack, frames);
     else
         while (frames->all.count < FRAMES_MAX && climber_go_up(climber))
-            add_caller(framer, climber, frames);
+            frames_add(framer, &climber->spot, frames);
     frames->is_truncated = !climber_is_at_first_frame(climber) &&
                            !(stack->user.count && ends_chain(&climber->spot)) &&
                            (stack->size || !has_left_user_mode(framer->locator, stack));
@@ -104,7 +95,7 @@ void frames_add_user(struct framer *framer, struct climber *climber, const struc
                      struct frames *frames)
 {
     if (climber) {
-        add_caller(framer, climber, frames);
+        frames_add(framer, &climber->spot, frames);
         frames_add_callers(framer, climber, stack, frames);
     } else {
         frames->is_truncated = stack->has_user_mode && !has_left_user_mode(framer->locator, stack);

@@ -10,6 +10,8 @@ struct ledger {
     const pattern_vec *filters, *data_filters;
     bool is_system_wide;       /* then files are read, and rows written, only for what a sample needs */
     const char *why_no_counts; /* NULL if the session counts */
+    bool is_selective;         /* some functions are left out of that */
+    bool has_edges, is_first_hit;
     uint64_t calls, functions_called;
     struct map notes; /* their hashes */
 };

@@ -49,6 +49,7 @@ void module_free(struct module *module)
     VEC_FREE(&module->picked_data);
     source_close(module->source);
     cfi_close(module->cfi);
+    transfers_close(module->transfers);
     if (module->image)
         image_close(module->image);
     free(module->functions);
@@ -82,6 +83,13 @@ struct source *module_source(struct module *module)
     if (!module->source)
         module->source = source_open(module->image);
     return module->source;
+}
+
+struct transfers *module_transfers(struct module *module)
+{
+    if (!module->transfers)
+        module->transfers = transfers_open(module->image);
+    return module->transfers;
 }
 
 const struct cfi_row *module_cfi_row(struct module *module, elf_addr address)
@@ -247,6 +255,12 @@ static void function_set_watch(struct function *function, enum watch watch, cons
     function->watch = watch;
 }
 
+bool function_is_counted(struct function *function)
+{
+    function_row(function);
+    return function->watch == WATCH_WHOLE;
+}
+
 void function_set_uncounted(struct function *function, const char *why)
 {
     function_set_watch(function, WATCH_BROKEN, why);
@@ -304,6 +318,10 @@ void module_set_range_uncounted(struct module *module, elf_addr start, elf_addr 
 void function_add_calls(struct function *function, thread_ref thread, int64_t calls)
 {
     struct ledger *ledger = function->module->ledger;
+    if (ledger->is_first_hit) {
+        function_set_uncounted(function, "it ran; --first-hit does not count how often");
+        calls = !function->calls;
+    }
     writer_add_calls(ledger->writer, thread, function_row(function), calls);
     ledger->functions_called -= function->calls > 0;
     function->calls += calls;

@@ -7,6 +7,7 @@
 #include "base/ranges.h"
 #include "image/cfi.h"
 #include "image/source.h"
+#include "image/transfers.h"
 #include "tracer/front/ledger.h"
 
 #define WHY_UNANNOUNCED "not mapped by the dynamic loader"
@@ -35,6 +36,7 @@ struct module {
     module_ref ref;
     struct source *source;
     struct cfi *cfi;
+    struct transfers *transfers;
     struct function *functions; /* as the image's */
     size_t rows_written;
     struct map others; /* a hash of name and address -> a function that the image lacks */
@@ -58,6 +60,7 @@ struct place module_place(struct module *module, elf_addr address);
 const struct cfi_row *module_cfi_row(struct module *module, elf_addr address);
 /* Only for a module with an image. */
 struct source *module_source(struct module *module);
+struct transfers *module_transfers(struct module *module);
 
 /* The controller counts the module's functions. Until then they are all in doubt. */
 void module_announce(struct module *module);
@@ -70,6 +73,7 @@ void module_lift_doubts(struct module *module);
 
 function_ref function_row(struct function *function);
 void function_add_calls(struct function *function, thread_ref thread, int64_t calls);
+bool function_is_counted(struct function *function);
 void function_set_uncounted(struct function *function, const char *why);
 /* Whether a filter picks all of it by name. */
 bool function_is_picked(const struct function *function);

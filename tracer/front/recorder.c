@@ -170,6 +170,8 @@ struct error *recorder_begin(struct recorder *recorder, struct store *store, pid
                                         .pid = pid,
                                         .attached = attached,
                                         .counting = options->counting,
+                                        .has_edges = options->edges,
+                                        .is_first_hit = options->first_hit,
                                         .sampling = recorder_sampling(recorder),
                                         .selection = options->selection,
                                         .filter = filter,
@@ -179,6 +181,9 @@ struct error *recorder_begin(struct recorder *recorder, struct store *store, pid
                                         .off_cpu = recorder->off_cpu};
     replay->ledger = (struct ledger){.filters = &options->filters,
                                      .data_filters = &options->data_filters,
+                                     .is_selective = options->selection != NULL,
+                                     .has_edges = options->edges,
+                                     .is_first_hit = options->first_hit,
                                      .is_system_wide = options->system_wide};
     if (options->counting == COUNTING_NONE || !controller)
         replay->ledger.why_no_counts =
@@ -319,6 +324,7 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
             recorder_drain(recorder);
     }
     waits_catch_up(&replay->waits, time_ns < replay->window_end_ns ? time_ns : replay->window_end_ns);
+    graph_write(&replay->graph, replay->ledger.writer);
     tasks_review(&replay->tasks, is_last);
     uint64_t deadline_ns = is_last ? UINT64_MAX : clock_now_ns() + ROW_TIME_PER_COMMIT_NS;
     VEC_EACH (module, &replay->catalog.modules)

@@ -22,6 +22,7 @@ void replay_free(struct replay *replay)
     symbols_free(&replay->locator.kernel);
     map_free(&replay->framer.rows);
     waits_free(&replay->waits);
+    graph_free(&replay->graph);
     map_free(&replay->ledger.notes);
     VEC_FREE(&replay->events);
     VEC_FREE(&replay->are_watches);
@@ -129,6 +130,8 @@ static void replay_patched(struct replay *replay, const struct message_patched *
     if (*method)
         writer_set_method(replay->ledger.writer, function, method);
     uint64_t time_ns = message->header.time_ns, start_ns = replay->window_start_ns;
+    if (message->is_hit && replay->ledger.is_first_hit)
+        function_add_calls(module_function(module, message->entry), (thread_ref){0}, 1);
     if (message->is_hit)
         writer_set_first_hit(replay->ledger.writer, function, time_ns > start_ns ? time_ns - start_ns : 0);
 }
@@ -140,6 +143,32 @@ static void replay_counts(struct replay *replay, const struct message_counts *me
         struct module *module = catalog_binary(&replay->catalog, change->binary);
         function_add_calls(module_function(module, change->entry),
                            tasks_row_of_serial(&replay->tasks, message->thread), change->calls);
+        if (replay->ledger.has_edges) {
+            struct spot nowhere = spot_nowhere(&replay->locator);
+            graph_add(&replay->graph, &nowhere, module, change->entry, change->calls);
+        }
+    }
+}
+
+static struct spot caller_of(struct replay *replay, pid_t pid, const struct edge_change *change)
+{
+    struct spot spot =
+        change->caller_binary
+            ? spot_in_module(catalog_binary(&replay->catalog, change->caller_binary), change->back, true)
+            : spot_in_process(&replay->locator, tasks_process(&replay->tasks, pid),
+                              elf_to_run(change->back, 0), true);
+    return spot.is_stub || spot.kind == SPOT_RUNTIME ? spot_nowhere(&replay->locator) : spot;
+}
+
+static void replay_edges(struct replay *replay, const struct message_edges *message)
+{
+    thread_ref thread = tasks_row_of_serial(&replay->tasks, message->thread);
+    for (const struct edge_change *change = message->changes; change < message->changes + message->count;
+         change++) {
+        struct module *module = catalog_binary(&replay->catalog, change->binary);
+        struct spot back = caller_of(replay, message->pid, change);
+        function_add_calls(module_function(module, change->entry), thread, change->calls);
+        graph_add(&replay->graph, &back, module, change->entry, change->calls);
     }
 }
 
@@ -193,6 +222,9 @@ static void replay_message(struct replay *replay, const struct message *message)
         break;
     case MESSAGE_COUNTS:
         replay_counts(replay, body);
+        break;
+    case MESSAGE_EDGES:
+        replay_edges(replay, body);
         break;
     case MESSAGE_WAIT:
         waits_apply_message(&replay->waits, body);

@@ -1,6 +1,7 @@
 /* Works through what happened, in order of time, and turns it into rows. */
 #pragma once
 
+#include "tracer/front/graph.h"
 #include "tracer/front/timeline.h"
 #include "tracer/front/waits.h"
 
@@ -16,6 +17,7 @@ struct replay {
     struct locator locator;
     struct framer framer;
     struct waits waits;
+    struct graph graph;
     uint64_t samples; /* that were kept */
 };
 

@@ -58,6 +58,23 @@ struct spot spot_in_kernel(struct locator *locator, run_addr ip, bool is_return)
                    ip, is_return);
 }
 
+struct spot spot_nowhere(struct locator *locator)
+{
+    return named_spot(locator, SPOT_NOWHERE, MODULE_UNKNOWN, "[unknown]", NULL);
+}
+
+struct spot spot_in_module(struct module *module, elf_addr address, bool is_return)
+{
+    elf_addr inside = ELF_ADDR(address.value - is_return);
+    struct place place = module_place(module, inside);
+    const struct cfi_row *row = place.code ? NULL : module_cfi_row(module, inside);
+    if (row && row->is_signal)
+        place = (struct place){
+            .function = module_named_code(module, "[signal handler called]", NULL, "not a function")};
+    return (struct spot){
+        .kind = SPOT_MODULE, .module = module, .place = place, .address = address, .is_return = is_return};
+}
+
 static struct spot fileless_spot(struct locator *locator, struct process *process, run_addr ip,
                                  bool is_mapped)
 {
@@ -66,7 +83,7 @@ static struct spot fileless_spot(struct locator *locator, struct process *proces
         return named_spot(locator, SPOT_GENERATED, MODULE_JIT, symbol->name, NULL);
     if (is_mapped)
         return named_spot(locator, SPOT_GENERATED, MODULE_ANONYMOUS, "[unknown]", NULL);
-    return named_spot(locator, SPOT_NOWHERE, MODULE_UNKNOWN, "[unknown]", NULL);
+    return spot_nowhere(locator);
 }
 
 /* A stub is near the code that it serves, which tells apart two loads of one module. */
@@ -114,9 +131,7 @@ struct spot spot_in_process(struct locator *locator, struct process *process, ru
     if (!has_file)
         return spot_at(fileless_spot(locator, process, inside, region != NULL), ip, is_return);
     region->has_run |= !is_return;
-    return spot_at((struct spot){.kind = SPOT_MODULE,
-                                 .module = region->module,
-                                 .place = module_place(region->module, run_to_elf(inside, region->bias)),
-                                 .bias = region->bias},
-                   ip, is_return);
+    struct spot spot = spot_in_module(region->module, run_to_elf(ip, region->bias), is_return);
+    spot.bias = region->bias;
+    return spot;
 }

@@ -33,6 +33,8 @@ struct spot {
 
 struct spot spot_in_kernel(struct locator *locator, run_addr ip, bool is_return);
 struct spot spot_in_process(struct locator *locator, struct process *process, run_addr ip, bool is_return);
+struct spot spot_in_module(struct module *module, elf_addr address, bool is_return);
+struct spot spot_nowhere(struct locator *locator);
 
 const struct symbols *locator_kernel_symbols(struct locator *locator);
 /* "" if it has none. */

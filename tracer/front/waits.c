@@ -28,8 +28,7 @@ static struct wait *wait_new(struct waits *waits, struct process *process, threa
     struct framer *framer = waits->framer;
     struct climber climber;
     bool has_climber = climber_begin(&climber, framer->locator, process, stack, false);
-    struct spot spot =
-        has_climber ? climber.spot : spot_in_process(framer->locator, process, RUN_ADDR(0), true);
+    struct spot spot = has_climber ? climber.spot : spot_nowhere(framer->locator);
     struct wait *wait = NEW(struct wait);
     snprintf(wait->reason, sizeof wait->reason, "%.*s", (int)strcspn(reason, "."), reason);
     wait->row = (struct wait_row){.thread = thread,

@@ -30,6 +30,8 @@ _Static_assert(offsetof(struct undo_entry, before) == ENTRY_BEFORE, "runtime.h")
 _Static_assert(offsetof(struct journal_header, home) == HEADER_HOME, "runtime.h");
 _Static_assert(offsetof(struct journal_header, page_count) == HEADER_PAGE_COUNT, "runtime.h");
 _Static_assert(offsetof(struct journal_header, watches) == HEADER_WATCHES, "runtime.h");
+_Static_assert(offsetof(struct journal_header, edge_bytes) == HEADER_EDGE_BYTES, "runtime.h");
+_Static_assert(offsetof(struct journal_header, is_shared) == HEADER_IS_SHARED, "runtime.h");
 _Static_assert(offsetof(struct home_state, wanted.flags) == HOME_FLAGS, "runtime.h");
 _Static_assert(offsetof(struct home_state, net_ran) == HOME_NET_RAN, "runtime.h");
 _Static_assert(offsetof(struct home_state, lock) == HOME_LOCK, "runtime.h");
@@ -101,9 +103,21 @@ bool journal_find(struct journal *journal, const struct mappings *mappings)
     return false;
 }
 
-bool journal_create(struct journal *journal, run_addr start, run_addr home, uint32_t slots)
+/* A power of two, and no more than two thirds. */
+static uint32_t table_bytes(uint32_t slab_bytes)
 {
-    struct journal_header header = {.version = runtime_version(), .home = home, .slots = slots};
+    uint32_t bytes = PAGE_BYTES;
+    while (bytes * 3 <= slab_bytes)
+        bytes *= 2;
+    return bytes;
+}
+
+bool journal_create(struct journal *journal, run_addr start, run_addr home, uint32_t slab_bytes)
+{
+    struct journal_header header = {.version = runtime_version(),
+                                    .home = home,
+                                    .slab_bytes = slab_bytes,
+                                    .edge_bytes = table_bytes(slab_bytes) + EDGES_TAIL_BYTES};
     memcpy(header.magic, MAGIC, sizeof header.magic);
     if (!memory_write(journal->memory, run_plus(start, RUNTIME_CODE_AT), runtime_start,
                       runtime_offset(runtime_end)) ||
@@ -139,6 +153,12 @@ bool journal_set_watches(struct journal *journal, uint32_t watches)
 {
     journal->header.watches = watches;
     return STORE_FIELD(journal, watches);
+}
+
+bool journal_set_shared(struct journal *journal, bool is_shared)
+{
+    journal->header.is_shared = is_shared;
+    return STORE_FIELD(journal, is_shared);
 }
 
 bool journal_add_arena(struct journal *journal, struct arena arena)

@@ -29,7 +29,9 @@ struct journal_header {
     run_addr home;
     uint32_t page_count;
     uint32_t watches;
-    uint32_t slots; /* how many counters the home has */
+    uint32_t slab_bytes; /* of the home's */
+    uint32_t edge_bytes; /* how much of that the table of edges takes, when there is one */
+    uint32_t is_shared;  /* the program has GS, and all threads count in the home's slab */
     uint32_t arena_count;
     struct arena arenas[ARENAS_MAX];
 };
@@ -77,13 +79,14 @@ struct journal {
 /* Reads the journal that an earlier attach left, if there is one. */
 bool journal_find(struct journal *journal, const struct mappings *mappings);
 /* Fills in fresh mappings. */
-bool journal_create(struct journal *journal, run_addr start, run_addr home, uint32_t slots);
+bool journal_create(struct journal *journal, run_addr start, run_addr home, uint32_t slab_bytes);
 struct journal journal_clone(const struct journal *parent, struct memory memory);
 void journal_free(struct journal *journal);
 
 /* Where a label of runtime.S is in the target. */
 run_addr journal_routine(const struct journal *journal, const uint8_t *label);
 bool journal_set_watches(struct journal *journal, uint32_t watches);
+bool journal_set_shared(struct journal *journal, bool is_shared);
 bool journal_add_arena(struct journal *journal, struct arena arena);
 
 /* Brackets a change while other threads run, and may fork. */

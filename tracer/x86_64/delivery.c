@@ -3,6 +3,7 @@
 #include "patcher/rewind.h"
 #include "tracer/control/copies.h"
 #include "tracer/control/counters.h"
+#include "tracer/control/edges.h"
 #include "tracer/control/module.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/thread.h"
@@ -15,6 +16,7 @@ struct whereabouts {
     struct module *module;
     struct patch patch;
     struct mark mark;
+    run_addr after_count; /* of a stub that counts edges */
 };
 
 static bool locate(const struct space *space, run_addr ip, struct whereabouts *where)
@@ -26,7 +28,11 @@ static bool locate(const struct space *space, run_addr ip, struct whereabouts *w
     patch_stub(space, where->module, patch, &stub);
     const struct mark *mark = stub_mark_at(&stub, ip.value - patch->stub.value);
     where->patch = *patch;
+    where->after_count = RUN_ADDR(0);
     where->mark = mark ? *mark : (struct mark){.kind = MARK_OVERHEAD};
+    VEC_EACH (each, &stub.marks)
+        if (each->kind == MARK_COUNTED)
+            where->after_count = run_plus(patch->stub, each[1].offset);
     return true;
 }
 
@@ -80,19 +86,49 @@ static void rewind_to_site(struct thread *thread, const struct whereabouts *wher
     counters_discount(thread, where->patch.slot);
 }
 
+static bool may_go_back(const struct whereabouts *where)
+{
+    /* Going back to a lasting trap could go on for ever, if signals come faster than traps are served. */
+    const struct plan *plan = where->patch.plan;
+    return plan->method != METHOD_TRAP && *module_state(where->module, plan->site) >= SITE_PATCHED;
+}
+
+/* `in_stub` are the thread's registers at the mark. */
+static void leave_edge_count(struct thread *thread, const struct whereabouts *where,
+                             struct user_regs_struct in_stub, bool has_counted)
+{
+    if (!may_go_back(where) || where->patch.plan->keeps_flags)
+        return;
+    thread->registers = in_stub;
+    thread->registers.rsp += where->mark.pushed;
+    move_to(thread, where->module, where->patch.plan->site->at);
+    if (has_counted)
+        counters_discount(thread, where->patch.slot);
+}
+
+/* The stack has no room for what counting an edge pushes, but may have enough for the function. */
+static void count_in_its_place(struct thread *thread, const struct whereabouts *where,
+                               struct user_regs_struct in_stub)
+{
+    thread->registers = in_stub;
+    thread->registers.rsp += where->mark.pushed;
+    thread->registers.rip = where->after_count.value;
+    thread_store_registers(thread);
+    edges_correct(thread, where->patch.slot, 1);
+}
+
 static void leave_stub(struct thread *thread, const struct whereabouts *where)
 {
-    const struct plan *plan = where->patch.plan;
-    bool is_current = *module_state(where->module, plan->site) >= SITE_PATCHED;
     if (thread->registers.orig_rax != NOT_IN_SYSCALL)
         return;
-    /* Going back to a lasting trap could go on for ever, if signals come faster than traps are served. */
     if (where->mark.kind == MARK_LEAVING)
         move_to(thread, where->module, where->mark.original);
-    else if (plan->method == METHOD_TRAP || !is_current)
+    else if (!may_go_back(where))
         return;
     else if (where->mark.kind == MARK_START)
-        move_to(thread, where->module, plan->site->at);
+        move_to(thread, where->module, where->patch.plan->site->at);
+    else if (where->mark.kind == MARK_UNCOUNTED || where->mark.kind == MARK_COUNTED)
+        leave_edge_count(thread, where, thread->registers, where->mark.kind == MARK_COUNTED);
     else if (where->mark.kind == MARK_MOVED || where->mark.kind == MARK_PUSHED)
         rewind_to_site(thread, where);
 }
@@ -133,12 +169,45 @@ static bool is_fault(const siginfo_t *info)
            (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL);
 }
 
+static bool has_lost_gs(struct thread *thread)
+{
+    struct space *space = space_of(thread);
+    if (space->shares_counters || thread->registers.gs_base == thread->gs_base)
+        return false;
+    counters_spoil(space, WHY_GS_TAKEN);
+    patches_give_up_gs(thread);
+    return true;
+}
+
+/* Returns the signal to deliver. */
+static int leave_edge_routine(struct thread *thread, const siginfo_t *info, struct user_regs_struct in_stub,
+                              bool has_counted)
+{
+    struct whereabouts where;
+    bool has_stub = locate(space_of(thread), RUN_ADDR(in_stub.rip), &where);
+    if (!is_fault(info)) {
+        edge_routine_restart(thread);
+        if (has_stub)
+            leave_edge_count(thread, &where, in_stub, has_counted);
+    } else if (has_stub && edge_routine_is_pushing(thread)) {
+        count_in_its_place(thread, &where, in_stub);
+        return 0;
+    } else if (has_lost_gs(thread)) {
+        return 0;
+    }
+    return info->si_signo;
+}
+
 int delivery_prepare(struct thread *thread, siginfo_t *info)
 {
     struct space *space = space_of(thread);
     if (!thread_registers(thread))
         return info->si_signo;
     run_addr ip = RUN_ADDR(thread->registers.rip);
+    struct user_regs_struct in_stub;
+    bool has_counted = false;
+    if (edge_routine_peek(thread, &in_stub, &has_counted))
+        return leave_edge_routine(thread, info, in_stub, has_counted);
     struct whereabouts where;
     if (!locate(space, ip, &where)) {
         leave_island(thread, ip);
@@ -148,9 +217,11 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
         leave_stub(thread, &where);
     } else if (where.mark.kind == MARK_MOVED || where.mark.kind == MARK_PUSHED) {
         report_fault_in_place(thread, &where, info);
-    } else if (!space->shares_counters && thread->registers.gs_base != thread->gs_base) {
-        counters_spoil(space, WHY_GS_TAKEN);
-        patches_give_up_gs(thread);
+    } else if (where.after_count.value &&
+               (where.mark.kind == MARK_START || where.mark.kind == MARK_UNCOUNTED)) {
+        count_in_its_place(thread, &where, thread->registers);
+        return 0;
+    } else if (has_lost_gs(thread)) {
         return 0;
     }
     return info->si_signo;

@@ -1,5 +1,6 @@
 #include "tracer/control/notice.h"
 
+#include "tracer/control/edges.h"
 #include "tracer/control/family.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
@@ -42,6 +43,14 @@ static void on_sigaction(struct thread *thread, struct notice_frame *frame)
     frame->flags |= CARRY_FLAG;
     memory_write(space_of(thread)->memory, result, &frame->rax,
                  flags.value + sizeof frame->flags - result.value);
+}
+
+static void on_full_table(struct thread *thread)
+{
+    run_addr at = RUN_ADDR(thread->registers.rsp + offsetof(struct notice_frame, flags));
+    uint64_t flags = 0;
+    if (edges_make_room(thread) && memory_read(space_of(thread)->memory, at, &flags, sizeof flags))
+        memory_write(space_of(thread)->memory, at, &(uint64_t){flags | CARRY_FLAG}, sizeof flags);
 }
 
 static void on_seccomp(struct thread *thread, bool is_strict, run_addr program)
@@ -125,6 +134,8 @@ bool notice_handle(struct thread *thread, const siginfo_t *info)
         registers->rip != journal_routine(&space->journal, runtime_notice_stop).value)
         return false;
     enum watch watch = space->armed ? (enum watch)registers->r8 : WATCH_NONE;
+    if (space->armed && registers->r8 == NOTICE_EDGES)
+        on_full_table(thread);
     if (watch == WATCH_LOADER || watch == WATCH_MAPPED)
         update_modules(thread);
     /* The loader's first call says that it begins to load the program's libraries, its second that it has. */

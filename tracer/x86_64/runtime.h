@@ -6,7 +6,8 @@
  *     page 1    the code of runtime.S, and the trampoline for remote system calls
  *     the rest  struct journal_page
  *
- * The home is one writable mapping below 2 GiB: a page of struct home_state, then the fallback counters. */
+ * The home is one writable mapping below 2 GiB: a page of struct home_state, then the fallback slab. A slab
+ * is the two words that control its table of edges, with -g that table, and then the counters. */
 #pragma once
 
 #define RUNTIME_CODE_AT 4096
@@ -16,6 +17,8 @@
 #define HEADER_HOME 24
 #define HEADER_PAGE_COUNT 32
 #define HEADER_WATCHES 36
+#define HEADER_EDGE_BYTES 44
+#define HEADER_IS_SHARED 48
 
 /* Bits of journal_header.watches. */
 #define WATCHING 1
@@ -40,6 +43,18 @@
 #define HOME_NET_RAN 64
 #define HOME_LOCK 68
 
+#define HOME_SLAB 4096
+#define EDGES_MASK 0 /* of an entry's offset; 0: there is no table */
+#define EDGES_ROOM 4
+#define EDGES_TABLE 64
+#define EDGES_TAIL_BYTES 4096
+/* An entry is a key and a count. The key is the return address, and below it the callee's slot plus one. */
+#define EDGE_ENTRY_BYTES 16
+#define EDGE_SLOT_BITS 17
+#define EDGE_SLOTS ((1 << EDGE_SLOT_BITS) - 1)
+/* A kind of notice, after those of enum watch. */
+#define NOTICE_EDGES 100
+
 /* In si_errno of a trap whose thread the controller may have rewound already. si_addr is then the site. */
 #define TRAP_CLAIMED 0x7472706c
 
@@ -62,4 +77,6 @@ extern const uint8_t runtime_start[], runtime_end[];
 extern const uint8_t runtime_net[], runtime_restorer[], runtime_notice_stop[];
 extern const uint8_t runtime_watch_loader[], runtime_watch_mapped[], runtime_watch_syscall[],
     runtime_watch_tracer[], runtime_watch_mask[];
+extern const uint8_t runtime_edge[], runtime_edge_look[], runtime_edge_counted[],
+    runtime_edge_counted_shared[], runtime_edge_end[];
 #endif

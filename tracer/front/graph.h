@@ -1,0 +1,17 @@
+/* The call graph of -g: turns counts by callee and return address into the session's edges. */
+#pragma once
+
+#include "tracer/front/spot.h"
+
+/* All zeroes is an empty one. */
+struct graph {
+    struct map sites; /* by a hash of the return address */
+    VEC(struct call_site *) changed;
+};
+
+/* `back` is the return address's spot. */
+void graph_add(struct graph *graph, const struct spot *back, struct module *module, elf_addr entry,
+               int64_t calls);
+/* Before a commit. */
+void graph_write(struct graph *graph, struct writer *writer);
+void graph_free(struct graph *graph);

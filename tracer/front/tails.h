@@ -1,0 +1,28 @@
+/* Which of the functions that were entered with one return address were called, and which were jumped to.
+ *
+ * A stub cannot tell: a tail jump leaves the return address as the call made it. But every function of such a
+ * chain is seen with that address, and their code says where each can jump. */
+#pragma once
+
+#include "tracer/front/module.h"
+
+struct arrival {
+    struct function *function;
+    struct module *module;
+    const struct image_function *code; /* or NULL */
+    int64_t calls;
+};
+
+typedef VEC(struct arrival) arrival_vec;
+
+struct verdict {
+    enum edge_kind kind;
+    struct function *jumper;     /* NULL unless it is certain */
+    const struct transfer *jump; /* the jumper's, if only one can be it */
+    /* NULL, or a function that always jumps here. That many are tail calls, and the rest are calls. */
+    const struct arrival *forwarder;
+};
+
+/* `call` is the instruction before the return address, in `module`. Gives a verdict for each arrival. */
+void tails_judge(struct module *module, const struct transfer *call, const arrival_vec *arrivals,
+                 struct verdict *verdicts);
