@@ -33,6 +33,9 @@ void transfers_close(struct transfers *transfers);
 const transfer_vec *transfers_of(struct transfers *transfers, const struct image_function *function);
 /* Adds the function's code: the part at its entry, then its cold parts. */
 void transfers_spans(struct transfers *transfers, const struct image_function *function, span_vec *spans);
+/* Whether it is a direct jump to a function from which jumps may lead back to `function`. */
+bool transfers_is_in_cycle(struct transfers *transfers, const struct image_function *function,
+                           const struct transfer *jump);
 /* False only if nothing can have the function's address. The first call scans the whole image. */
 bool transfers_may_point_to(struct transfers *transfers, const struct image_function *function);
 

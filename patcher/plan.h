@@ -37,10 +37,14 @@ enum plan_limit {
     LIMIT_REAL_CALLS = 2,
     /* The patch must be harmless with no controller to move a thread off it when a signal comes. */
     LIMIT_UNATTENDED = 4,
-    PLAN_LIMITS = 8,
+    /* Calls are counted by their return address, for which some tail jumps have to be counted too. */
+    LIMIT_EDGES = 8,
+    PLAN_LIMITS = 16,
 };
 
 #define WHY_EAGER_LEAVES_NO_TRAP "only a lasting trap could count it, and --eager leaves none"
+
+#define PLAN_TAILS_MAX 8
 
 struct plan {
     const struct site *site;
@@ -53,6 +57,10 @@ struct plan {
     bool counts_last; /* the moved instructions are a check that may be repeated, so the count follows them */
     bool loops;       /* something other than a call leads into the moved instructions */
     elf_addr island;  /* of a hop */
+    /* With LIMIT_EDGES: whether all its jumps in a cycle of tail calls are counted, and where those lead. */
+    bool counts_tails;
+    uint8_t tail_count;
+    elf_addr *tails;
     size_t redirect_count;
     struct redirect redirects[];
 };

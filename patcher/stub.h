@@ -32,6 +32,7 @@ enum mark_kind {
     /* Before and after the call that counts an edge. Only the stack pointer and the flags have changed. */
     MARK_UNCOUNTED,
     MARK_COUNTED,
+    MARK_TAIL, /* the start of what counts a tail jump to `original` */
 };
 
 /* What the stub's code at `offset`, and up to the next mark, stands for. */
@@ -48,7 +49,7 @@ struct stub_place {
     uint32_t counter;               /* its address, from the GS base */
     bool shared;                    /* all threads use that address itself, with a lock */
     run_addr edge_routine;          /* if not 0, it counts instead: */
-    uint32_t edge_number;           /* by this and the return address */
+    uint32_t edge_number;           /* by this and the return address; its tail jumps take the next numbers */
     run_addr watchers[WATCH_KINDS]; /* the routine to call for each kind of watch */
 };
 

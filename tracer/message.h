@@ -113,8 +113,9 @@ struct message_unwatched {
 struct message_patched {
     struct message header;
     uint32_t binary;
-    bool is_hit; /* patched because it was called just now */
-    char method[11];
+    bool is_hit;       /* patched because it was called just now */
+    bool counts_tails; /* all its jumps in a cycle of tail calls */
+    char method[10];
     elf_addr entry;
 };
 
@@ -155,6 +156,7 @@ struct message_counts {
 struct edge_change {
     uint32_t binary, caller_binary; /* the latter is 0 if no counted module holds the return address */
     elf_addr entry;
+    elf_addr tail; /* if not 0, these are no calls of `entry`, but its jumps to there */
     elf_addr back; /* the return address; without a binary, the run-time one */
     int64_t calls;
 };

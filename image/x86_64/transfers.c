@@ -178,6 +178,28 @@ const transfer_vec *transfers_of(struct transfers *transfers, const struct image
     return reader.found;
 }
 
+bool transfers_is_in_cycle(struct transfers *transfers, const struct image_function *function,
+                           const struct transfer *jump)
+{
+    CLEANUP(map_free) struct map seen = {0};
+    AUTO_VEC VEC(const struct transfer *) ahead = {0};
+    VEC_PUSH(&ahead, jump);
+    while (ahead.count) {
+        const struct transfer *step = ahead.items[--ahead.count];
+        if (step != jump && step->kind == TRANSFER_JUMP && transfer_is_blind(step))
+            return true;
+        if (step->kind != TRANSFER_JUMP || !step->function ||
+            map_put(&seen, step->function->address.value)->number++)
+            continue;
+        if (step->function == function)
+            return true;
+        const transfer_vec *next = transfers_of(transfers, step->function);
+        VEC_EACH (transfer, next)
+            VEC_PUSH(&ahead, transfer);
+    }
+    return false;
+}
+
 bool transfers_may_point_to(struct transfers *transfers, const struct image_function *function)
 {
     uint64_t address = function->address.value;

@@ -49,6 +49,9 @@ struct draft {
     bool starts[FLOW_REACH]; /* of moved instructions, from the site */
     bool overhangs, loops, traps, calls;
     elf_addr island;
+    bool counts_tails;
+    uint8_t tail_count;
+    elf_addr tails[PLAN_TAILS_MAX];
     size_t redirect_count;
     struct redirect redirects[REDIRECTS_MAX];
 };
@@ -262,6 +265,37 @@ static const char *fit(struct draft *draft)
     return why;
 }
 
+static bool add_tail(struct draft *draft, const struct flow_jump *jump)
+{
+    size_t index = 0;
+    while (index < draft->tail_count && draft->tails[index].value != jump->to.value)
+        index++;
+    if (index == PLAN_TAILS_MAX || draft->redirect_count == REDIRECTS_MAX)
+        return false;
+    draft->tails[index] = jump->to;
+    draft->tail_count = (uint8_t)(draft->tail_count + (index == draft->tail_count));
+    if (is_moved(draft, jump->from))
+        return true;
+    struct redirect *redirect = &draft->redirects[draft->redirect_count++];
+    *redirect = (struct redirect){.from = jump->from, .to = jump->to, .length = jump->length};
+    return choose_redirect(draft, jump, redirect) && redirect->kind != REDIRECT_TRAP;
+}
+
+/* All of them or none, and never at the price of a trap. */
+static void add_tails(struct draft *draft)
+{
+    struct flow_jump jumps[CYCLE_JUMPS_MAX];
+    size_t count = cycles_find_jumps(draft->planner, draft->site, jumps);
+    struct draft wider = *draft;
+    wider.counts_tails = count != SIZE_MAX;
+    for (size_t i = 0; wider.counts_tails && i < count; i++)
+        wider.counts_tails = add_tail(&wider, &jumps[i]);
+    padding_settle(draft->planner, wider.counts_tails);
+    wider.loops |= wider.tail_count > 0;
+    if (wider.counts_tails)
+        *draft = wider;
+}
+
 static enum method method_of(const struct draft *draft)
 {
     if (draft->traps || draft->attempt.changed == TRAP_SIZE)
@@ -276,7 +310,8 @@ static enum method method_of(const struct draft *draft)
 static struct plan *plan_from(const struct draft *draft, const char *why_no_jump)
 {
     size_t redirects_size = draft->redirect_count * sizeof(struct redirect);
-    struct plan *plan = alloc_zeroed(1, sizeof *plan + redirects_size);
+    size_t tails_size = draft->tail_count * sizeof(elf_addr);
+    struct plan *plan = alloc_zeroed(1, sizeof *plan + redirects_size + tails_size);
     plan->site = draft->site;
     plan->method = method_of(draft);
     plan->why_not = plan->method == METHOD_TRAP ? why_no_jump : NULL;
@@ -289,6 +324,9 @@ static struct plan *plan_from(const struct draft *draft, const char *why_no_jump
     plan->island = draft->island;
     plan->redirect_count = draft->redirect_count;
     memcpy(plan->redirects, draft->redirects, redirects_size);
+    plan->counts_tails = draft->counts_tails;
+    plan->tail_count = draft->tail_count;
+    plan->tails = memcpy(plan->redirects + plan->redirect_count, draft->tails, tails_size);
     return plan;
 }
 
@@ -307,6 +345,8 @@ static struct plan *plan_make(struct planner *planner, const struct site *site, 
         };
         why = fit(&draft);
         padding_settle(planner, !why);
+        if (!why && site->counts && (limits & LIMIT_EDGES))
+            add_tails(&draft);
         if (!why)
             return plan_from(&draft, why_no_jump);
         if (attempts[i].changed == JUMP_SIZE && attempts[i].allowed == (ALLOW_INNER | ALLOW_AWKWARD))
@@ -354,5 +394,6 @@ void planner_free(struct planner *planner)
     bitset_free(&planner->pinned);
     VEC_FREE(&planner->claims);
     decoder_free(planner->decoder);
+    transfers_close(planner->transfers);
     free(planner);
 }

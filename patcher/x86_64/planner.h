@@ -4,6 +4,7 @@
 #include "base/bitset.h"
 #include "base/map.h"
 #include "image/flow.h"
+#include "image/transfers.h"
 #include "patcher/plan.h"
 #include "patcher/x86_64/decoder.h"
 #include "patcher/x86_64/opcodes.h"
@@ -17,10 +18,11 @@ struct planner {
     const struct flow *flow;
     const site_vec *sites;
     struct decoder *decoder;
-    struct map plans;         /* by site and limits */
-    struct bitset claimed;    /* padding that some plan writes to */
-    struct bitset pinned;     /* bytes that a wide plan moves, which must be found unchanged */
-    VEC(struct claim) claims; /* those of the plan in the making */
+    struct transfers *transfers; /* or NULL */
+    struct map plans;            /* by site and limits */
+    struct bitset claimed;       /* padding that some plan writes to */
+    struct bitset pinned;        /* bytes that a wide plan moves, which must be found unchanged */
+    VEC(struct claim) claims;    /* those of the plan in the making */
 };
 
 /* Whether the bytes are padding that no plan uses, and none will need to reach past a short function. */
@@ -34,6 +36,11 @@ bool padding_claim_island(struct planner *planner, elf_addr origin, unsigned lim
 
 /* Whether the code at the site may use flags that were set before it. */
 bool flags_may_be_live(struct planner *planner, const struct site *site);
+
+#define CYCLE_JUMPS_MAX 16
+/* The function's jumps in a cycle of tail calls. SIZE_MAX if they cannot all be counted. */
+size_t cycles_find_jumps(struct planner *planner, const struct site *site,
+                         struct flow_jump jumps[CYCLE_JUMPS_MAX]);
 
 /* Whether the site is a Go stack check, to which nothing leads back but its own retry; and where it ends. */
 bool golang_find_stack_check(struct planner *planner, const struct site *site, elf_addr *end);

@@ -19,7 +19,8 @@ struct writer {
     const struct stub *layout;
     struct stub *stub;
     bool failed;
-    uint16_t routine_offset_at; /* 0, or the offset that is to lead to the address of the edge routine */
+    size_t edge_calls;
+    uint16_t edge_offsets_at[PLAN_TAILS_MAX + 1]; /* each is to lead to the address of the edge routine */
 };
 
 static void put(struct writer *out, const void *bytes, size_t size)
@@ -83,6 +84,7 @@ static run_addr destination(const struct writer *out, elf_addr target)
     const struct site *site = out->plan->site;
     bool is_entry = site->counts && target.value == site->function->address.value;
     const struct mark *copy = stub_mark_for(out->layout, MARK_MOVED, is_entry ? site->at : target);
+    copy = copy ? copy : stub_mark_for(out->layout, MARK_TAIL, target);
     return copy ? run_plus(out->place->start, copy->offset) : loaded(out, target);
 }
 
@@ -108,48 +110,50 @@ static void put_move_stack(struct writer *out, int32_t bytes)
 }
 
 /* Go has no red zone, and little room on its stacks. */
-static void put_count_edge(struct writer *out)
+static void put_count_edge(struct writer *out, uint32_t number, bool keeps_flags)
 {
     const uint8_t word = sizeof(uint64_t);
     uint8_t skipped = out->plan->site->function->is_go ? 0 : RED_ZONE_BYTES;
-    int32_t back_at = skipped + (out->plan->keeps_flags ? word : 0);
+    int32_t back_at = skipped + (keeps_flags ? word : 0);
     if (skipped) {
         put_move_stack(out, -skipped);
         mark_pushed(out, MARK_UNCOUNTED, skipped);
     }
-    if (out->plan->keeps_flags) {
+    if (keeps_flags) {
         PUT(out, 0x9c); /* pushfq */
         mark_pushed(out, MARK_UNCOUNTED, (uint8_t)back_at);
     }
     PUT(out, 0xff, 0xb4, 0x24); /* push [rsp+back_at] */
     put(out, &back_at, sizeof back_at);
     mark_pushed(out, MARK_UNCOUNTED, (uint8_t)(back_at + word));
-    PUT(out, 0x68); /* push edge_number */
-    put(out, &out->place->edge_number, sizeof out->place->edge_number);
+    PUT(out, 0x68); /* push number */
+    put(out, &number, sizeof number);
     mark_pushed(out, MARK_UNCOUNTED, (uint8_t)(back_at + 2 * word));
     PUT(out, 0xff, 0x15, 0, 0, 0, 0); /* call [rip+offset] */
-    out->routine_offset_at = (uint16_t)(out->stub->size - sizeof(int32_t));
+    out->edge_offsets_at[out->edge_calls++] = (uint16_t)(out->stub->size - sizeof(int32_t));
     mark_pushed(out, MARK_COUNTED, (uint8_t)(back_at + 2 * word));
-    if (out->plan->keeps_flags) {
+    if (keeps_flags) {
         put_move_stack(out, 2 * word);
         mark_pushed(out, MARK_COUNTED, (uint8_t)back_at);
         PUT(out, 0x9d); /* popfq */
         mark_pushed(out, MARK_COUNTED, skipped);
     }
-    put_move_stack(out, skipped + (out->plan->keeps_flags ? 0 : 2 * word));
+    put_move_stack(out, skipped + (keeps_flags ? 0 : 2 * word));
 }
 
 static void put_edge_routine(struct writer *out)
 {
-    store_offset(out, out->stub->code + out->routine_offset_at,
-                 run_plus(out->place->start, out->routine_offset_at + sizeof(int32_t)), here(out));
+    for (size_t i = 0; i < out->edge_calls; i++)
+        store_offset(out, out->stub->code + out->edge_offsets_at[i],
+                     run_plus(out->place->start, out->edge_offsets_at[i] + sizeof(int32_t)), here(out));
+    out->edge_calls = 0;
     put(out, &out->place->edge_routine.value, sizeof(uint64_t));
 }
 
 static void put_count(struct writer *out)
 {
     if (out->place->edge_routine.value) {
-        put_count_edge(out);
+        put_count_edge(out, out->place->edge_number, out->plan->keeps_flags);
         return;
     }
     if (out->plan->keeps_flags) {
@@ -289,7 +293,12 @@ static void put_stub(struct writer *out)
         if (jump->kind == REDIRECT_TRAP && put_instructions(out, MARK_TRAPPED, jump->from, end))
             put_leave(out, end);
     }
-    if (out->routine_offset_at)
+    for (uint32_t i = 0; i < plan->tail_count; i++) {
+        mark(out, MARK_TAIL, plan->tails[i]);
+        put_count_edge(out, out->place->edge_number + 1 + i, false);
+        put_leave(out, plan->tails[i]);
+    }
+    if (out->edge_calls)
         put_edge_routine(out);
 }
 

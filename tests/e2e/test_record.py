@@ -47,7 +47,7 @@ def test_every_function_of_sqlite_has_callgrinds_count(tripline, spawn, build, m
     recorded = tripline("record", *mode, "--", program, 5000)
     assert recorded.stdout == spawn.run(program, 5000).stdout
     # Callgrind gives _init and _fini to no module, and does not see the jump from frame_dummy.
-    ours = dict(tripline.db().rows("SELECT address, calls FROM profile WHERE module = ? AND calls IS NOT 0"
+    ours = dict(tripline.db().rows("SELECT address, calls FROM profile WHERE module = ? AND calls IS NOT 0 AND address IS NOT NULL"
                                    " AND function NOT IN ('_init', '_fini', 'register_tm_clones')", program.name))
     assert len(expected) > 400
     assert ours == expected

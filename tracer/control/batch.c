@@ -156,17 +156,18 @@ static void announce(const struct batch *batch, const struct patch *patch, const
             announce_code(batch, site, edit->address, edit->length, &(struct stub_span){0, true, 0, site->at},
                           1);
     if (site->counts)
-        batch_announce(batch, site, patch->plan->method);
+        batch_announce(batch, patch->plan);
 }
 
-void batch_announce(const struct batch *batch, const struct site *site, enum method method)
+void batch_announce(const struct batch *batch, const struct plan *plan)
 {
     struct message_patched *message =
         OUTBOX_ADD(controller_of(batch->thread), MESSAGE_PATCHED, message_patched, 0);
     message->binary = batch->module->binary->serial;
     message->is_hit = batch->is_hit;
-    message->entry = site->function->address;
-    snprintf(message->method, sizeof message->method, "%s", method_name(method));
+    message->counts_tails = plan->counts_tails;
+    message->entry = plan->site->function->address;
+    snprintf(message->method, sizeof message->method, "%s", method_name(plan->method));
 }
 
 static void adopt(struct batch *batch, const struct patch *patch, const struct stub *stub)
@@ -191,7 +192,7 @@ bool batch_add_patch(struct batch *batch, const struct site *site)
         return refuse(batch, site, patch.plan->why_not);
     if (patch.plan->method == METHOD_TRAP && space->controller->options->counting == COUNTING_EAGER)
         return refuse(batch, site, "only a lasting trap could count it, and --eager leaves none");
-    if (site->counts && !counters_slot(space, batch->module->binary, site, &patch.slot))
+    if (site->counts && !counters_slot(space, batch->module->binary, patch.plan, &patch.slot))
         return refuse(batch, site, "the process has more functions than counters; use --include");
     AUTO_STUB struct stub stub = {0};
     patch_stub(space, batch->module, &patch, &stub);

@@ -23,7 +23,7 @@ void batch_begin(struct batch *batch, struct thread *thread, struct module *modu
 bool batch_add_trap(struct batch *batch, const struct site *site);
 bool batch_add_patch(struct batch *batch, const struct site *site);
 /* Tells the front process how the site is counted, and whether it has just been hit. */
-void batch_announce(const struct batch *batch, const struct site *site, enum method method);
+void batch_announce(const struct batch *batch, const struct plan *plan);
 /* Writes it all, moving the threads that `points` (or NULL) says are in the way, and frees the batch. */
 bool batch_commit(struct batch *batch, const resume_vec *points);
 

@@ -134,18 +134,24 @@ struct counters *counters_of(struct thread *thread)
     return space->shares_counters ? &space->shared : &thread->counters;
 }
 
-bool counters_slot(struct space *space, const struct binary *binary, const struct site *site, uint32_t *slot)
+bool counters_slot(struct space *space, const struct binary *binary, const struct plan *plan, uint32_t *slot)
 {
-    uint64_t key = (uint64_t)binary->serial << 32 | (uint64_t)(site - binary->sites.items);
+    const struct site *site = plan->site;
+    uint64_t key =
+        (uint64_t)binary->serial << 32 | (uint64_t)(site - binary->sites.items) << 1 | (plan->tail_count > 0);
     const union map_value *known = map_find(&space->slot_of_site, key);
     *slot = (uint32_t)(known ? known->number : space->slots.count);
-    if (counters_offset(space, *slot) == space->journal.header.slab_bytes ||
-        (space->controller->options->edges && *slot == EDGE_SLOTS))
+    uint32_t last = *slot + plan->tail_count;
+    if (counters_offset(space, last) >= space->journal.header.slab_bytes ||
+        (space->controller->options->edges && last >= EDGE_SLOTS))
         return false;
-    if (!known) {
-        map_put(&space->slot_of_site, key)->number = *slot;
-        VEC_PUSH(&space->slots, (struct slot){.binary = binary->serial, .entry = site->function->address});
-    }
+    if (known)
+        return true;
+    map_put(&space->slot_of_site, key)->number = *slot;
+    for (size_t i = 0; i <= plan->tail_count; i++)
+        VEC_PUSH(&space->slots, (struct slot){.binary = binary->serial,
+                                              .entry = site->function->address,
+                                              .tail = i ? plan->tails[i - 1] : ELF_ADDR(0)});
     return true;
 }
 
@@ -169,7 +175,7 @@ static void compare_slots(const struct space *space, struct counters *counters, 
 {
     for (size_t i = 0; i < count; i++) {
         uint64_t *before = values[i] ? reported(counters, first + i) : NULL;
-        if (before && *before != values[i]) {
+        if (before && *before != values[i] && !space->slots.items[first + i].tail.value) {
             struct slot *slot = &space->slots.items[first + i];
             slot->recent_calls += (int64_t)(values[i] - *before);
             VEC_PUSH(changes,

@@ -22,7 +22,8 @@ void counters_take_back(struct thread *thread);
 /* Has all threads count in one slab, which is put over the home. For a program that wants GS for itself. */
 struct error *counters_map_shared(struct thread *thread) MUST_CHECK;
 
-bool counters_slot(struct space *space, const struct binary *binary, const struct site *site, uint32_t *slot);
+/* The first of the plan's slots: one for its entry, and one for each of its tails. */
+bool counters_slot(struct space *space, const struct binary *binary, const struct plan *plan, uint32_t *slot);
 /* Where the slot is in a slab. */
 uint32_t counters_offset(const struct space *space, uint32_t slot);
 struct counters *counters_of(struct thread *thread);

@@ -61,6 +61,7 @@ static struct edge_change change_of(struct space *space, uint32_t slot, run_addr
     return (struct edge_change){.binary = callee->binary,
                                 .caller_binary = caller ? caller->binary->serial : 0,
                                 .entry = callee->entry,
+                                .tail = callee->tail,
                                 .back = run_to_elf(back, caller ? caller->bias : 0),
                                 .calls = calls};
 }

@@ -78,6 +78,7 @@ struct counters {
 struct slot {
     uint32_t binary;
     elf_addr entry;
+    elf_addr tail;        /* if not 0, it counts that function's jumps to here */
     int64_t recent_calls; /* for --max-overhead */
 };
 

@@ -80,7 +80,8 @@ void modules_prepare(struct controller *controller, pid_t tid)
             controller->options->counting == COUNTING_EAGER)
             VEC_EACH (site, &module.binary->sites)
                 if (!site->function->is_go)
-                    planner_plan(module.binary->planner, site, LIMIT_UNATTENDED);
+                    planner_plan(module.binary->planner, site,
+                                 LIMIT_UNATTENDED | (controller->options->edges ? LIMIT_EDGES : 0));
 }
 
 static void module_free(struct module *module)

@@ -135,7 +135,7 @@ void patch_first_hit(struct thread *thread, struct module *module, const struct 
     batch.is_hit = true;
     bool is_once = space->controller->options->first_hit;
     if (is_once)
-        batch_announce(&batch, site, METHOD_TRAP);
+        batch_announce(&batch, &(struct plan){.site = site, .method = METHOD_TRAP});
     bool planned = !is_once && batch_add_patch(&batch, site);
     bool written = batch_commit(&batch, NULL);
     if (planned && !written && is_alive(space))

@@ -160,6 +160,8 @@ static struct error *arm(struct thread *thread, bool has_run)
         space->limits = LIMIT_REAL_CALLS;
     if (space->controller->options->counting == COUNTING_EAGER)
         space->limits |= LIMIT_UNATTENDED;
+    if (space->controller->options->edges)
+        space->limits |= LIMIT_EDGES;
     reserve_announce_runtime(space);
     give_counters(thread);
     AUTO_MAPPINGS struct mappings mappings = {0};

@@ -12,6 +12,9 @@ struct graph {
 /* `back` is the return address's spot. */
 void graph_add(struct graph *graph, const struct spot *back, struct module *module, elf_addr entry,
                int64_t calls);
+/* That many of the entries of `to` were tail jumps from `from`. */
+void graph_add_jumps(struct graph *graph, const struct spot *back, struct module *module, elf_addr from,
+                     elf_addr to, int64_t jumps);
 /* Before a commit. */
 void graph_write(struct graph *graph, struct writer *writer);
 void graph_free(struct graph *graph);

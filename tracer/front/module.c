@@ -23,6 +23,7 @@ struct function {
     function_ref ref; /* 0 until it has a row, and so a `watch` */
     enum watch watch;
     bool has_address;
+    bool misses_tails;
     bool is_picked;    /* by a filter, whole */
     bool filtered_out; /* some of it is not */
 };
@@ -259,6 +260,16 @@ bool function_is_counted(struct function *function)
 {
     function_row(function);
     return function->watch == WATCH_WHOLE;
+}
+
+bool function_counts_tails(struct function *function)
+{
+    return function_is_counted(function) && !function->misses_tails;
+}
+
+void function_note_patch(struct function *function, bool counts_tails)
+{
+    function->misses_tails |= !counts_tails;
 }
 
 void function_set_uncounted(struct function *function, const char *why)

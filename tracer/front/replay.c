@@ -127,6 +127,7 @@ static void replay_patched(struct replay *replay, const struct message_patched *
     function_ref function = function_row(module_function(module, message->entry));
     char method[sizeof message->method + 1] = "";
     memcpy(method, message->method, sizeof message->method);
+    function_note_patch(module_function(module, message->entry), message->counts_tails);
     if (*method)
         writer_set_method(replay->ledger.writer, function, method);
     uint64_t time_ns = message->header.time_ns, start_ns = replay->window_start_ns;
@@ -167,8 +168,12 @@ static void replay_edges(struct replay *replay, const struct message_edges *mess
          change++) {
         struct module *module = catalog_binary(&replay->catalog, change->binary);
         struct spot back = caller_of(replay, message->pid, change);
-        function_add_calls(module_function(module, change->entry), thread, change->calls);
-        graph_add(&replay->graph, &back, module, change->entry, change->calls);
+        if (change->tail.value) {
+            graph_add_jumps(&replay->graph, &back, module, change->entry, change->tail, change->calls);
+        } else {
+            function_add_calls(module_function(module, change->entry), thread, change->calls);
+            graph_add(&replay->graph, &back, module, change->entry, change->calls);
+        }
     }
 }
 

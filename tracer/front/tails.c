@@ -86,63 +86,73 @@ struct ways {
     const struct transfer *jump;
 };
 
-static struct ways find_ways(const struct chain *chain, const struct arrival *to, bool with_blind)
+static bool is_way(const struct member *member, const struct transfer *jump, const struct arrival *to,
+                   bool with_blind)
+{
+    if (jump->kind != TRANSFER_JUMP || member->arrival == to)
+        return false;
+    if (transfer_is_blind(jump))
+        return with_blind && may_be_pointed_to(to);
+    return leads_to(jump, to) &&
+           !(function_counts_tails(member->who.function) &&
+             transfers_is_in_cycle(module_transfers(member->who.module), member->who.code, jump));
+}
+
+static struct ways ways_of(const struct member *member, const struct arrival *to, bool with_blind)
 {
     struct ways ways = {0};
-    VEC_EACH (member, &chain->members) {
-        size_t before = ways.jumps;
-        VEC_EACH (jump, member->transfers) {
-            bool is_way =
-                jump->kind == TRANSFER_JUMP && member->arrival != to &&
-                (transfer_is_blind(jump) ? with_blind && may_be_pointed_to(to) : leads_to(jump, to));
-            if (is_way)
-                ways = (struct ways){ways.members, ways.jumps + 1, member, jump};
-        }
-        ways.members += ways.jumps > before;
-    }
+    VEC_EACH (jump, member->transfers)
+        if (is_way(member, jump, to, with_blind))
+            ways = (struct ways){1, ways.jumps + 1, member, jump};
     return ways;
 }
 
 static bool always_jumps(const struct ways *ways)
 {
+    if (!ways->members || !ways->member->arrival || !function_is_counted(ways->member->who.function))
+        return false;
     size_t exits = 0;
-    VEC_EACH (transfer, ways->member->transfers)
+    VEC_EACH (transfer, ways->member->transfers) {
+        if (transfer->kind == TRANSFER_JUMP && transfer_is_blind(transfer))
+            return false;
         exits += transfer->kind != TRANSFER_CALL;
-    return exits == ways->jumps && !transfer_is_blind(ways->jump) && ways->member->arrival &&
-           function_is_counted(ways->member->who.function);
+    }
+    return exits == ways->jumps;
 }
 
-static struct verdict tail_by(const struct chain *chain, const struct ways *ways)
+static struct way_in tail_by(const struct ways *ways)
 {
-    if (ways->members != 1 || chain->has_stranger)
-        return (struct verdict){.kind = EDGE_TAIL};
-    return (struct verdict){.kind = EDGE_TAIL,
-                            .jumper = ways->member->who.function,
-                            .jump = ways->jumps == 1 ? ways->jump : NULL};
+    return (struct way_in){EDGE_TAIL, ways->member->who.function, ways->jumps == 1 ? ways->jump : NULL};
+}
+
+static struct way_in judge_rest(const struct chain *chain, const struct transfer *call,
+                                const struct arrival *arrival, const struct ways *ways)
+{
+    bool is_blind = transfer_is_blind(call);
+    if (leads_to(call, arrival) || (is_blind && (!ways->members || may_be_pointed_to(arrival))))
+        return (struct way_in){.kind = ways->members ? EDGE_EITHER : EDGE_CALL};
+    /* An IFUNC of a stripped library may have picked it. */
+    if (call->symbol && !leads_to_any(call, chain->arrivals) && !ways->members &&
+        !(arrival->code && arrival->code->symbol))
+        return (struct way_in){.kind = EDGE_EITHER};
+    return ways->members == 1 && !chain->has_stranger ? tail_by(ways) : (struct way_in){.kind = EDGE_TAIL};
 }
 
 static struct verdict judge(const struct chain *chain, const struct transfer *call,
                             const struct arrival *arrival)
 {
-    bool is_named = leads_to(call, arrival);
     /* That a pointer leads back to the very function that was called is too rare to give up every count. */
-    struct ways ways = find_ways(chain, arrival, !is_named);
-    if (is_named)
-        return (struct verdict){.kind = ways.members ? EDGE_EITHER : EDGE_CALL};
-    if (!transfer_is_blind(call)) {
-        /* An IFUNC of a stripped library may have picked it. */
-        bool may_be_named = call->symbol && !leads_to_any(call, chain->arrivals) && !ways.members &&
-                            !(arrival->code && arrival->code->symbol);
-        return may_be_named ? (struct verdict){.kind = EDGE_EITHER} : tail_by(chain, &ways);
+    bool with_blind = !leads_to(call, arrival);
+    struct verdict verdict = {0};
+    struct ways others = {0};
+    VEC_EACH (member, &chain->members) {
+        struct ways own = ways_of(member, arrival, with_blind);
+        if (!verdict.forwarder && always_jumps(&own))
+            verdict = (struct verdict){.forwarder = member->arrival, .forwarded = tail_by(&own)};
+        else if (own.members)
+            others = (struct ways){others.members + 1, own.jumps, member, own.jump};
     }
-    if (!ways.members)
-        return (struct verdict){.kind = EDGE_CALL};
-    struct verdict verdict = tail_by(chain, &ways);
-    if (!may_be_pointed_to(arrival))
-        return verdict;
-    if (!verdict.jumper || !always_jumps(&ways))
-        return (struct verdict){.kind = EDGE_EITHER};
-    verdict.forwarder = ways.member->arrival;
+    verdict.rest = judge_rest(chain, call, arrival, &others);
     return verdict;
 }
 

@@ -15,12 +15,16 @@ struct arrival {
 
 typedef VEC(struct arrival) arrival_vec;
 
-struct verdict {
+struct way_in {
     enum edge_kind kind;
     struct function *jumper;     /* NULL unless it is certain */
     const struct transfer *jump; /* the jumper's, if only one can be it */
-    /* NULL, or a function that always jumps here. That many are tail calls, and the rest are calls. */
-    const struct arrival *forwarder;
+};
+
+/* On the entries of one function, but for the jumps that have counters of their own. */
+struct verdict {
+    const struct arrival *forwarder; /* NULL, or one that always jumps here, which explains as many */
+    struct way_in forwarded, rest;
 };
 
 /* `call` is the instruction before the return address, in `module`. Gives a verdict for each arrival. */

@@ -16,8 +16,29 @@ struct whereabouts {
     struct module *module;
     struct patch patch;
     struct mark mark;
-    run_addr after_count; /* of a stub that counts edges */
+    /* Of the counting of an edge that the mark is in: */
+    run_addr after_count;
+    uint32_t slot;
+    bool is_tail;
 };
+
+static bool is_edge_count(const struct mark *mark)
+{
+    return mark->kind == MARK_START || mark->kind == MARK_TAIL || mark->kind == MARK_UNCOUNTED ||
+           mark->kind == MARK_COUNTED;
+}
+
+static void find_edge_count(const struct stub *stub, const struct mark *mark, struct whereabouts *where)
+{
+    if (!is_edge_count(mark))
+        return;
+    for (const struct mark *before = stub->marks.items; before <= mark; before++)
+        where->slot += before->kind == MARK_TAIL;
+    where->is_tail = where->slot != where->patch.slot;
+    while (is_edge_count(mark))
+        mark++;
+    where->after_count = run_plus(where->patch.stub, mark->offset);
+}
 
 static bool locate(const struct space *space, run_addr ip, struct whereabouts *where)
 {
@@ -27,12 +48,12 @@ static bool locate(const struct space *space, run_addr ip, struct whereabouts *w
     AUTO_STUB struct stub stub = {0};
     patch_stub(space, where->module, patch, &stub);
     const struct mark *mark = stub_mark_at(&stub, ip.value - patch->stub.value);
-    where->patch = *patch;
-    where->after_count = RUN_ADDR(0);
-    where->mark = mark ? *mark : (struct mark){.kind = MARK_OVERHEAD};
-    VEC_EACH (each, &stub.marks)
-        if (each->kind == MARK_COUNTED)
-            where->after_count = run_plus(patch->stub, each[1].offset);
+    *where = (struct whereabouts){.module = where->module,
+                                  .patch = *patch,
+                                  .mark = mark ? *mark : (struct mark){.kind = MARK_OVERHEAD},
+                                  .slot = patch->slot};
+    if (mark && space->controller->options->edges)
+        find_edge_count(&stub, mark, where);
     return true;
 }
 
@@ -97,13 +118,14 @@ static bool may_go_back(const struct whereabouts *where)
 static void leave_edge_count(struct thread *thread, const struct whereabouts *where,
                              struct user_regs_struct in_stub, bool has_counted)
 {
-    if (!may_go_back(where) || where->patch.plan->keeps_flags)
+    if (!where->is_tail && (!may_go_back(where) || where->patch.plan->keeps_flags))
         return;
     thread->registers = in_stub;
     thread->registers.rsp += where->mark.pushed;
-    move_to(thread, where->module, where->patch.plan->site->at);
-    if (has_counted)
-        counters_discount(thread, where->patch.slot);
+    /* Back to the entry, or on with the jump. */
+    move_to(thread, where->module, where->is_tail ? where->mark.original : where->patch.plan->site->at);
+    if (has_counted != where->is_tail)
+        edges_correct(thread, where->slot, where->is_tail ? 1 : -1);
 }
 
 /* The stack has no room for what counting an edge pushes, but may have enough for the function. */
@@ -114,7 +136,7 @@ static void count_in_its_place(struct thread *thread, const struct whereabouts *
     thread->registers.rsp += where->mark.pushed;
     thread->registers.rip = where->after_count.value;
     thread_store_registers(thread);
-    edges_correct(thread, where->patch.slot, 1);
+    edges_correct(thread, where->slot, 1);
 }
 
 static void leave_stub(struct thread *thread, const struct whereabouts *where)
@@ -123,12 +145,12 @@ static void leave_stub(struct thread *thread, const struct whereabouts *where)
         return;
     if (where->mark.kind == MARK_LEAVING)
         move_to(thread, where->module, where->mark.original);
+    else if (where->after_count.value)
+        leave_edge_count(thread, where, thread->registers, where->mark.kind == MARK_COUNTED);
     else if (!may_go_back(where))
         return;
     else if (where->mark.kind == MARK_START)
         move_to(thread, where->module, where->patch.plan->site->at);
-    else if (where->mark.kind == MARK_UNCOUNTED || where->mark.kind == MARK_COUNTED)
-        leave_edge_count(thread, where, thread->registers, where->mark.kind == MARK_COUNTED);
     else if (where->mark.kind == MARK_MOVED || where->mark.kind == MARK_PUSHED)
         rewind_to_site(thread, where);
 }
@@ -217,8 +239,7 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
         leave_stub(thread, &where);
     } else if (where.mark.kind == MARK_MOVED || where.mark.kind == MARK_PUSHED) {
         report_fault_in_place(thread, &where, info);
-    } else if (where.after_count.value &&
-               (where.mark.kind == MARK_START || where.mark.kind == MARK_UNCOUNTED)) {
+    } else if (where.after_count.value && where.mark.kind != MARK_COUNTED) {
         count_in_its_place(thread, &where, thread->registers);
         return 0;
     } else if (has_lost_gs(thread)) {
