@@ -121,7 +121,9 @@ pid_t proc_live_thread(pid_t pid)
         if (state && state != 'Z' && state != 'X')
             return *tid;
     }
-    return 0;
+    /* A thread that has execed meanwhile has taken the dead main thread's id. */
+    char state = proc_state(pid);
+    return state && state != 'Z' && state != 'X' ? pid : 0;
 }
 
 static bool needs_quotes(const char *argument)

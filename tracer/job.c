@@ -20,7 +20,7 @@ static bool is_ignored(int number)
 struct error *job_begin(struct job *job, pid_t target, bool launched)
 {
     static const int always[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT};
-    static const int for_command[] = {SIGUSR1, SIGUSR2, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
+    static const int for_command[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(always); i++)
@@ -39,10 +39,14 @@ struct error *job_begin(struct job *job, pid_t target, bool launched)
     return job->signals < 0 ? error_errno("cannot wait for signals") : NULL;
 }
 
-static bool is_stopped(pid_t pid)
+/* A shell's SIGCONT has reached the command too, which may look stopped for a moment longer, or be stopping
+ * again for a new Ctrl-Z. A SIGCONT of ours would cancel that. */
+static bool needs_continuing(pid_t pid)
 {
     char state = proc_state(pid);
-    return state == 'T' || state == 't';
+    siginfo_t news = {0};
+    waitid(P_PID, (id_t)pid, &news, WCONTINUED | WSTOPPED | WNOHANG | WNOWAIT);
+    return (state == 'T' || state == 't') && (!news.si_pid || news.si_status == SIGSTOP);
 }
 
 /* What the terminal sends, the command has had too. */
@@ -57,7 +61,7 @@ static void on_signal(struct job *job, const struct signalfd_siginfo *info)
     }
     bool is_from_outside = info->ssi_code <= 0 && (pid_t)info->ssi_pid != job->target;
     bool is_hangup_of_leader = number == SIGHUP && getsid(0) == getpid();
-    if (number == SIGCONT && !is_stopped(job->target))
+    if (number == SIGCONT && !needs_continuing(job->target))
         return;
     if (!job->has_ended && (is_from_outside || is_hangup_of_leader))
         kill(job->target, number);

@@ -15,7 +15,7 @@
 
 #define DEFAULT_PATH "/bin:/usr/bin"
 #define SCRIPT_LINE_MAX 256
-#define INTERPRETERS_MAX 4
+#define INTERPRETERS_MAX 5
 
 /* As a shell does: the first that can be run, else the first that is there. */
 static char *search_path(const char *name)
@@ -96,12 +96,24 @@ struct error *launch_prepare(char *const *arguments, struct launch *launch)
             break;
         free(launch->interpreter);
         program = launch->interpreter = interpreter;
+        if (depth == INTERPRETERS_MAX)
+            return error_coded(
+                LAUNCH_CANNOT_RUN,
+                "cannot run %s: its #! lines lead to script after script; name a program in one",
+                launch->path);
     }
     if (!privilege_is_held() && privilege_gained_by(getpid(), AT_FDCWD, program))
         return error_new(
             "%s gains privileges when it starts, and would not under tripline; run tripline with sudo",
             program);
     return NULL;
+}
+
+static bool is_elf(const char *path)
+{
+    char magic[SELFMAG];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
 static _Noreturn void run_child(const struct launch *launch, int channel, pid_t tracer, bool ignores_children)
@@ -113,7 +125,8 @@ static _Noreturn void run_child(const struct launch *launch, int channel, pid_t 
         signal(SIGCHLD, SIG_IGN);
     char go = 0;
     if (write(channel, &go, 1) == 1 && read(channel, &go, 1) == 1) {
-        execvp(launch->path, launch->arguments);
+        /* execvp() gives what the kernel refuses to the shell, which is no place for a damaged program. */
+        (is_elf(launch->path) ? execv : execvp)(launch->path, launch->arguments);
         int code = errno;
         send(channel, &code, sizeof code, MSG_NOSIGNAL);
     }

@@ -13,6 +13,7 @@
 #include "tracer/repair.h"
 #include "tracer/unmatched.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
@@ -275,6 +276,14 @@ static struct error *start_controller(struct recording *recording)
                : NULL;
 }
 
+/* The other end of a pipe must see it close when the command closes it. */
+static void leave_streams_to_command(void)
+{
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+}
+
 /* The controller and the command are forked before the database is opened or any signal is blocked. */
 static struct error *start_processes(struct recording *recording)
 {
@@ -290,6 +299,7 @@ static struct error *start_processes(struct recording *recording)
     if (options->command) {
         TRY(launch_fork(&recording->launch, recording->link.controller, ignored_children));
         pid = recording->launch.pid;
+        leave_streams_to_command();
     }
     recording->command = options->command ? command_quote(options->command)
                          : pid            ? proc_command(proc_live_thread(pid))

@@ -123,7 +123,7 @@ def test_attaching_and_detaching_in_the_middle_of(tripline, build, spawn, counti
         target.send()
         target.expect("ready")
         target.expect("done")
-    check_counts(tripline.db(), own_counts(target.stdout), exact="exec" not in scenario)
+    check_counts(tripline.db(), own_counts(target.stdout))
     assert_left_alone(target.pid)
     assert target.finish() == 0, repr(target)
 

@@ -231,6 +231,18 @@ def test_ctrl_z_and_fg_work_in_a_shell(tripline, build, shell, counting):
     check_counts(tripline.db(), own_counts(output))
 
 
+def test_ctrl_z_right_after_fg_is_not_lost(tripline, build, shell):
+    shell.type(record_line(tripline, ["--no-sample"], build("family.c", flags="-static"), "plain") + "\n", "ready\r\n")
+    job = os.tcgetpgrp(shell.terminal)
+    for _ in range(100):
+        shell.type("\x1a", "prompt> ")
+        shell.type("fg\n", " plain\r\n")
+        while os.tcgetpgrp(shell.terminal) != job or is_stopped(job):  # wait_until() would sleep the moment away
+            assert status_field(job, "State") != "Z"
+    shell.type("\n\n", "prompt> ")
+    assert shell.status() == 0
+
+
 @each_counting
 def test_ctrl_c_ends_the_command_and_keeps_its_counts(tripline, build, shell, counting):
     shell.type(record_line(tripline, counting, build("family.c"), "fork") + "\n", "ready\r\n")

@@ -153,9 +153,12 @@ static void add_events(struct recorder *recorder)
         ledger_note(ledger, "only user mode is sampled, so the kernel's functions are left out");
 }
 
+/* What an earlier look found may be gone by now, by an exec or a dlclose. */
 static void map_root(struct replay *replay)
 {
-    process_map_current(tasks_process(&replay->tasks, replay->tasks.root), &replay->catalog);
+    struct process *root = tasks_process(&replay->tasks, replay->tasks.root);
+    process_drop_code(root);
+    process_map_current(root, &replay->catalog);
 }
 
 struct error *recorder_begin(struct recorder *recorder, struct store *store, pid_t pid, const char *command,
