@@ -171,6 +171,8 @@ static const char *find_system_conflict(const struct request *request)
     if (request->eager || options->selection.include.count || options->selection.exclude.count)
         return "--eager, --include and --exclude are about counting, and -a only samples (--filter picks "
                "samples)";
+    if (options->recorder.edges || options->recorder.first_hit || options->recorder.max_overhead_percent > 0)
+        return "-g, --first-hit and --max-overhead are about counting, and -a only samples";
     if (!options->recorder.sample)
         return "-a only samples, so --no-sample leaves nothing to record";
     if (!options->recorder.children)
