@@ -45,7 +45,6 @@ void cfi_close(struct cfi *cfi)
     }
     map_free(&cfi->rows);
     dwarf_cfi_end(cfi->eh_frame);
-    dwarf_end(cfi->dwarf);
     free(cfi);
 }
 
@@ -73,7 +72,7 @@ static Dwarf_Frame *find_frame(struct cfi *cfi, elf_addr address)
     if (cfi->eh_frame && dwarf_cfi_addrframe(cfi->eh_frame, address.value, &frame) == 0)
         return frame;
     if (!cfi->has_tried_dwarf && has_debug_frame(image_debug_elf(cfi->image)))
-        cfi->dwarf = dwarf_begin_elf(image_debug_elf(cfi->image), DWARF_C_READ, NULL);
+        cfi->dwarf = image_dwarf(cfi->image);
     cfi->has_tried_dwarf = true;
     Dwarf_CFI *debug_frame = cfi->dwarf ? dwarf_getcfi(cfi->dwarf) : NULL;
     return debug_frame && dwarf_cfi_addrframe(debug_frame, address.value, &frame) == 0 ? frame : NULL;

@@ -1,5 +1,6 @@
 #include "image/scan.h"
 
+#include <elfutils/libdw.h>
 #include <elfutils/version.h>
 #include <errno.h>
 #include <libelf.h>
@@ -166,10 +167,19 @@ struct error *image_open_memory(const void *bytes, size_t size, const char *path
     return open_mapped(file, path, NULL, image);
 }
 
+struct Dwarf *image_dwarf(struct image *image)
+{
+    if (!image->has_tried_dwarf && image->debug_elf)
+        image->dwarf = dwarf_begin_elf(image->debug_elf, DWARF_C_READ, NULL);
+    image->has_tried_dwarf = true;
+    return image->dwarf;
+}
+
 void image_close(struct image *image)
 {
     if (!image)
         return;
+    dwarf_end(image->dwarf);
     flow_free(image->flow);
     scan_free(image->scan);
     if (image->debug_elf != image->elf)

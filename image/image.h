@@ -76,3 +76,5 @@ bool image_imports(const struct image *image, const char *symbol);
  * (NULL if none does). */
 struct Elf *image_elf(const struct image *image);
 struct Elf *image_debug_elf(const struct image *image);
+/* libdw's on the latter, or NULL. There is only one, because opening unpacks the sections in place. */
+struct Dwarf *image_dwarf(struct image *image);

@@ -101,6 +101,8 @@ struct image {
     struct binary binary;
     struct binary debug; /* the separate debug file, or all zeroes */
     struct Elf *elf, *debug_elf;
+    struct Dwarf *dwarf;
+    bool has_tried_dwarf;
 
     struct span code;           /* around all executable segments */
     span_vec areas;             /* where in them instructions may be, ascending */

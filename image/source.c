@@ -51,7 +51,6 @@ void source_close(struct source *source)
     source_inlined_free(&source->inlined);
     VEC_FREE(&source->ranges);
     VEC_FREE(&source->units);
-    dwarf_end(source->dwarf);
     source_shared_close(&source->shared);
     free(source);
 }
@@ -83,8 +82,7 @@ static void load_units(struct source *source)
     if (source->has_units)
         return;
     source->has_units = true;
-    Elf *elf = image_debug_elf(source->image);
-    source->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    source->dwarf = image_dwarf(source->image);
     if (!source->dwarf || !source_shared_open(&source->shared, source->dwarf, source->image))
         return;
     struct unit unit;

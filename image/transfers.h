@@ -28,7 +28,7 @@ struct transfers;
 struct transfers *transfers_open(struct image *image);
 void transfers_close(struct transfers *transfers);
 
-/* In the order of the code. Valid until it is closed. A jump into the middle of another function is left out.
+/* By address. Valid until it is closed. A jump into the middle of another function is left out.
  */
 const transfer_vec *transfers_of(struct transfers *transfers, const struct image_function *function);
 /* Adds the function's code: the part at its entry, then its cold parts. */

@@ -164,6 +164,12 @@ static void read_span(struct reader *reader, struct span span)
         VEC_PUSH(reader->found, last);
 }
 
+static int compare_places(const void *left, const void *right)
+{
+    const struct transfer *a = left, *b = right;
+    return a->at.value != b->at.value ? COMPARE(a->at.value, b->at.value) : COMPARE(b->length, a->length);
+}
+
 const transfer_vec *transfers_of(struct transfers *transfers, const struct image_function *function)
 {
     union map_value *slot = map_put(&transfers->found, function->address.value);
@@ -175,6 +181,7 @@ const transfer_vec *transfers_of(struct transfers *transfers, const struct image
     transfers_spans(transfers, function, &spans);
     VEC_EACH (span, &spans)
         read_span(&reader, *span);
+    VEC_SORT(reader.found, compare_places);
     return reader.found;
 }
 

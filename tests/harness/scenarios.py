@@ -11,7 +11,10 @@ UNSUPPORTED = 77
 COUNTING = {"lazy": ["--no-sample"], "eager": ["--no-sample", "--eager"]}
 
 each_counting = pytest.mark.parametrize("counting", COUNTING.values(), ids=COUNTING)
-each_way = pytest.mark.parametrize("way", [f"{start}-{kind}" for start in ("launch", "attach") for kind in COUNTING])
+OPTIONS = {**COUNTING, "edges": ["--no-sample", "-g"]}
+EDGE_WAYS = [pytest.param(f"{start}-edges", marks=pytest.mark.soak) for start in ("launch", "attach")]
+each_way = pytest.mark.parametrize(
+    "way", [f"{start}-{kind}" for start in ("launch", "attach") for kind in COUNTING] + EDGE_WAYS)
 
 
 def own_counts(output):
@@ -105,7 +108,7 @@ def check_scenario(tripline, way, *command, exact=True, options=()):
         pytest.skip("this machine does not allow what the scenario does")
     assert "failed:" not in native.stdout
     start, counting = way.split("-")
-    options = [*COUNTING[counting], *options]
+    options = [*OPTIONS[counting], *options]
     if start == "launch":
         target = recording = tripline("record", *options, "--", *command, status=None)
         recorded = target.stdout

@@ -33,10 +33,10 @@ static const struct transfer *call_before(const struct spot *back)
     if (!back->place.code)
         return NULL;
     const transfer_vec *transfers = transfers_of(module_transfers(back->module), back->place.code);
-    VEC_EACH (transfer, transfers)
-        if (transfer->kind == TRANSFER_CALL && transfer->at.value + transfer->length == back->address.value)
-            return transfer;
-    return NULL;
+    size_t after = VEC_PARTITION_POINT(transfers, transfer, transfer->at.value < back->address.value);
+    const struct transfer *last = after ? &transfers->items[after - 1] : NULL;
+    return last && last->kind == TRANSFER_CALL && last->at.value + last->length == back->address.value ? last
+                                                                                                       : NULL;
 }
 
 static struct call_site *change_site(struct graph *graph, const struct spot *back)
