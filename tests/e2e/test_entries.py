@@ -62,7 +62,7 @@ def test_clones_are_counted_under_their_own_symbols(tripline, way):
 @each_way
 def test_an_ifuncs_name_counts_the_function_that_runs(tripline, way):
     outcome = kinds(tripline, way).check("ifunc")
-    assert outcome.counted["add [resolver]"] == (0 if way in ATTACHED else 1)
+    assert outcome.counted["add [resolver]"] == (0 if way.startswith("attach") else 1)
 
 
 @pytest.mark.parametrize("flags", ["", pytest.param("-static", marks=pytest.mark.soak)])

@@ -21,7 +21,7 @@ LAUNCHED, ATTACHED = WAYS[:2], WAYS[2:]
 def ways(*short, among=WAYS):
     """A test's `way` parameter: `short` in the suite, the others in make soak."""
     return pytest.mark.parametrize("way", [way if way in short else pytest.param(way, marks=pytest.mark.soak)
-                                           for way in [*among, among[-1].replace("eager", "edges")]])
+                                           for way in [*among, among[-1].split("-")[0] + "-edges"]])
 
 
 def unless_lazy(way, *functions):
