@@ -1,13 +1,18 @@
 #include "cli/cli.h"
+#include "cli/preview.h"
 #include "cli/reading.h"
 #include "cli/selecting.h"
 #include "cli/subjects.h"
 #include "patcher/survey.h"
 #include "report/units.h"
 
+#include <unistd.h>
+
 enum {
     OPTION_INCLUDE = OPTION_FIRST_FREE,
     OPTION_EXCLUDE,
+    OPTION_WHERE,
+    OPTION_PROPERTIES,
     OPTION_EAGER,
 };
 
@@ -15,7 +20,7 @@ struct request {
     const char *binary;
     pid_t pid;
     struct selection selection;
-    bool is_eager;
+    bool is_eager, shows_properties;
     struct reading_options reading;
 };
 
@@ -29,12 +34,13 @@ static const char *const details[] = {"why_uncounted",    "why_trap",      "symb
                                       "has_unwind",       "changed_bytes", "moved_bytes",
                                       "redirected_jumps", "saves_flags",   "imitates_call"};
 
-static void add_columns(struct table *table, enum table_format format)
+static void add_columns(struct table *table, enum table_format format, const struct preview *preview)
 {
     table_add_column(table, "module", COLUMN_PLAIN);
     table_add_column(table, "function", COLUMN_NAME);
     table_add_column(table, "address", COLUMN_ADDRESS);
     table_add_column(table, "size", COLUMN_COUNT);
+    preview_add_columns(preview, table);
     table_add_column(table, "method", COLUMN_PLAIN);
     if (format == FORMAT_TABLE)
         table_add_column(table, "note", COLUMN_PLAIN);
@@ -70,15 +76,17 @@ static void add_details(struct table *table, const struct survey_row *row)
             table_add_null(table);
 }
 
-static void add_row(struct table *table, enum table_format format, struct image *image,
-                    const struct survey_row *row)
+static void add_row(struct table *table, enum table_format format, const struct preview *preview,
+                    struct study *study, const struct survey_row *row)
 {
+    struct image *image = study->image;
     AUTO_FREE char *name = image_function_name(image, row->function);
     const char *no_method = format == FORMAT_TABLE ? method_name(METHOD_NONE) : NULL;
     table_add_text(table, image_name(image));
     table_add_text(table, name);
     table_add_int(table, (int64_t)row->function->address.value);
     table_add_int(table, row->function->size);
+    preview_add_cells(preview, table, (struct candidate){study, row->function});
     table_add_text(table, row->plan ? method_name(row->plan->method) : no_method);
     if (format == FORMAT_TABLE)
         table_add_text(table, note_for(row));
@@ -149,16 +157,56 @@ static struct error *check_patterns(const struct request *request, const subject
     return NULL;
 }
 
-static struct error *add_subject(const struct request *request, const struct subject *subject,
-                                 struct table *table, struct tally *tally)
+/* What is listed of one subject. */
+struct pick {
+    struct study *study;
+    uint64_t bias;
+    struct bitset chosen;
+};
+
+struct listing {
+    struct preview preview;
+    VEC(struct pick) picks;
+};
+
+static void listing_free(struct listing *listing)
 {
-    struct survey_options options = {&request->selection, request->is_eager, request->pid != 0};
+    VEC_EACH (pick, &listing->picks)
+        bitset_free(&pick->chosen);
+    VEC_FREE(&listing->picks);
+    chooser_free(&listing->preview.chooser);
+}
+
+static struct error *choose(const struct request *request, const subject_vec *subjects,
+                            struct listing *listing)
+{
+    struct chooser *chooser = &listing->preview.chooser;
+    AUTO_VEC study_vec loaded = {0};
+    VEC_EACH (subject, subjects) {
+        struct study *study = shelf_add(&chooser->shelf, subject->fd, subject->image);
+        VEC_PUSH(&loaded, study);
+        VEC_PUSH(&listing->picks, (struct pick){study, .bias = subject->bias});
+    }
+    chooser_look_at(chooser, request->pid ? proc_live_thread(request->pid) : getpid(), &loaded);
+    VEC_EACH (pick, &listing->picks)
+        TRY(chooser_choose(chooser, pick->study, pick->bias, &pick->chosen));
+    preview_say_limits(&listing->preview);
+    AUTO_FREE char *nothing = chooser_nothing_chosen(chooser);
+    return nothing ? error_new("%s", nothing) : NULL;
+}
+
+static struct error *add_pick(const struct request *request, const struct preview *preview,
+                              const struct pick *pick, struct table *table, struct tally *tally)
+{
+    struct image *image = pick->study->image;
+    struct survey_options options = {&(struct selection){.chosen = &pick->chosen}, request->is_eager,
+                                     request->pid != 0};
     AUTO_SURVEY struct survey survey = {0};
-    TRY(survey_make(subject->image, subject->bias, &options, &survey));
-    if (survey.rows.count && image_caveat(subject->image))
-        cli_say("%s: %s", image_name(subject->image), image_caveat(subject->image));
+    TRY(survey_make(image, pick->bias, &options, &survey));
+    if (survey.rows.count && image_caveat(image))
+        cli_say("%s: %s", image_name(image), image_caveat(image));
     VEC_EACH (row, &survey.rows) {
-        add_row(table, request->reading.format, subject->image, row);
+        add_row(table, request->reading.format, preview, pick->study, row);
         tally_add(tally, row);
     }
     return NULL;
@@ -173,17 +221,21 @@ static struct error *list(const struct request *request)
         image_resolve_ifuncs(subject->image);
     TRY(check_patterns(request, &subjects, "--include", &request->selection.include));
     TRY(check_patterns(request, &subjects, "--exclude", &request->selection.exclude));
+    CLEANUP(listing_free)
+    struct listing listing = {.preview = {{&request->selection, .wants_libraries = request->shows_properties},
+                                          request->shows_properties}};
+    TRY(choose(request, &subjects, &listing));
 
     struct table *table = table_begin(request->reading.format, stdout);
-    add_columns(table, request->reading.format);
+    add_columns(table, request->reading.format, &listing.preview);
     struct tally tally = {0};
     struct error *error = NULL;
-    for (size_t i = 0; !error && i < subjects.count; i++)
-        error = add_subject(request, &subjects.items[i], table, &tally);
+    for (size_t i = 0; !error && i < listing.picks.count; i++)
+        error = add_pick(request, &listing.preview, &listing.picks.items[i], table, &tally);
     table_end(table);
     TRY(error);
     if (!tally.all)
-        cli_say("%s", request->selection.include.count || request->selection.exclude.count
+        cli_say("%s", selection_is_given(&request->selection)
                           ? "the selection leaves no function"
                           : "no function was found: there are no symbols and no unwind information");
     else if (request->reading.format == FORMAT_TABLE)
@@ -206,6 +258,11 @@ static int take_option(int option, char **argv, struct request *request)
         return cli_add_pattern("functions", "--exclude", optarg, &request->selection.exclude)
                    ? STATUS_UNDECIDED
                    : STATUS_USAGE;
+    case OPTION_WHERE:
+        return cli_add_condition("functions", optarg, &request->selection) ? STATUS_UNDECIDED : STATUS_USAGE;
+    case OPTION_PROPERTIES:
+        request->shows_properties = true;
+        return STATUS_UNDECIDED;
     case OPTION_EAGER:
         request->is_eager = true;
         return STATUS_UNDECIDED;
@@ -226,6 +283,8 @@ static int run(int argc, char **argv)
         {"pid", required_argument, NULL, 'p'},
         {"include", required_argument, NULL, OPTION_INCLUDE},
         {"exclude", required_argument, NULL, OPTION_EXCLUDE},
+        {"where", required_argument, NULL, OPTION_WHERE},
+        {"properties", no_argument, NULL, OPTION_PROPERTIES},
         {"eager", no_argument, NULL, OPTION_EAGER},
         {"format", required_argument, NULL, OPTION_FORMAT},
         {0},
@@ -257,11 +316,19 @@ COMMAND(functions_command) = {
             "  -p PID           the program and libraries of this process, which is not touched\n"
             "  --include PAT    only these: FUNC, FUNC@MODULE, @MODULE or 0xLOW-0xHIGH; globs; may repeat\n"
             "  --exclude PAT    not these\n"
+            "  --where SQL      only those for which this is true; what it asks about is shown\n"
+            "  --properties     show every column that a condition can use\n"
             "  --eager          plan as 'record --eager' does, which leaves no trap\n"
             "  --format FORMAT  " TABLE_FORMATS "; the last two have every detail of the plan\n"
             "\n"
+            "A condition has the columns function, module, file, namespace, class, size, instructions,\n"
+            "blocks, loops, complexity, callees, indirect_calls, source_lines and called_in_loop, and\n"
+            "reaches('PAT'), reached_from('PAT'), depth_from('PAT') and matches('PAT'). The call graph\n"
+            "lacks calls through pointers. @FILE reads patterns or a condition from a text file.\n"
+            "\n"
             "examples:\n"
             "  tripline functions python3 --include 'PyDict_*'\n"
+            "  tripline functions ./app --where \"reaches('MPI_*') and instructions > 20\"\n"
             "  tripline functions -p 1234 --include @libc --format csv\n",
     .run = run,
 };

@@ -17,6 +17,7 @@ enum {
     OPTION_OFF_CPU,
     OPTION_INCLUDE,
     OPTION_EXCLUDE,
+    OPTION_WHERE,
     OPTION_EAGER,
     OPTION_FIRST_HIT,
     OPTION_MAX_OVERHEAD,
@@ -123,6 +124,8 @@ static int take_option(int option, char **argv, struct request *request)
         return take_pattern("--include", &options->selection.include);
     case OPTION_EXCLUDE:
         return take_pattern("--exclude", &options->selection.exclude);
+    case OPTION_WHERE:
+        return cli_add_condition("record", optarg, &options->selection) ? GO_ON : STATUS_USAGE;
     case 'e':
         VEC_PUSH(&options->recorder.events, optarg);
         break;
@@ -168,8 +171,9 @@ static const char *find_system_conflict(const struct request *request)
     const struct recording_options *options = &request->options;
     if (options->pid)
         return "give -a for every process, or -p for one, not both";
-    if (request->eager || options->selection.include.count || options->selection.exclude.count)
-        return "--eager, --include and --exclude are about counting, and -a only samples (--filter picks "
+    if (request->eager || selection_is_given(&options->selection))
+        return "--eager, --include, --exclude and --where are about counting, and -a only samples (--filter "
+               "picks "
                "samples)";
     if (options->recorder.edges || options->recorder.first_hit || options->recorder.max_overhead_percent > 0)
         return "-g, --first-hit and --max-overhead are about counting, and -a only samples";
@@ -195,9 +199,9 @@ static const char *find_conflict(const struct request *request)
         return "name a command or -p PID, not both";
     if (request->no_count && !recorder->sample)
         return "--no-count and --no-sample leave nothing to record";
-    if (request->no_count &&
-        (request->eager || options->selection.include.count || options->selection.exclude.count))
-        return "--eager, --include and --exclude are about counting, which --no-count turns off (--filter "
+    if (request->no_count && (request->eager || selection_is_given(&options->selection)))
+        return "--eager, --include, --exclude and --where are about counting, which --no-count turns off "
+               "(--filter "
                "picks samples)";
     if (!recorder->sample &&
         (recorder->events.count || recorder->frequency || recorder->period || recorder->filters.count))
@@ -236,6 +240,7 @@ static int parse(int argc, char **argv, struct request *request)
         {"call-graph", no_argument, NULL, 'g'},
         {"first-hit", no_argument, NULL, OPTION_FIRST_HIT},
         {"max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD},
+        {"where", required_argument, NULL, OPTION_WHERE},
         {"eager", no_argument, NULL, OPTION_EAGER},
         {"no-count", no_argument, NULL, OPTION_NO_COUNT},
         {"no-sample", no_argument, NULL, OPTION_NO_SAMPLE},
@@ -347,6 +352,8 @@ COMMAND(command) = {
             "  --max-overhead PERCENT\n"
             "                   stop counting the functions that cost most, beyond that\n"
             "  --first-hit      only note which functions ran, and when first\n"
+            "  --where SQL      count only the functions for which this is true, such as\n"
+            "                   \"loops > 0 and reaches('write')\"; see 'functions --help'\n"
             "  --eager          patch every function at once, and leave no int3 in the process\n"
             "  --no-count       only sample\n"
             "\n"
@@ -363,7 +370,7 @@ COMMAND(command) = {
             "  --no-sample      only count\n"
             "\n"
             "PAT is FUNC, FUNC@MODULE, @MODULE, 0xLOW-0xHIGH or 0xLOW-0xHIGH@MODULE. Names may\n"
-            "be globs, mangled or not.\n"
+            "be globs, mangled or not. @FILE reads patterns or a condition from a text file.\n"
             "\n"
             "Exits as the command does; 125 if tripline fails, 126 if the command cannot be\n"
             "run, 127 if it is not found.\n"

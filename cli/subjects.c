@@ -1,33 +1,25 @@
 #include "cli/subjects.h"
 
 #include "cli/cli.h"
+#include "image/loader.h"
 #include "tracer/launch.h"
 #include "tracer/refusal.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Where the dynamic loader would look by default: LD_LIBRARY_PATH, then the system's folders. */
 static char *locate_library(const char *name)
 {
-    void *self = dlopen(NULL, RTLD_LAZY);
-    Dl_serinfo size;
-    if (!self || dlinfo(self, RTLD_DI_SERINFOSIZE, &size) != 0)
-        return NULL;
-    AUTO_FREE Dl_serinfo *search = alloc_zeroed(1, size.dls_size);
-    search->dls_size = size.dls_size;
-    search->dls_cnt = size.dls_cnt;
-    if (dlinfo(self, RTLD_DI_SERINFO, search) != 0)
-        return NULL;
-    const Dl_serpath *folders = search->dls_serpath;
-    for (unsigned i = 0; i < search->dls_cnt; i++) {
-        AUTO_FREE char *path = text_format("%s/%s", folders[i].dls_name, name);
-        if (access(path, F_OK) == 0)
-            return TAKE(path);
-    }
+    AUTO_LOADER struct loader loader = loader_open(getpid());
+    AUTO_PATHS path_vec paths = {0};
+    loader_add_folders(loader_variable(&loader, "LD_LIBRARY_PATH"), "", name, &paths);
+    loader_add_system(&loader, name, &paths);
+    VEC_EACH (path, &paths)
+        if (access(*path, F_OK) == 0)
+            return TAKE(*path);
     return NULL;
 }
 
@@ -77,6 +69,7 @@ struct error *subjects_add_file(subject_vec *subjects, const char *name)
     TRY(check_not_script(fd, path));
     struct subject subject = {0};
     TRY(image_open(fd, real ? real : path, NULL, &subject.image));
+    subject.fd = dup(fd);
     VEC_PUSH(subjects, subject);
     return NULL;
 }
@@ -93,8 +86,19 @@ static struct error *add_mapped(subject_vec *subjects, pid_t tid, const struct m
     TRY(image_open(fd, mapping->path, root, &image));
     uint64_t bias = 0;
     if (image_bias(image, mapping->start, mapping->offset, &bias))
-        VEC_PUSH(subjects, (struct subject){TAKE(image), mapping->file, bias});
+        VEC_PUSH(subjects, (struct subject){TAKE(image), mapping->file, bias, dup(fd)});
     return NULL;
+}
+
+static void put_first(subject_vec *subjects, const struct mapping *mapping)
+{
+    for (size_t i = 0; mapping && i < subjects->count; i++) {
+        struct subject subject = subjects->items[i];
+        if (file_id_equal(subject.file, mapping->file)) {
+            VEC_REMOVE(subjects, i);
+            VEC_INSERT(subjects, 0, subject);
+        }
+    }
 }
 
 struct error *subjects_add_process(subject_vec *subjects, pid_t pid)
@@ -110,12 +114,15 @@ struct error *subjects_add_process(subject_vec *subjects, pid_t pid)
         if (error && error->code != ENOEXEC && error->code != ESTALE)
             cli_say("not listed: %s", error->message);
     }
+    put_first(subjects, mappings_find(&mappings, RUN_ADDR(proc_auxv(tid, AT_PHDR))));
     return subjects->count ? NULL : error_new("process %d has no program or library that can be read", pid);
 }
 
 void subjects_free(subject_vec *subjects)
 {
-    VEC_EACH (subject, subjects)
+    VEC_EACH (subject, subjects) {
         image_close(subject->image);
+        cleanup_close(&subject->fd);
+    }
     VEC_FREE(subjects);
 }

@@ -8,6 +8,7 @@ struct subject {
     struct image *image;
     struct file_id file;
     uint64_t bias;
+    int fd;
 };
 
 typedef VEC(struct subject) subject_vec;
@@ -16,6 +17,6 @@ typedef VEC(struct subject) subject_vec;
 
 /* `name` is a path, or else a program on PATH. */
 struct error *subjects_add_file(subject_vec *subjects, const char *name) MUST_CHECK;
-/* Reads only /proc. Says which of the files it cannot read, and goes on. */
+/* The executable comes first. Reads only /proc. Says which of the files it cannot read, and goes on. */
 struct error *subjects_add_process(subject_vec *subjects, pid_t pid) MUST_CHECK;
 void subjects_free(subject_vec *subjects);

@@ -4,16 +4,9 @@
 
 #include "base/cursor.h"
 #include "base/filemap.h"
-#include "base/vec.h"
+#include "image/span.h"
 
 #include <elf.h>
-
-/* ELF addresses, [start, end). */
-struct span {
-    uint64_t start, end;
-};
-
-typedef VEC(struct span) span_vec;
 
 struct binary {
     struct filemap file;
@@ -26,11 +19,6 @@ struct binary {
 };
 
 #define AUTO_BINARY CLEANUP(binary_close)
-
-static inline bool span_has(struct span span, uint64_t address)
-{
-    return address >= span.start && address < span.end;
-}
 
 static inline struct span segment_span(const Elf64_Phdr *segment)
 {

@@ -131,6 +131,15 @@ void debug_file_find(struct image *image, const char *root);
 void debug_file_unpack_mini(const struct binary *binary, struct binary *mini);
 
 /* symbols.c */
+#define VERSION_IS_HIDDEN 0x8000
+
+struct symbol_table {
+    struct cursor symbols, strings;
+    struct cursor versions;
+    bool is_dynamic;
+};
+
+struct symbol_table symbols_dynamic_table(const struct binary *binary);
 void symbols_read(struct image *image);
 /* Sorts, merges and indexes them, once all are there. */
 void symbols_finish(struct image *image);

@@ -11,6 +11,8 @@
 
 #include <dwarf.h>
 
+#define MAX_SCOPE_BYTES 1024
+
 struct unit {
     Dwarf_Die die;     /* has the ranges and the line table */
     Dwarf_Die entries; /* the same, or its other half in a .dwo file */
@@ -167,6 +169,37 @@ bool source_also_inlined(struct source *source, const struct image_function *fun
 {
     const Dwarf_Die *die = find_function(source, function);
     return die && source_index_is_inlined(&source->index, die);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the name grows with the depth, and is bounded
+static void visit_scopes(Dwarf_Die *parent, const char *prefix,
+                         void (*visit)(void *context, const char *name, bool is_class), void *context)
+{
+    Dwarf_Die die;
+    for (int end = dwarf_child(parent, &die); !end && strlen(prefix) < MAX_SCOPE_BYTES;
+         end = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        bool is_class = tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
+        const char *own = is_class || tag == DW_TAG_namespace ? dwarf_diename(&die) : NULL;
+        if (!own && tag != DW_TAG_namespace)
+            continue;
+        AUTO_FREE char *name =
+            text_format("%s%s%s", prefix, *prefix ? "::" : "", own ? own : "(anonymous namespace)");
+        visit(context, name, is_class);
+        if (!is_class)
+            visit_scopes(&die, name, visit, context);
+    }
+}
+
+void source_each_scope(struct source *source, void (*visit)(void *context, const char *name, bool is_class),
+                       void *context)
+{
+    load_units(source);
+    VEC_EACH (unit, &source->units) {
+        int language = dwarf_srclang(&unit->entries);
+        if (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11)
+            visit_scopes(&unit->entries, "", visit, context);
+    }
 }
 
 static char *name_of_copy(Dwarf_Die *copy)

@@ -30,5 +30,9 @@ void source_scopes_of_address(struct source *source, elf_addr address, source_sc
 void source_scopes_free(source_scope_vec *scopes);
 /* Where the function is defined. */
 struct source_place source_of_function(struct source *source, const struct image_function *function);
+/* Calls `visit` for each namespace and class that is not inside a class or function, with its qualified name.
+ */
+void source_each_scope(struct source *source, void (*visit)(void *context, const char *name, bool is_class),
+                       void *context);
 /* Whether the compiler also inlined it somewhere, so that its calls are not all of its uses. */
 bool source_also_inlined(struct source *source, const struct image_function *function);

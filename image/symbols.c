@@ -1,14 +1,7 @@
 /* The names that the symbol tables give to addresses in the code. */
 #include "image/internal.h"
 
-#define VERSION_IS_HIDDEN 0x8000
 #define HASHED_BYTES 24
-
-struct table {
-    struct cursor symbols, strings;
-    struct cursor versions;
-    bool is_dynamic;
-};
 
 static bool kind_of(const Elf64_Sym *entry, uint8_t *kind)
 {
@@ -53,7 +46,7 @@ static void add_symbol(struct image *image, const Elf64_Sym *entry, struct symbo
     VEC_PUSH(&image->symbols, symbol);
 }
 
-static void read_table(struct image *image, const struct binary *binary, struct table table)
+static void read_table(struct image *image, const struct binary *binary, struct symbol_table table)
 {
     if (table.symbols.failed || table.strings.failed)
         return;
@@ -84,7 +77,7 @@ static void read_table(struct image *image, const struct binary *binary, struct 
     }
 }
 
-static bool find_table(const struct binary *binary, uint32_t type, struct table *table)
+static bool find_table(const struct binary *binary, uint32_t type, struct symbol_table *table)
 {
     VEC_EACH (section, &binary->sections) {
         if (section->sh_type != type || section->sh_link >= binary->sections.count)
@@ -98,7 +91,7 @@ static bool find_table(const struct binary *binary, uint32_t type, struct table 
 
 static bool read_static_table(struct image *image, const struct binary *binary)
 {
-    struct table table = {.versions = cursor_over(NULL, 0)};
+    struct symbol_table table = {.versions = cursor_over(NULL, 0)};
     if (!find_table(binary, SHT_SYMTAB, &table))
         return false;
     read_table(image, binary, table);
@@ -136,21 +129,20 @@ static uint64_t count_dynamic_symbols(const struct binary *binary)
     return hash.failed ? 0 : last + 1;
 }
 
-static void read_dynamic_table(struct image *image)
+struct symbol_table symbols_dynamic_table(const struct binary *binary)
 {
-    const struct binary *binary = &image->binary;
-    struct table table = {.versions = dynamic_bytes(binary, DT_VERSYM), .is_dynamic = true};
+    struct symbol_table table = {.versions = dynamic_bytes(binary, DT_VERSYM), .is_dynamic = true};
     if (!find_table(binary, SHT_DYNSYM, &table)) {
         struct cursor symbols = dynamic_bytes(binary, DT_SYMTAB), strings = dynamic_bytes(binary, DT_STRTAB);
         table.symbols = cursor_split(&symbols, count_dynamic_symbols(binary) * sizeof(Elf64_Sym));
         table.strings = cursor_split(&strings, binary_dynamic(binary, DT_STRSZ));
     }
-    read_table(image, binary, table);
+    return table;
 }
 
 void symbols_read(struct image *image)
 {
-    read_dynamic_table(image);
+    read_table(image, &image->binary, symbols_dynamic_table(&image->binary));
     read_static_table(image, &image->binary);
     if (read_static_table(image, &image->debug))
         return;

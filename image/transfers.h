@@ -1,8 +1,8 @@
 /* Where a function's code hands control to other functions. */
 #pragma once
 
-#include "image/binary.h"
 #include "image/image.h"
+#include "image/span.h"
 
 enum transfer_kind {
     TRANSFER_CALL,
@@ -17,6 +17,7 @@ struct transfer {
     elf_addr at;
     const struct image_function *function; /* of this image, at its entry */
     const char *symbol;                    /* through the PLT or the GOT, to whichever module defines it */
+    elf_addr slot; /* of a blind one through a register: the word last seen loaded into that, or 0 */
 };
 
 typedef VEC(struct transfer) transfer_vec;
@@ -38,6 +39,9 @@ bool transfers_is_in_cycle(struct transfers *transfers, const struct image_funct
                            const struct transfer *jump);
 /* False only if nothing can have the function's address. The first call scans the whole image. */
 bool transfers_may_point_to(struct transfers *transfers, const struct image_function *function);
+
+/* The same transfer, aimed by its `slot` if that is of the GOT. Likely, but not certain. */
+struct transfer transfers_guess(struct transfers *transfers, const struct transfer *transfer);
 
 static inline bool transfer_is_blind(const struct transfer *transfer)
 {

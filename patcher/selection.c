@@ -11,9 +11,27 @@ static bool any_matches(const pattern_vec *patterns, struct image *image,
     return false;
 }
 
+struct error *selection_add_condition(struct selection *selection, const char *text)
+{
+    CLEANUP(condition_free) struct condition added = {0};
+    TRY(condition_parse(text, &added));
+    AUTO_FREE char *whole = selection->condition.text
+                                ? text_format("(%s) and (%s)", selection->condition.text, added.text)
+                                : text_copy(added.text);
+    condition_free(&selection->condition);
+    return condition_parse(whole, &selection->condition);
+}
+
+bool selection_is_given(const struct selection *selection)
+{
+    return selection->include.count || selection->exclude.count || selection->condition.text;
+}
+
 bool selection_picks(const struct selection *selection, struct image *image,
                      const struct image_function *function, uint64_t bias)
 {
+    if (selection->chosen && !bitset_has(selection->chosen, function->address.value))
+        return false;
     if (selection->include.count && !any_matches(&selection->include, image, function, bias))
         return false;
     return !any_matches(&selection->exclude, image, function, bias);
@@ -30,6 +48,10 @@ char *selection_describe(const struct selection *selection)
         VEC_PUSH(&words, "--exclude");
         VEC_PUSH(&words, pattern->text);
     }
+    if (selection->condition.text) {
+        VEC_PUSH(&words, "--where");
+        VEC_PUSH(&words, selection->condition.text);
+    }
     if (!words.count)
         return NULL;
     VEC_PUSH(&words, NULL);
@@ -40,4 +62,5 @@ void selection_free(struct selection *selection)
 {
     patterns_free(&selection->include);
     patterns_free(&selection->exclude);
+    condition_free(&selection->condition);
 }

@@ -8,15 +8,16 @@
 
 enum message_type {
     /* The course of the recording. These have no body unless one is named. */
-    MESSAGE_PARKED,  /* every thread is stopped: open the perf events now, then answer ORDER_GO */
-    MESSAGE_ARMED,   /* the window opens */
-    MESSAGE_LOADED,  /* a launched command has its libraries and waits: answer ORDER_GO */
-    MESSAGE_LOADING, /* the same, where it may load more later */
-    MESSAGE_TICK,    /* everything before this time has been sent, counts included */
-    MESSAGE_CLOSED,  /* the window closes; the last counts follow */
-    MESSAGE_DONE,    /* nothing is traced any more */
-    MESSAGE_FAILED,  /* message_text */
-    MESSAGE_NOTE,    /* message_text, for the user and the session */
+    MESSAGE_PARKED,    /* every thread is stopped: open the perf events now, then answer ORDER_GO */
+    MESSAGE_ARMED,     /* the window opens */
+    MESSAGE_LOADED,    /* a launched command has its libraries and waits: answer ORDER_GO */
+    MESSAGE_LOADING,   /* the same, where it may load more later */
+    MESSAGE_TICK,      /* everything before this time has been sent, counts included */
+    MESSAGE_CLOSED,    /* the window closes; the last counts follow */
+    MESSAGE_DONE,      /* nothing is traced any more */
+    MESSAGE_FAILED,    /* message_text */
+    MESSAGE_NOTE,      /* message_text, for the user and the session */
+    MESSAGE_UNMATCHED, /* message_text: why the --where condition selects nothing */
     /* What was seen. */
     MESSAGE_THREAD,      /* message_thread */
     MESSAGE_THREAD_NAME, /* message_thread, of which `serial` and `name` count */

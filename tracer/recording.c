@@ -31,6 +31,7 @@ struct recording {
     struct launch launch;
     struct job job;
     char *command;
+    char *unmatched;   /* what the controller said of the condition */
     struct map traced; /* from a thread's serial to its pid */
     struct error *failure;
     uint64_t deadline_ns; /* or 0 */
@@ -67,6 +68,8 @@ static void fail(struct recording *recording, struct error *error)
 
 static struct error *check_patterns(const struct recording *recording, bool spare_modules)
 {
+    if (recording->unmatched)
+        return error_new("%s", recording->unmatched);
     AUTO_FREE char *line = unmatched_find(recording->recorder, recording->options, spare_modules);
     return line ? error_new("%s", line) : NULL;
 }
@@ -157,6 +160,10 @@ static void on_message(struct recording *recording, const struct message *messag
         break;
     case MESSAGE_DONE:
         recording->done = true;
+        break;
+    case MESSAGE_UNMATCHED:
+        free(recording->unmatched);
+        recording->unmatched = text_copy(((const struct message_text *)message)->text);
         break;
     case MESSAGE_FAILED:
         fail(recording, error_new("%s", ((const struct message_text *)message)->text));
@@ -256,8 +263,8 @@ static struct error *start_controller(struct recording *recording)
         .max_overhead_percent = options->recorder.max_overhead_percent,
         .children = options->recorder.children,
         .launched = options->command != NULL,
-        .confirm_loaded = options->selection.include.count || options->selection.exclude.count ||
-                          options->recorder.filters.count || options->recorder.data_filters.count,
+        .confirm_loaded = selection_is_given(&options->selection) || options->recorder.filters.count ||
+                          options->recorder.data_filters.count,
         .hold_loaded = options->command && recorder_has_variables(recording->recorder),
         .timer_period_ns = recorder_timer_period_ns(recording->recorder),
         .timer_samples = recorder_sampling(recording->recorder) == SAMPLING_TIMER,
@@ -331,7 +338,8 @@ static struct error *end_session(struct recording *recording, struct recording_r
         return recorder_discard(recording->recorder);
     const struct recording_options *options = recording->options;
     if (!options->recorder.system_wide)
-        result->unmatched = unmatched_find(recording->recorder, options, false);
+        result->unmatched = recording->unmatched ? TAKE(recording->unmatched)
+                                                 : unmatched_find(recording->recorder, options, false);
     const struct job *job = &recording->job;
     struct session_end end = {.interrupted = recording->cut_short,
                               .has_exit_code = job->launched && job->has_ended,
@@ -365,5 +373,6 @@ struct error *recording_run(const struct recording_options *options, struct reco
     job_free(&recording.job);
     map_free(&recording.traced);
     free(recording.command);
+    free(recording.unmatched);
     return recording.failure;
 }

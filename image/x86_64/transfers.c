@@ -4,9 +4,9 @@
 #include "image/scan.h"
 #include "image/x86_64/abi.h"
 #include "image/x86_64/code.h"
+#include "image/x86_64/operands.h"
 
 #define PLT_INSTRUCTIONS 3
-#define OP_ADD 0x01
 #define PREFIX_NOTRACK 0x3e
 
 struct transfers {
@@ -89,6 +89,32 @@ static const char *symbol_of_plt(struct image *image, uint64_t address)
     return NULL;
 }
 
+/* The linker may leave a function of this very file in the GOT, as it does for most of Rust's calls. */
+static const struct image_function *function_of_slot(struct image *image, uint64_t slot)
+{
+    const struct relocation *relocation = relocation_at(image, slot);
+    const Elf64_Shdr *got = binary_section(&image->binary, ".got");
+    if (!got || slot - got->sh_addr >= got->sh_size || (relocation && relocation->is_resolver))
+        return NULL;
+    uint64_t target = image_pointer_at(image, slot);
+    const struct image_function *function = image_function_at(image, ELF_ADDR(target));
+    return function && function->address.value == target ? function : NULL;
+}
+
+static void aim_by_slot(struct image *image, uint64_t slot, struct transfer *transfer)
+{
+    transfer->symbol = symbol_of_slot(image, slot);
+    transfer->function = transfer->symbol ? NULL : function_of_slot(image, slot);
+}
+
+struct transfer transfers_guess(struct transfers *transfers, const struct transfer *transfer)
+{
+    struct transfer guess = *transfer;
+    if (transfer->slot.value)
+        aim_by_slot(transfers->image, transfer->slot.value, &guess);
+    return guess;
+}
+
 /* False for a place that is no way into another function. */
 static bool aim(struct image *image, const struct image_function *from, uint64_t target,
                 struct transfer *transfer)
@@ -118,7 +144,21 @@ struct reader {
     const struct image_function *function;
     transfer_vec *found;
     bool follows_add;
+    uint64_t loaded[X86_REGISTERS + 1]; /* the word that each register was last loaded from, or 0 */
 };
+
+static void note_load(struct reader *reader, const uint8_t *code, const struct x86_shape *shape, elf_addr at)
+{
+    uint8_t opcode = code[shape->opcode_at];
+    if (opcode != X86_MOV_TO_REG && opcode != X86_MOV_TO_RM && opcode != X86_LEA)
+        return;
+    struct x86_operands operands = x86_operands(code, shape);
+    if (opcode != X86_MOV_TO_RM)
+        reader->loaded[operands.reg] =
+            opcode == X86_MOV_TO_REG && shape->rip_disp_at ? x86_target(code, shape, at.value) : 0;
+    else if (!operands.is_memory)
+        reader->loaded[operands.base] = reader->loaded[operands.reg];
+}
 
 static void read_instruction(struct reader *reader, const uint8_t *code, const struct x86_shape *shape,
                              elf_addr at)
@@ -132,14 +172,18 @@ static void read_instruction(struct reader *reader, const uint8_t *code, const s
     } else if (shape->offset_size) {
         counts = aim(image, reader->function, x86_target(code, shape, at.value), &transfer);
     } else if (shape->kind == X86_CALL_INDIRECT || shape->kind == X86_JUMP_INDIRECT) {
-        transfer.symbol =
-            shape->rip_disp_at ? symbol_of_slot(image, x86_target(code, shape, at.value)) : NULL;
-        counts = transfer.kind == TRANSFER_CALL || transfer.symbol ||
+        struct x86_operands operands = x86_operands(code, shape);
+        if (shape->rip_disp_at)
+            aim_by_slot(image, x86_target(code, shape, at.value), &transfer);
+        else if (!operands.is_memory)
+            transfer.slot = ELF_ADDR(reader->loaded[operands.base]);
+        counts = transfer.kind == TRANSFER_CALL || !transfer_is_blind(&transfer) ||
                  may_be_tail_call(reader->transfers, code, at, reader->follows_add);
     }
     if (counts)
         VEC_PUSH(reader->found, transfer);
-    reader->follows_add = code[shape->opcode_at] == OP_ADD && shape->length == 3;
+    note_load(reader, code, shape, at);
+    reader->follows_add = code[shape->opcode_at] == X86_ADD_TO_RM && shape->length == 3;
 }
 
 static void read_span(struct reader *reader, struct span span)

@@ -1,5 +1,6 @@
 #include "tracer/control/binary.h"
 
+#include "tracer/control/choosing.h"
 #include "tracer/control/outbox.h"
 
 #include <errno.h>
@@ -43,12 +44,14 @@ struct binary *binary_for(struct controller *controller, pid_t tid, const struct
     return binary->image ? binary : NULL;
 }
 
-bool binary_analyse(struct controller *controller, struct binary *binary, uint64_t bias)
+bool binary_analyse(struct controller *controller, pid_t tid, const struct mappings *mappings,
+                    struct binary *binary, uint64_t bias)
 {
     if (binary->planner)
         return true;
     VEC_FREE(&binary->sites);
-    sites_find(binary->image, controller->options->selection, bias, &binary->sites);
+    struct selection selection = choosing_for(controller, tid, mappings, binary, bias);
+    sites_find(binary->image, &selection, bias, &binary->sites);
     AUTO_ERROR struct error *error = planner_create(binary->image, &binary->sites, &binary->planner);
     if (error)
         outbox_note(controller, "not counted: %s", error->message);
@@ -99,6 +102,7 @@ void binary_free(struct binary *binary)
 {
     planner_free(binary->planner);
     VEC_FREE(&binary->sites);
+    bitset_free(&binary->chosen);
     image_cleanup(&binary->image);
     cleanup_close(&binary->fd);
     free(binary);

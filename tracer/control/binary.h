@@ -6,7 +6,8 @@
 /* The binary behind a mapping, or NULL if it is not an ELF file that we can read. */
 struct binary *binary_for(struct controller *controller, pid_t tid, const struct mapping *mapping);
 /* Finds its sites, if that has not been done. This is the slow part, and needs no stopped target. */
-bool binary_analyse(struct controller *controller, struct binary *binary, uint64_t bias);
+bool binary_analyse(struct controller *controller, pid_t tid, const struct mappings *mappings,
+                    struct binary *binary, uint64_t bias);
 /* Tells the front process that it is counted from now on, and which of its functions are not. */
 void binary_announce(struct controller *controller, struct binary *binary, pid_t pid);
 void binary_free(struct binary *binary);

@@ -5,6 +5,7 @@
 #include "tracer/control/attach.h"
 #include "tracer/control/binary.h"
 #include "tracer/control/budget.h"
+#include "tracer/control/choosing.h"
 #include "tracer/control/dispatch.h"
 #include "tracer/control/family.h"
 #include "tracer/control/glimpse.h"
@@ -158,6 +159,7 @@ static struct error *start_attached(struct controller *controller, pid_t pid)
 {
     if (controller->options->counting != COUNTING_NONE)
         modules_prepare(controller, proc_live_thread(pid));
+    TRY(choosing_check(controller));
     struct thread *first = NULL;
     TRY(attach_and_park(controller, pid, &first));
     outbox_signal(controller, MESSAGE_PARKED);
@@ -200,6 +202,7 @@ static void controller_free(struct controller *controller)
 {
     while (controller->threads.count)
         family_remove(map_next(&controller->threads, NULL)->value.pointer);
+    choosing_free(controller);
     VEC_EACH (binary, &controller->binaries)
         binary_free(*binary);
     VEC_FREE(&controller->binaries);
@@ -227,6 +230,7 @@ void controller_run(const struct controller_options *options, int socket)
         outbox_text(&controller, MESSAGE_FAILED, error->message);
     else
         run(&controller, signals);
+    choosing_report(&controller);
     outbox_signal(&controller, MESSAGE_CLOSED);
     leave_all(&controller);
     tick(&controller);

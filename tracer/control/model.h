@@ -20,6 +20,7 @@ struct binary {
     int fd;
     struct image *image; /* NULL: not something that we can read */
     bool announced;
+    struct bitset chosen; /* the entries that a --where condition has picked */
     site_vec sites;
     struct planner *planner;
 };
@@ -178,6 +179,7 @@ struct controller {
     struct map threads; /* by tid */
     VEC(struct space *) spaces;
     VEC(struct binary *) binaries;
+    struct choosing *choosing; /* or NULL */
     VEC(struct foundling) foundlings;
     pid_vec held;     /* threads that wait for another to be let go */
     struct map notes; /* hashes of those already sent */

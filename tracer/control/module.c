@@ -2,6 +2,7 @@
 
 #include "image/flow.h"
 #include "tracer/control/binary.h"
+#include "tracer/control/choosing.h"
 #include "tracer/control/counters.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
@@ -67,7 +68,7 @@ static bool recognise(struct controller *controller, pid_t tid, const struct map
     module->owner.base = elf_to_run(start, module->bias);
     module->code_end = elf_to_run(end, module->bias);
     return start.value < end.value && end.value - start.value < INT32_MAX && is_loaded(module, mappings) &&
-           binary_analyse(controller, binary, module->bias);
+           binary_analyse(controller, tid, mappings, binary, module->bias);
 }
 
 void modules_prepare(struct controller *controller, pid_t tid)
@@ -137,6 +138,7 @@ void modules_update(struct thread *thread, const struct mappings *mappings, cons
     struct space *space = space_of(thread);
     journal_step(&space->journal);
     drop_unmapped(space, mappings);
+    size_t known = space->modules.count;
     struct module found;
     VEC_EACH (mapping, &mappings->all) {
         size_t next = first_ending_after(space, mapping->start);
@@ -147,6 +149,8 @@ void modules_update(struct thread *thread, const struct mappings *mappings, cons
             add(thread, &found, points);
     }
     journal_step(&space->journal);
+    if (space->modules.count > known)
+        choosing_review(space, thread->tid, mappings);
 }
 
 void modules_clone(struct space *child, const struct space *parent)

@@ -1,6 +1,7 @@
 #include "tracer/control/space.h"
 
 #include "base/clock.h"
+#include "tracer/control/choosing.h"
 #include "tracer/control/counters.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
@@ -83,6 +84,8 @@ void space_confirm_loaded(struct space *space)
     bool confirms = controller->options->confirm_loaded && !modules_may_grow(space);
     if (!confirms && !controller->options->hold_loaded)
         return;
+    if (confirms)
+        choosing_report(controller);
     outbox_signal(controller, confirms ? MESSAGE_LOADED : MESSAGE_LOADING);
     controller->stop_ordered |= !outbox_await_go(controller);
 }

@@ -1,0 +1,159 @@
+/* A binary's functions are chosen once, before any of them runs, because a count must cover every process.
+ * The call graph then holds the libraries that the loader is going to map, too. A later dlopen or exec can
+ * only show that more should have been chosen; those stay NULL, and the user is told. */
+#include "tracer/control/choosing.h"
+
+#include "patcher/chooser.h"
+#include "tracer/control/binary.h"
+#include "tracer/control/outbox.h"
+
+#include <sys/auxv.h>
+
+struct choosing {
+    struct chooser chooser;
+    struct map judged; /* by the hash of a program and a binary */
+    struct error *failure;
+};
+
+static struct study *study_of(struct choosing *choosing, const struct binary *binary)
+{
+    return shelf_add(&choosing->chooser.shelf, binary->fd, binary->image);
+}
+
+static void look_at(struct controller *controller, pid_t tid, const struct mappings *mappings,
+                    const struct binary *wanted)
+{
+    struct choosing *choosing = controller->choosing;
+    AUTO_VEC study_vec loaded = {0};
+    if (chooser_needs_libraries(&choosing->chooser)) {
+        const struct mapping *executable = mappings_find(mappings, RUN_ADDR(proc_auxv(tid, AT_PHDR)));
+        VEC_EACH (mapping, &mappings->all) {
+            bool may_be_module = mapping == executable || (mapping->executable && !mapping->shared);
+            const struct binary *binary =
+                may_be_module && mapping->file.inode ? binary_for(controller, tid, mapping) : NULL;
+            if (binary)
+                VEC_INSERT(&loaded, mapping == executable ? 0 : loaded.count, study_of(choosing, binary));
+        }
+    }
+    VEC_PUSH(&loaded, study_of(choosing, wanted));
+    chooser_look_at(&choosing->chooser, tid, &loaded);
+    AUTO_FREE char *missing = chooser_missing(&choosing->chooser);
+    if (missing)
+        outbox_note(controller, "%s", missing);
+}
+
+/* A launched command that has run none of its own code is ended, as for a pattern that matches nothing. */
+static void report_failure(struct controller *controller)
+{
+    const char *message = controller->choosing->failure->message;
+    if (controller->root) {
+        outbox_text(controller, MESSAGE_UNMATCHED, message);
+        outbox_signal(controller, MESSAGE_LOADED);
+        controller->stop_ordered |= !outbox_await_go(controller);
+    } else if (controller->spaces.count) {
+        outbox_text(controller, MESSAGE_FAILED, message);
+    }
+}
+
+/* False if that has been done for this program. */
+static bool judge(struct controller *controller, struct binary *binary, uint64_t bias)
+{
+    struct choosing *choosing = controller->choosing;
+    const struct program *program = callgraph_program(choosing->chooser.graph);
+    struct study *study = study_of(choosing, binary);
+    uint64_t key = hash_bytes(program_hash(program), &binary->serial, sizeof binary->serial);
+    if (choosing->failure || program_find(program, study) == program->members.count ||
+        map_put(&choosing->judged, key)->number++)
+        return false;
+    if ((choosing->failure = chooser_choose(&choosing->chooser, study, bias, &binary->chosen)))
+        report_failure(controller);
+    return true;
+}
+
+struct selection choosing_for(struct controller *controller, pid_t tid, const struct mappings *mappings,
+                              struct binary *binary, uint64_t bias)
+{
+    const struct selection *selection = controller->options->selection;
+    if (!selection->condition.text)
+        return *selection;
+    if (!controller->choosing) {
+        controller->choosing = NEW(struct choosing);
+        controller->choosing->chooser.selection = selection;
+    }
+    look_at(controller, tid, mappings, binary);
+    judge(controller, binary, bias);
+    return (struct selection){.chosen = &binary->chosen};
+}
+
+static void tell_of_latecomers(struct controller *controller, const struct binary *binary)
+{
+    size_t count = 0;
+    const struct image_function *functions = image_functions(binary->image, &count);
+    for (const struct image_function *function = functions; function != functions + count; function++) {
+        if (!bitset_has(&binary->chosen, function->address.value) || function->why_untouchable)
+            continue;
+        const struct site *site = sites_at(&binary->sites, site_address(binary->image, function));
+        if (site && site->counts)
+            continue;
+        outbox_note(controller,
+                    "--where picks more of %s since another program or library was loaded, too late to count "
+                    "it; to have it counted, add \"or module = '%s'\"",
+                    image_name(binary->image), image_name(binary->image));
+        return;
+    }
+}
+
+void choosing_review(const struct space *space, pid_t tid, const struct mappings *mappings)
+{
+    struct controller *controller = space->controller;
+    if (!controller->choosing || !chooser_needs_libraries(&controller->choosing->chooser))
+        return;
+    look_at(controller, tid, mappings, space->modules.items[0]->binary);
+    VEC_EACH (module, &space->modules)
+        if (judge(controller, (*module)->binary, (*module)->bias))
+            tell_of_latecomers(controller, (*module)->binary);
+}
+
+static bool names_modules(const struct condition *condition)
+{
+    VEC_EACH (question, &condition->questions)
+        if (question->pattern.module)
+            return true;
+    return condition_reads(condition, "module");
+}
+
+struct error *choosing_check(struct controller *controller)
+{
+    const struct choosing *choosing = controller->choosing;
+    if (choosing && choosing->failure)
+        return error_new("%s", choosing->failure->message);
+    /* The module that it means may be loaded later. */
+    if (!choosing || names_modules(&choosing->chooser.selection->condition))
+        return NULL;
+    AUTO_FREE char *line = chooser_nothing_chosen(&choosing->chooser);
+    return line ? error_new("%s", line) : NULL;
+}
+
+void choosing_report(struct controller *controller)
+{
+    const struct choosing *choosing = controller->choosing;
+    if (!choosing || choosing->failure)
+        return;
+    AUTO_FREE char *nothing = chooser_nothing_chosen(&choosing->chooser);
+    AUTO_FREE char *unmatched = chooser_unmatched(&choosing->chooser);
+    if (nothing)
+        outbox_text(controller, MESSAGE_UNMATCHED, nothing);
+    else if (unmatched)
+        outbox_note(controller, "--where: %s", unmatched);
+}
+
+void choosing_free(struct controller *controller)
+{
+    struct choosing *choosing = TAKE(controller->choosing);
+    if (!choosing)
+        return;
+    chooser_free(&choosing->chooser);
+    map_free(&choosing->judged);
+    error_free(choosing->failure);
+    free(choosing);
+}
