@@ -11,7 +11,7 @@ static void resolve_ifuncs(const struct loader *loader, const struct program *pr
     const char *theirs = loader_variable(loader, "GLIBC_TUNABLES"), *ours = getenv("GLIBC_TUNABLES");
     if (strcmp(theirs ? theirs : "", ours ? ours : "") == 0)
         VEC_EACH (member, &program->members)
-            image_resolve_ifuncs(member->study->image);
+            study_resolve_ifuncs(member->study);
 }
 
 void chooser_look_at(struct chooser *chooser, pid_t tid, const study_vec *loaded)
@@ -23,11 +23,16 @@ void chooser_look_at(struct chooser *chooser, pid_t tid, const study_vec *loaded
     else
         VEC_EACH (study, loaded)
             VEC_PUSH(&program.members, (struct member){.study = *study});
+    resolve_ifuncs(&loader, &program);
+    chooser_take(chooser, program);
+}
+
+void chooser_take(struct chooser *chooser, struct program program)
+{
     if (chooser->graph && program_hash(callgraph_program(chooser->graph)) == program_hash(&program)) {
         program_free(&program);
         return;
     }
-    resolve_ifuncs(&loader, &program);
     callgraph_close(chooser->graph);
     chooser->graph = callgraph_open(program);
     const struct condition *condition = &chooser->selection->condition;

@@ -17,6 +17,8 @@ bool chooser_needs_libraries(const struct chooser *chooser);
 /* `loaded` are from the chooser's shelf, the executable first. Libraries are looked for as process `tid`
  * would. Unless they are needed, one module is enough. */
 void chooser_look_at(struct chooser *chooser, pid_t tid, const study_vec *loaded);
+/* The same for a program that is linked already, which it takes over. */
+void chooser_take(struct chooser *chooser, struct program program);
 /* For a module of that program: adds to `chosen` the entries of the functions that the whole selection picks.
  * Those that are there already are not looked at. An empty set may be all zeroes. */
 struct error *chooser_choose(struct chooser *chooser, struct study *study, uint64_t bias,

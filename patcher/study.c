@@ -82,6 +82,13 @@ void shelf_free(struct shelf *shelf)
     VEC_FREE(&shelf->studies);
 }
 
+void study_resolve_ifuncs(struct study *study)
+{
+    if (!study->has_ifuncs)
+        image_resolve_ifuncs(study->image);
+    study->has_ifuncs = true;
+}
+
 const struct dynamic *study_dynamic(struct study *study)
 {
     if (!study->has_dynamic)

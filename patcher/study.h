@@ -17,7 +17,7 @@ struct study {
 
     /* The rest is private. */
     struct stat status;
-    bool owns_image, has_dynamic, has_scopes;
+    bool owns_image, has_ifuncs, has_dynamic, has_scopes;
     struct dynamic dynamic;
     struct scopes scopes;
     struct block_reader *block_reader;
@@ -41,6 +41,7 @@ struct study *shelf_add(struct shelf *shelf, int fd, struct image *image);
 struct study *shelf_open(struct shelf *shelf, int fd, const char *root);
 void shelf_free(struct shelf *shelf);
 
+void study_resolve_ifuncs(struct study *study);
 const struct dynamic *study_dynamic(struct study *study);
 const struct measures *study_measures(struct study *study, const struct image_function *function);
 bool study_site_is_in_loop(struct study *study, const struct image_function *function, elf_addr site);

@@ -4,6 +4,8 @@
 
 /* An interpreter has as many edges as the square of its opcodes, and a corrupt file any number. */
 #define MAX_JUMPS 1000000
+#define PREFIX_LOCK 0xf0
+#define OP_POP 0x58
 
 struct jump {
     uint64_t from, to;
@@ -28,8 +30,10 @@ struct block_reader *block_reader_open(struct image *image, struct transfers *tr
 
 void block_reader_close(struct block_reader *reader)
 {
-    if (reader)
-        map_free(&reader->returning);
+    if (!reader)
+        return;
+    map_free(&reader->returning);
+    bitset_free(&reader->used);
     free(reader);
 }
 
@@ -76,22 +80,30 @@ static void list_code(struct builder *builder)
 static void add_jump(struct builder *builder, uint64_t from, uint64_t to)
 {
     struct listed *target = listing_at(&builder->listing, to);
-    if (!target || builder->jumps.count == MAX_JUMPS) {
-        builder->blocks.is_doubtful = true;
+    builder->blocks.is_doubtful |= !target || builder->jumps.count == MAX_JUMPS;
+    /* glibc jumps over a lock prefix while there is only one thread. */
+    target = target ? target : listing_at(&builder->listing, to - 1);
+    if (!target || (target->at != to && *target->code != PREFIX_LOCK) || builder->jumps.count == MAX_JUMPS)
         return;
-    }
     target->begins_block = true;
-    VEC_PUSH(&builder->jumps, (struct jump){from, to});
+    VEC_PUSH(&builder->jumps, (struct jump){from, target->at});
+}
+
+static bool is_tail_call(const struct builder *builder, const struct listed *jump)
+{
+    bool follows_pop =
+        jump > builder->listing.items && (jump[-1].code[jump[-1].shape.opcode_at] & ~7) == OP_POP;
+    return jump->shape.rip_disp_at || follows_pop;
 }
 
 static void follow_indirect(struct builder *builder, const struct listed *jump)
 {
     AUTO_VEC target_vec targets = {0};
     if (builder->jumps.count < MAX_JUMPS)
-        switch_targets(builder->reader->image, &builder->listing, jump, &targets);
+        switch_targets(builder->reader, &builder->listing, jump, &targets);
     VEC_EACH (target, &targets)
         add_jump(builder, jump->at, *target);
-    target_vec *others = jump->shape.rip_disp_at ? &builder->exits : &builder->blind;
+    target_vec *others = is_tail_call(builder, jump) ? &builder->exits : &builder->blind;
     if (!targets.count)
         VEC_PUSH(others, jump->at);
 }
@@ -135,7 +147,9 @@ static void find_beginnings(struct builder *builder, target_vec *unreached)
         if (!is_run_into && !listed->begins_block) {
             if (x86_is_fill(listed->code, &listed->shape))
                 continue;
-            VEC_PUSH(unreached, listed->at);
+            /* A compiler puts a trap or a jump after a call that it does not know to be the last. */
+            if (!previous || !x86_is_call(&previous->shape) || !listed->stops)
+                VEC_PUSH(unreached, listed->at);
         }
         listed->begins_block |= !is_run_into || previous->ends_block;
         builder->listing.items[kept++] = *listed;

@@ -2,6 +2,7 @@
  * them to know. */
 #pragma once
 
+#include "base/bitset.h"
 #include "image/blocks.h"
 #include "image/x86_64/code.h"
 
@@ -9,6 +10,7 @@ struct block_reader {
     struct image *image;
     struct transfers *transfers;
     struct map returning; /* by a function's entry: whether it may return */
+    struct bitset used;   /* the addresses that code refers to, from when a table has no other end */
 };
 
 struct listed {
@@ -41,7 +43,7 @@ static inline struct listed *listing_at(const listed_vec *listing, uint64_t addr
 }
 
 /* switches.c: adds the entries of the table that an indirect jump goes through, if it is seen to have one. */
-void switch_targets(struct image *image, const listed_vec *listing, const struct listed *jump,
+void switch_targets(struct block_reader *reader, const listed_vec *listing, const struct listed *jump,
                     target_vec *targets);
 
 /* returning.c: false only if the call or tail jump is known never to come back. */

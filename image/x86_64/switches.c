@@ -7,6 +7,7 @@
 #define LOOK_BACK 12        /* instructions from the jump to its bounds check */
 #define LOOK_FOR_BASE 20000 /* and to the table's address, which may be kept in a register throughout */
 #define MAX_ENTRIES 65536
+#define MAX_IMPOSSIBLE 16 /* at the start of a table */
 
 struct jump_table {
     uint64_t address;
@@ -31,7 +32,7 @@ static uint64_t entry_of(struct image *image, struct jump_table table, uint64_t 
     return table.address + (uint64_t)(int64_t)(int32_t)cursor_u32(&bytes);
 }
 
-/* An array of functions may hold this one, too. A case that cannot happen may point just past the code. */
+/* An array of functions may hold this one, too. */
 static bool is_case(struct image *image, const listed_vec *listing, struct jump_table table, uint64_t target)
 {
     const struct image_function *function = image_function_at(image, ELF_ADDR(target));
@@ -39,16 +40,20 @@ static bool is_case(struct image *image, const listed_vec *listing, struct jump_
            (table.has_offsets || !function || function->address.value != target);
 }
 
-static bool is_past_code(const listed_vec *listing, uint64_t target)
+/* A case that cannot happen has no code: it points just past a part, or at whatever follows an empty one. */
+static bool is_impossible_case(const struct image *image, uint64_t target)
 {
-    size_t next = VEC_PARTITION_POINT(listing, listed, listed->at < target);
-    return next && listed_end(&listing->items[next - 1]) == target && !listing_at(listing, target);
+    const struct part *previous = part_at(image, target - 1);
+    return part_starting_at(image, target) || (previous && previous->span.end == target);
 }
 
 static bool is_table(struct image *image, const listed_vec *listing, struct jump_table table)
 {
-    uint64_t first = entry_of(image, table, 0);
-    return is_case(image, listing, table, first) || (table.has_offsets && is_past_code(listing, first));
+    uint64_t index = 0;
+    while (index < MAX_IMPOSSIBLE && !is_case(image, listing, table, entry_of(image, table, index)) &&
+           is_impossible_case(image, entry_of(image, table, index)))
+        index++;
+    return is_case(image, listing, table, entry_of(image, table, index));
 }
 
 /* The nearest `lea` into one of the registers, going backwards and then round from the end. */
@@ -121,35 +126,50 @@ static uint64_t find_bound(const listed_vec *listing, const struct listed *jump)
     return 0;
 }
 
-/* Without a check, a table ends at the latest where the function's next one begins. */
-static uint64_t room_of(const listed_vec *listing, struct jump_table table)
+static void note_tables(const struct image *image, struct span span, struct bitset *tables)
 {
-    uint64_t width = table.has_offsets ? sizeof(int32_t) : sizeof(uint64_t), room = MAX_ENTRIES * width;
-    VEC_EACH (listed, listing) {
-        uint64_t other = listed->shape.rip_disp_at && opcode_of(listed) == X86_LEA
-                             ? listed_target(listed)
-                             : x86_indexed_table(listed->code, &listed->shape);
-        if (other > table.address && other - table.address < room)
-            room = other - table.address;
-    }
-    return room / width;
+    const uint8_t *code = image_code(image, span);
+    struct x86_shape shape;
+    for (uint64_t at = span.start; code && at < span.end && x86_measure(code, span.end - at, &shape);
+         at += shape.length, code += shape.length)
+        bitset_add(tables,
+                   shape.rip_disp_at ? x86_target(code, &shape, at) : x86_indexed_table(code, &shape));
 }
 
-void switch_targets(struct image *image, const listed_vec *listing, const struct listed *jump,
+/* Without a check, a table ends at the latest at the next address that any code uses. */
+static uint64_t room_of(struct block_reader *reader, struct jump_table table)
+{
+    const struct image *image = reader->image;
+    if (!reader->used.words) {
+        uint64_t start = image->binary.loads.items[0].p_vaddr;
+        uint64_t size = segment_span(&image->binary.loads.items[image->binary.loads.count - 1]).end - start;
+        reader->used = bitset_new(start, start + (size < INT32_MAX ? size : INT32_MAX));
+        VEC_EACH (part, &image->parts)
+            if (part->function != NO_INDEX)
+                note_tables(image, part->span, &reader->used);
+    }
+    uint64_t width = table.has_offsets ? sizeof(int32_t) : sizeof(uint64_t);
+    return (bitset_next(&reader->used, table.address + 1, table.address + MAX_ENTRIES * width) -
+            table.address) /
+           width;
+}
+
+void switch_targets(struct block_reader *reader, const listed_vec *listing, const struct listed *jump,
                     target_vec *targets)
 {
+    struct image *image = reader->image;
     struct jump_table table =
         jump->shape.rip_disp_at ? (struct jump_table){0} : find_table(image, listing, jump);
     if (!table.address)
         return;
     uint64_t bound = find_bound(listing, jump);
     if (!bound || bound > MAX_ENTRIES)
-        bound = room_of(listing, table);
+        bound = room_of(reader, table);
     for (uint64_t i = 0; i < bound; i++) {
         uint64_t target = entry_of(image, table, i);
         if (is_case(image, listing, table, target))
             VEC_PUSH(targets, target);
-        else if (!is_past_code(listing, target))
+        else if (!is_impossible_case(image, target))
             return;
     }
 }

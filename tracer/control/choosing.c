@@ -9,9 +9,22 @@
 
 #include <sys/auxv.h>
 
+/* Everything that one executable has been seen with. */
+struct history {
+    study_vec loaded;
+    struct program program;
+};
+
+struct judgement {
+    struct binary *binary;
+    uint64_t bias;
+    uint64_t program; /* the hash of the one in which its functions were chosen */
+};
+
 struct choosing {
     struct chooser chooser;
-    struct map judged; /* by the hash of a program and a binary */
+    VEC(struct history) histories;
+    VEC(struct judgement) judgements;
     struct error *failure;
 };
 
@@ -20,21 +33,28 @@ static struct study *study_of(struct choosing *choosing, const struct binary *bi
     return shelf_add(&choosing->chooser.shelf, binary->fd, binary->image);
 }
 
+/* The executable comes first. */
+static void list_loaded(struct controller *controller, pid_t tid, const struct mappings *mappings,
+                        study_vec *loaded)
+{
+    const struct mapping *executable = mappings_find(mappings, RUN_ADDR(proc_auxv(tid, AT_PHDR)));
+    VEC_EACH (mapping, &mappings->all) {
+        bool may_be_module = mapping == executable || (mapping->executable && !mapping->shared);
+        const struct binary *binary =
+            may_be_module && mapping->file.inode ? binary_for(controller, tid, mapping) : NULL;
+        if (binary)
+            VEC_INSERT(loaded, mapping == executable ? 0 : loaded->count,
+                       study_of(controller->choosing, binary));
+    }
+}
+
 static void look_at(struct controller *controller, pid_t tid, const struct mappings *mappings,
                     const struct binary *wanted)
 {
     struct choosing *choosing = controller->choosing;
     AUTO_VEC study_vec loaded = {0};
-    if (chooser_needs_libraries(&choosing->chooser)) {
-        const struct mapping *executable = mappings_find(mappings, RUN_ADDR(proc_auxv(tid, AT_PHDR)));
-        VEC_EACH (mapping, &mappings->all) {
-            bool may_be_module = mapping == executable || (mapping->executable && !mapping->shared);
-            const struct binary *binary =
-                may_be_module && mapping->file.inode ? binary_for(controller, tid, mapping) : NULL;
-            if (binary)
-                VEC_INSERT(&loaded, mapping == executable ? 0 : loaded.count, study_of(choosing, binary));
-        }
-    }
+    if (chooser_needs_libraries(&choosing->chooser))
+        list_loaded(controller, tid, mappings, &loaded);
     VEC_PUSH(&loaded, study_of(choosing, wanted));
     chooser_look_at(&choosing->chooser, tid, &loaded);
     AUTO_FREE char *missing = chooser_missing(&choosing->chooser);
@@ -55,21 +75,6 @@ static void report_failure(struct controller *controller)
     }
 }
 
-/* False if that has been done for this program. */
-static bool judge(struct controller *controller, struct binary *binary, uint64_t bias)
-{
-    struct choosing *choosing = controller->choosing;
-    const struct program *program = callgraph_program(choosing->chooser.graph);
-    struct study *study = study_of(choosing, binary);
-    uint64_t key = hash_bytes(program_hash(program), &binary->serial, sizeof binary->serial);
-    if (choosing->failure || program_find(program, study) == program->members.count ||
-        map_put(&choosing->judged, key)->number++)
-        return false;
-    if ((choosing->failure = chooser_choose(&choosing->chooser, study, bias, &binary->chosen)))
-        report_failure(controller);
-    return true;
-}
-
 struct selection choosing_for(struct controller *controller, pid_t tid, const struct mappings *mappings,
                               struct binary *binary, uint64_t bias)
 {
@@ -80,8 +85,16 @@ struct selection choosing_for(struct controller *controller, pid_t tid, const st
         controller->choosing = NEW(struct choosing);
         controller->choosing->chooser.selection = selection;
     }
-    look_at(controller, tid, mappings, binary);
-    judge(controller, binary, bias);
+    struct choosing *choosing = controller->choosing;
+    if (!choosing->failure) {
+        look_at(controller, tid, mappings, binary);
+        uint64_t program = program_hash(callgraph_program(choosing->chooser.graph));
+        VEC_PUSH(&choosing->judgements, (struct judgement){binary, bias, program});
+        choosing->failure =
+            chooser_choose(&choosing->chooser, study_of(choosing, binary), bias, &binary->chosen);
+        if (choosing->failure)
+            report_failure(controller);
+    }
     return (struct selection){.chosen = &binary->chosen};
 }
 
@@ -103,15 +116,59 @@ static void tell_of_latecomers(struct controller *controller, const struct binar
     }
 }
 
-void choosing_review(const struct space *space, pid_t tid, const struct mappings *mappings)
+static struct history *history_of(struct choosing *choosing, const struct study *executable)
 {
-    struct controller *controller = space->controller;
-    if (!controller->choosing || !chooser_needs_libraries(&controller->choosing->chooser))
+    VEC_EACH (history, &choosing->histories)
+        if (history->loaded.items[0] == executable)
+            return history;
+    VEC_PUSH(&choosing->histories, (struct history){0});
+    return &choosing->histories.items[choosing->histories.count - 1];
+}
+
+void choosing_note_growth(struct controller *controller, pid_t tid, const struct mappings *mappings)
+{
+    struct choosing *choosing = controller->choosing;
+    AUTO_VEC study_vec loaded = {0};
+    if (choosing && !choosing->failure && chooser_needs_libraries(&choosing->chooser))
+        list_loaded(controller, tid, mappings, &loaded);
+    if (!loaded.count)
         return;
-    look_at(controller, tid, mappings, space->modules.items[0]->binary);
-    VEC_EACH (module, &space->modules)
-        if (judge(controller, (*module)->binary, (*module)->bias))
-            tell_of_latecomers(controller, (*module)->binary);
+    struct history *history = history_of(choosing, loaded.items[0]);
+    size_t known = history->loaded.count;
+    VEC_EACH (study, &loaded)
+        if (program_find(&history->program, *study) == history->program.members.count)
+            VEC_PUSH(&history->loaded, *study);
+    if (history->loaded.count == known)
+        return;
+    AUTO_LOADER struct loader loader = loader_open(tid);
+    program_free(&history->program);
+    history->program = program_link(&choosing->chooser.shelf, &loader, &history->loaded);
+}
+
+static void review_program(struct controller *controller, struct program program)
+{
+    struct choosing *choosing = controller->choosing;
+    uint64_t hash = program_hash(&program);
+    chooser_take(&choosing->chooser, program);
+    const struct program *taken = callgraph_program(choosing->chooser.graph);
+    VEC_EACH (judgement, &choosing->judgements) {
+        struct study *study = study_of(choosing, judgement->binary);
+        if (judgement->program == hash || program_find(taken, study) == taken->members.count)
+            continue;
+        error_free(chooser_choose(&choosing->chooser, study, judgement->bias, &judgement->binary->chosen));
+        tell_of_latecomers(controller, judgement->binary);
+    }
+}
+
+void choosing_review(struct controller *controller)
+{
+    struct choosing *choosing = controller->choosing;
+    if (!choosing || choosing->failure)
+        return;
+    VEC_EACH (history, &choosing->histories) {
+        review_program(controller, history->program);
+        history->program = (struct program){0};
+    }
 }
 
 static bool names_modules(const struct condition *condition)
@@ -153,7 +210,12 @@ void choosing_free(struct controller *controller)
     if (!choosing)
         return;
     chooser_free(&choosing->chooser);
-    map_free(&choosing->judged);
+    VEC_EACH (history, &choosing->histories) {
+        VEC_FREE(&history->loaded);
+        program_free(&history->program);
+    }
+    VEC_FREE(&choosing->histories);
+    VEC_FREE(&choosing->judgements);
     error_free(choosing->failure);
     free(choosing);
 }

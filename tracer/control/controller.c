@@ -230,10 +230,12 @@ void controller_run(const struct controller_options *options, int socket)
         outbox_text(&controller, MESSAGE_FAILED, error->message);
     else
         run(&controller, signals);
-    choosing_report(&controller);
     outbox_signal(&controller, MESSAGE_CLOSED);
     leave_all(&controller);
     tick(&controller);
+    choosing_review(&controller);
+    if (!error)
+        choosing_report(&controller);
     outbox_signal(&controller, MESSAGE_DONE);
     /* The front process reads the binaries through our descriptors, until it closes the socket. */
     outbox_await_close(&controller);

@@ -150,7 +150,7 @@ void modules_update(struct thread *thread, const struct mappings *mappings, cons
     }
     journal_step(&space->journal);
     if (space->modules.count > known)
-        choosing_review(space, thread->tid, mappings);
+        choosing_note_growth(space->controller, thread->tid, mappings);
 }
 
 void modules_clone(struct space *child, const struct space *parent)
