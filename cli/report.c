@@ -11,6 +11,8 @@ enum {
     OPTION_INVERTED,
     OPTION_CALLERS,
     OPTION_CALLEES,
+    OPTION_GRAPH,
+    OPTION_COVERAGE,
     OPTION_OFF_CPU,
     OPTION_NO_INLINE,
     OPTION_PERCENT_LIMIT,
@@ -44,6 +46,8 @@ static bool take_plain_option(int option, struct view_options *view)
     } plain[] = {
         {OPTION_TREE, &view->tree, NULL},
         {OPTION_INVERTED, &view->inverted, NULL},
+        {OPTION_GRAPH, &view->graph, NULL},
+        {OPTION_COVERAGE, &view->coverage, NULL},
         {OPTION_OFF_CPU, &view->off_cpu, NULL},
         {OPTION_NO_INLINE, &view->without_inlined, NULL},
         {OPTION_SORT, NULL, &view->sort},
@@ -125,6 +129,8 @@ static int run(int argc, char **argv)
         {"inverted", no_argument, NULL, OPTION_INVERTED},
         {"callers", required_argument, NULL, OPTION_CALLERS},
         {"callees", required_argument, NULL, OPTION_CALLEES},
+        {"graph", no_argument, NULL, OPTION_GRAPH},
+        {"coverage", no_argument, NULL, OPTION_COVERAGE},
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
         {"percent-limit", required_argument, NULL, OPTION_PERCENT_LIMIT},
@@ -138,7 +144,9 @@ static int run(int argc, char **argv)
         if (status != STATUS_UNDECIDED)
             return status;
     }
-    if (optind < argc)
+    options.view.patterns = argv + optind;
+    options.view.pattern_count = (size_t)(argc - optind);
+    if (optind < argc && !options.view.graph && !options.view.coverage)
         return cli_usage("report", "unexpected '%s': a file goes after -i, and a session after -s",
                          argv[optind]);
     options.view.format = options.reading.format;
@@ -160,13 +168,15 @@ COMMAND(report_command) = {
             "  --callees FUNC     what it calls; with --tree, what those call too\n"
             "  --by KEY[,KEY]     function, module, line or instruction; thread or process\n"
             "  --off-cpu          blocked time; goes with any of the above, or --by reason\n"
+            "  --graph [FUNC]     callers and callees with exact counts; needs record -g\n"
+            "  --coverage [PAT…]  what never ran; PAT is a FUNC, @MODULE or a source file\n"
             "\n"
             "options:\n"
             "  -i FILE            the file to read (default: " DEFAULT_DATABASE ")\n"
             "  -s SESSION         an id, a label or 'latest' (the default)\n"
             "  -e EVENT           weigh by this sampled event instead of time\n"
             "  --per FUNC         divide the figures by the calls of this function\n"
-            "  --sort COLUMN      such as self, total, calls, self/call, function or EVENT\n"
+            "  --sort COLUMN      such as self, total, calls, self/call, first_hit or EVENT\n"
             "  -n ROWS            0 for all (default: 30 in a table, all in CSV and JSON)\n"
             "  --percent-limit P  fold a tree's branches below this share (default: 1)\n"
             "  --no-inline        leave inlined frames out of stacks\n"

@@ -232,6 +232,14 @@ struct error *focus_find(struct store *store, const struct paths *paths, const c
     return NULL;
 }
 
+struct error *focus_explain_absence(struct store *store, const struct paths *paths, const char *option,
+                                    const char *pattern)
+{
+    CLEANUP(search_free) struct search search = {.paths = paths, .option = option};
+    TRY(error_wrap(pattern_parse(pattern, &search.pattern), "%s", option));
+    return not_found(&search, store, NULL);
+}
+
 void focus_free(struct focus *focus)
 {
     free(focus->includes);

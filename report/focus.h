@@ -12,6 +12,9 @@ struct focus {
 /* Finds the one function on the paths that the pattern means. `option` is for messages. */
 struct error *focus_find(struct store *store, const struct paths *paths, const char *option,
                          const char *pattern, struct focus *focus) MUST_CHECK;
+/* The error for a pattern that matches none of the paths' functions that ran. */
+struct error *focus_explain_absence(struct store *store, const struct paths *paths, const char *option,
+                                    const char *pattern) MUST_CHECK;
 void focus_free(struct focus *focus);
 
 /* Of the steps at which the path has the function, the innermost or the outermost. False if there is none. */

@@ -9,13 +9,13 @@
 
 /* The marks that the rows used, and that the key therefore explains. */
 struct marks {
-    bool error, below, at_least, unknown, inlined, ratio;
+    bool error, below, at_least, unknown, inlined, ratio, uncalled;
 };
 
 struct printer {
     const struct joint *joint;
     struct table *table;
-    bool counted, sampled, has_totals;
+    bool counted, sampled, has_totals, has_first_hits;
     double per; /* what --per divides by, or 1 */
     struct marks marks;
 };
@@ -24,6 +24,8 @@ static void add_columns(struct printer *printer)
 {
     struct table *table = printer->table;
     bool per = printer->joint->per->name;
+    if (printer->has_first_hits)
+        table_add_column(table, "first hit", COLUMN_FIGURE);
     if (printer->sampled) {
         table_add_spare_column(table, "share", COLUMN_FIGURE);
         table_add_column(table, per ? "self per" : "self", COLUMN_FIGURE);
@@ -98,6 +100,7 @@ static void add_calls(struct printer *printer, const struct profile_function *fu
         return;
     }
     printer->marks.at_least |= function->why_uncounted != NULL;
+    printer->marks.uncalled |= function->calls == 0;
     struct figure calls = printer->joint->per->name ? units_amount((double)function->calls / printer->per)
                                                     : units_count(function->calls);
     add_marked(printer, function->why_uncounted ? "≥" : "", calls, after);
@@ -127,6 +130,10 @@ static void add_row(struct printer *printer, const struct profile_function *func
     struct scale time = {printer->per, profile_ns_per_sample(profile), units_duration};
     struct scale time_per_call = {calls, time.per_sample, units_duration};
     bool total_is_partial = printer->has_totals && profile_event_is_filtered(profile, profile->time_event);
+    if (printer->has_first_hits && isnan(function->first_hit_ns))
+        add_unknown(printer, "");
+    else if (printer->has_first_hits)
+        table_add_text(printer->table, units_duration(function->first_hit_ns).text);
     if (printer->sampled) {
         bool has_share = function->time.samples > 0 && profile->self_ns > 0;
         table_add_text(printer->table,
@@ -170,6 +177,11 @@ static void print_key(const struct printer *printer, FILE *out)
         {marks->at_least, "≥ ", "only partly counted or sampled, so at least this"},
         {marks->inlined, "* ", "also inlined: those copies are no calls, and their time is their callers'"},
         {marks->unknown, UNKNOWN " ", "not known"},
+        {marks->uncalled, "0 calls: ", UNCALLED_MEANING},
+        {printer->has_first_hits,
+         "first hit: ", "its first call, from the start of the recording. --coverage lists what never ran"},
+        {printer->joint->hides_libraries, "",
+         "Only first hits outside system libraries are listed; -n 0 shows the rest too."},
         {marks->ratio, "", "A ratio of events is shown where both have enough samples in the function."},
     };
     sheet_print_key(key, COUNT_OF(key), out);
@@ -188,6 +200,7 @@ void joint_print(const struct joint *joint, FILE *out)
         .counted = profile->session.counted,
         .sampled = profile->time_event != NULL,
         .has_totals = profile->time_event && profile->session.stacks,
+        .has_first_hits = profile->session.is_first_hit || profile->is_by_first_hit,
         .per = joint->per->name ? (double)joint->per->calls : 1,
     };
     for (size_t i = 0; printer.counted && i < joint->rows; i++)

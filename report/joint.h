@@ -9,6 +9,7 @@ struct joint {
     const struct profile *profile; /* sorted */
     const struct per_unit *per;
     size_t rows; /* at most the profile's functions */
+    bool hides_libraries;
 };
 
 /* For people: units, marks, and a key to them. */

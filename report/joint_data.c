@@ -76,6 +76,7 @@ static void put_row(struct row row)
     put_measure(row, "total_ns", function->total, has_total, profile_ns_per_sample(profile));
     put_events(row);
     sheet_whole(row.sheet, DATA_FIELD("overhead_ns"), NULL, function->overhead_ns);
+    sheet_whole(row.sheet, DATA_FIELD("first_hit_ns"), NULL, function->first_hit_ns);
     put_int(row, "calls_at_least", true, function->calls);
     put_text(row, "why_uncounted", function->why_uncounted);
     put_int(row, "also_inlined", true, function->also_inlined);

@@ -24,3 +24,17 @@ enum match function_match(const struct pattern *pattern, struct function_names n
                    (names.symbol && pattern_matches_name(pattern, names.symbol));
     return matches ? MATCH_LOOSE : MATCH_NONE;
 }
+
+enum match function_match_at(const struct pattern *pattern, struct function_names names, const char *module,
+                             int64_t address)
+{
+    AUTO_FREE char *place = function_place(module, address);
+    names.place = place;
+    if (pattern->function || !pattern->module)
+        return function_match(pattern, names);
+    bool is_inside =
+        !pattern->is_range || ((uint64_t)address >= pattern->low && (uint64_t)address < pattern->high);
+    return is_inside && pattern_matches_module(pattern, names.module_path ? names.module_path : "")
+               ? MATCH_LOOSE
+               : MATCH_NONE;
+}

@@ -18,3 +18,6 @@ struct function_names {
 /* MODULE+0xADDRESS, which no other function has. */
 char *function_place(const char *module, int64_t address);
 enum match function_match(const struct pattern *pattern, struct function_names names);
+/* The same, given the function's place, so that @MODULE and a range of ELF addresses match too. */
+enum match function_match_at(const struct pattern *pattern, struct function_names names, const char *module,
+                             int64_t address);

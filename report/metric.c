@@ -121,6 +121,7 @@ void metric_put_counts(struct sheet sheet, const struct metric *metric, struct w
 void metric_put_calls(struct sheet sheet, const struct metric *metric, const char *heading, double calls,
                       const char *if_unknown)
 {
-    put_divisible(sheet, metric, FIELD(metric->profile->session.counted ? heading : NULL, "calls"), calls,
+    const char *key = heading && strcmp(heading, "all calls") == 0 ? "all_calls" : "calls";
+    put_divisible(sheet, metric, FIELD(metric->profile->session.counted ? heading : NULL, key), calls,
                   isnan(calls) ? if_unknown : show_count(metric, calls).text);
 }

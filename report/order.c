@@ -10,6 +10,7 @@ struct order {
         BY_CALLS,
         BY_SAMPLES,
         BY_OVERHEAD,
+        BY_FIRST_HIT,
         BY_EVENT,
         BY_RATIO,
         BY_FUNCTION,
@@ -44,6 +45,10 @@ static const struct {
     {"samples", {.key = BY_SAMPLES}},
     {"overhead", {.key = BY_OVERHEAD}},
     {"overhead_ns", {.key = BY_OVERHEAD}},
+    {"first_hit", {.key = BY_FIRST_HIT}},
+    {"first_hit_ns", {.key = BY_FIRST_HIT}},
+    {"first hit", {.key = BY_FIRST_HIT}},
+    {"first-hit", {.key = BY_FIRST_HIT}},
     {"function", {.key = BY_FUNCTION}},
     {"name", {.key = BY_FUNCTION}},
     {"module", {.key = BY_MODULE}},
@@ -89,16 +94,27 @@ static struct error *parse_order(const struct profile *profile, const char *colu
         return NULL;
     return error_coded(EINVAL,
                        "cannot sort by '%s'; use self, total, calls, self/call, total/call, samples, "
-                       "overhead, function, module, or "
+                       "overhead, first_hit, function, module, or "
                        "a sampled event as EVENT or EVENT/call",
                        column);
+}
+
+static bool has_first_hits(const struct profile *profile)
+{
+    VEC_EACH (function, &profile->functions)
+        if (!isnan(function->first_hit_ns))
+            return true;
+    return profile->session.is_first_hit;
 }
 
 static struct error *check_order(const struct profile *profile, const char *column, struct order order)
 {
     if ((order.key == BY_CALLS || order.per_call) && !profile->session.counted)
-        return error_coded(EINVAL, "cannot sort by %s: the session has no counts; record without --no-count",
-                           column);
+        return error_coded(EINVAL, "cannot sort by %s: the session has no counts; record without %s", column,
+                           profile->session.is_first_hit ? "--first-hit" : "--no-count");
+    if (order.key == BY_FIRST_HIT && !has_first_hits(profile))
+        return error_coded(
+            EINVAL, "cannot sort by %s: the session has no first hits; record with --first-hit", column);
     if ((order.key == BY_TIME || order.key == BY_TOTAL || order.key == BY_SAMPLES ||
          order.key == BY_OVERHEAD) &&
         !profile->time_event)
@@ -117,6 +133,8 @@ static double value_of(const struct profile_function *function, const struct ord
         return (double)function->time.samples;
     if (order->key == BY_OVERHEAD)
         return function->overhead_ns >= 0 ? function->overhead_ns : -1;
+    if (order->key == BY_FIRST_HIT)
+        return isnan(function->first_hit_ns) ? -HUGE_VAL : -function->first_hit_ns;
     if (order->key == BY_RATIO)
         return fmax(profile_ratio_of(order->profile, &order->profile->ratios.items[order->event], function),
                     -1);
@@ -156,13 +174,29 @@ static int compare_functions(const void *first, const void *second, void *order)
 
 struct error *profile_sort(struct profile *profile, const char *column)
 {
-    struct order order = {.key = BY_TIME};
+    struct order order = {.key = profile->session.is_first_hit ? BY_FIRST_HIT : BY_TIME};
     if (column) {
         TRY(parse_order(profile, column, &order));
         TRY(check_order(profile, column, order));
     }
+    profile->is_by_first_hit = order.key == BY_FIRST_HIT;
     if (profile->functions.count > 1)
         qsort_r(profile->functions.items, profile->functions.count, sizeof *profile->functions.items,
                 compare_functions, &order);
     return NULL;
+}
+
+size_t profile_put_own_hits_first(struct profile *profile)
+{
+    AUTO_VEC VEC(struct profile_function) others = {0};
+    size_t own = 0;
+    VEC_EACH (function, &profile->functions) {
+        if (function->is_in_system_library || isnan(function->first_hit_ns))
+            VEC_PUSH(&others, *function);
+        else
+            profile->functions.items[own++] = *function;
+    }
+    for (size_t i = 0; i < others.count; i++)
+        profile->functions.items[own + i] = others.items[i];
+    return own ? own : profile->functions.count;
 }

@@ -87,6 +87,8 @@ struct error *paths_routine_of(struct paths *paths, struct store *store, int64_t
         added->address = query_int(row, 4);
         added->calls = query_real(row, 5);
         added->module_id = query_int(row, 6);
+        added->calls_at_least = query_int(row, 7);
+        added->also_inlined = query_int(row, 8);
     }
     return query_error(row);
 }

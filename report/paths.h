@@ -26,6 +26,8 @@ struct routine {
     const char *symbol;
     int64_t address;
     double calls; /* or NAN */
+    int64_t calls_at_least;
+    bool also_inlined;
 };
 
 /* A thread or a process. */

@@ -1,5 +1,6 @@
 #include "report/profile.h"
 
+#include "report/origin.h"
 #include "report/queries.h"
 
 #include <math.h>
@@ -35,7 +36,7 @@ static void read_session(void *context, struct query *row)
         .lost_samples = query_int(row, 8),
         .status = text_or(profile, row, 9, ""),
         .attached = query_int(row, 10),
-        .counted = strcmp(counting, "none") != 0,
+        .counted = strcmp(counting, "none") != 0 && !query_int(row, 22),
         .eager = strcmp(counting, "eager") == 0,
         .timer_sampled = strcmp(text_or(profile, row, 12, ""), "timer") == 0,
         .selection = text_or(profile, row, 13, NULL),
@@ -47,6 +48,8 @@ static void read_session(void *context, struct query *row)
         .off_cpu_by_timer = strcmp(off_cpu, "timer") == 0,
         .system_wide = query_int(row, 19),
         .is_stat = query_int(row, 20),
+        .has_edges = query_int(row, 21),
+        .is_first_hit = query_int(row, 22),
     };
 }
 
@@ -99,7 +102,8 @@ static void read_note(void *context, struct query *row)
 static void read_reason(void *context, struct query *row)
 {
     struct profile *profile = context;
-    struct profile_reason reason = {text_or(profile, row, 0, NULL), query_int(row, 1)};
+    struct profile_reason reason = {text_or(profile, row, 0, NULL), query_int(row, 1),
+                                    text_or(profile, row, 3, "?"), query_int(row, 2)};
     if (reason.why)
         VEC_PUSH(&profile->uncounted, reason);
     else
@@ -121,12 +125,14 @@ static void read_function(void *context, struct query *row)
         .filtered = profile->time_event && query_int(row, 9),
         .time = {query_int(row, 8), (double)query_int(row, 10)},
         .overhead_ns = query_real(row, 11),
+        .first_hit_ns = query_real(row, 14),
+        .is_in_system_library = origin_of(query_text(row, 15)) == ORIGIN_SYSTEM_LIBRARY,
         .total = {query_int(row, 12), (double)query_int(row, 13)},
     };
     VEC_PUSH(&profile->functions, function);
     profile->self_ns += function.time.amount;
     profile->overhead_ns += isnan(function.overhead_ns) ? 0 : function.overhead_ns;
-    if (!function.why_uncounted && function.calls > 0) {
+    if ((!function.why_uncounted || profile->session.is_first_hit) && function.calls > 0) {
         profile->functions_called++;
         if (__builtin_add_overflow(profile->calls, function.calls, &profile->calls))
             profile->calls = INT64_MAX;

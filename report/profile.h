@@ -14,7 +14,8 @@ struct profile_session {
     const char *stacks; /* "dwarf" or "fp"; NULL without them */
     double exit_code;
     bool attached, counted, eager, timer_sampled, filtered_in_kernel, system_wide, is_stat;
-    bool has_off_cpu, off_cpu_by_timer;
+    bool has_off_cpu, off_cpu_by_timer, has_edges;
+    bool is_first_hit; /* and so not `counted` */
 };
 
 struct profile_event {
@@ -45,11 +46,11 @@ struct profile_function {
     const char *file;          /* or NULL */
     const char *why_uncounted; /* or NULL; if not, `calls` is a lower bound */
     int64_t calls;
-    bool also_inlined;
+    bool also_inlined, is_in_system_library;
     bool filtered;        /* the measures are lower bounds */
     struct measure time;  /* in ns */
     struct measure total; /* the same, with its callees */
-    double overhead_ns;
+    double overhead_ns, first_hit_ns;
     struct measure *events; /* one for each of the profile's; NULL if it has only a clock */
 };
 
@@ -62,6 +63,8 @@ struct profile_ratio {
 struct profile_reason {
     const char *why;
     int64_t functions;
+    const char *busiest; /* of those, the one with the most calls while it was watched */
+    int64_t busiest_calls;
 };
 
 struct profile {
@@ -75,6 +78,7 @@ struct profile {
     VEC(const char *) notes;
     int64_t functions_watched, functions_called, calls, waits;
     double self_ns, overhead_ns, blocked_ns;
+    bool is_by_first_hit; /* the order of the functions */
     VEC(void *) owned;
 };
 

@@ -3,7 +3,7 @@
 -- name: session
 SELECT id, label, command, pid, host, replace(replace(started_at, 'T', ' '), 'Z', ' UTC'), duration_ns, exit_code,
        lost_samples, status, attached, counting, sampling, selection, sample_filter, data_filter,
-       filtered_in_kernel, stacks, off_cpu, system_wide, is_stat
+       filtered_in_kernel, stacks, off_cpu, system_wide, is_stat, has_edges, is_first_hit
 FROM sessions;
 
 -- name: events
@@ -22,13 +22,16 @@ SELECT total(waits), total(total_ns) FROM off_cpu;
 SELECT note FROM notes ORDER BY note_id;
 
 -- name: reasons
--- Nobody expects the kernel's functions to be counted.
-SELECT why_uncounted, count(*) FROM profile WHERE module IS NOT '[kernel]' GROUP BY 1 ORDER BY 2 DESC, 1;
+-- Nobody expects counts of the kernel, the vdso, generated code or what is no function, nor any from --first-hit.
+SELECT CASE WHEN calls_at_least = 0 OR NOT (SELECT is_first_hit FROM sessions) THEN why_uncounted END, count(*),
+       max(calls_at_least), function
+FROM profile WHERE address IS NOT NULL AND module NOT GLOB '[[]*]' GROUP BY 1 ORDER BY 2 DESC, 1;
 
 -- name: functions
 -- Those that show any sign of having run.
 SELECT function_id, function, module, file, line, calls_at_least, why_uncounted, also_inlined, samples,
-       self_ns IS NULL, self_ns_at_least, overhead_ns, total_samples, total_ns_at_least
+       self_ns IS NULL, self_ns_at_least, overhead_ns, total_samples, total_ns_at_least, first_hit_ns,
+       (SELECT path FROM modules m WHERE m.module_id = profile.module_id)
 FROM profile
 WHERE calls_at_least > 0 OR samples > 0 OR overhead_ns > 0 OR total_samples > 0
    OR (SELECT count(*) FROM events WHERE ns_per_event IS NULL) > 0
@@ -50,7 +53,7 @@ FROM sessions ORDER BY id;
 SELECT * FROM sessions ORDER BY id;
 
 -- name: function
-SELECT p.function, p.symbol, p.module, m.path, p.address, p.calls, p.module_id
+SELECT p.function, p.symbol, p.module, m.path, p.address, p.calls, p.module_id, p.calls_at_least, p.also_inlined
 FROM profile p LEFT JOIN modules m USING (module_id) WHERE p.function_id = ?1;
 
 -- name: threads
@@ -65,3 +68,15 @@ SELECT NULL, function_id, calls FROM profile WHERE calls > 0;
 
 -- name: thread_calls
 SELECT thread_id, function_id, calls FROM thread_calls WHERE calls IS NOT NULL;
+
+-- name: edges
+SELECT caller_id, callee_id, call_site, is_tail, is_from_afar, calls_at_least FROM call_edges;
+
+-- name: coverage
+SELECT p.function_id, p.function, p.symbol, p.module_id, p.module, m.path, p.address, p.file, p.line, p.calls_at_least,
+       p.why_uncounted, p.also_inlined, p.first_hit_ns
+FROM profile p LEFT JOIN modules m USING (module_id) WHERE p.address IS NOT NULL AND p.module NOT GLOB '[[]*]';
+
+-- name: witnesses
+-- Functions that have run, though they may have no call and no frame.
+SELECT caller_id FROM call_edges UNION SELECT function_id FROM off_cpu;

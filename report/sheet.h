@@ -37,8 +37,17 @@ void sheet_whole(struct sheet sheet, struct field field, figure_maker *show, dou
 
 double known_if(bool known, double value);
 
+/* A `most` of 0 is all. */
+static inline size_t rows_shown(size_t count, size_t most)
+{
+    return most && most < count ? most : count;
+}
+
 /* Says how many rows a table left out, if any, and their share, if that is more than 0. */
 void sheet_print_rest(size_t rows, const char *noun, double share, FILE *out);
+
+#define UNCALLED_MEANING \
+    "it ran, but was in progress when the recording began, or was entered only by a jump into its middle"
 
 /* A line of the key under a table. */
 struct key_line {

@@ -91,7 +91,7 @@ char *shorten_name(const char *name, size_t width)
 
 static size_t branches_length(const char *label)
 {
-    static const char *const pieces[] = {"│ ", "├ ", "└ ", "  "};
+    static const char *const pieces[] = {"│ ", "├ ", "└ ", "┌ ", "  "};
     const char *at = label;
     for (size_t i = 0; i < COUNT_OF(pieces);) {
         bool is_there = strncmp(at, pieces[i], strlen(pieces[i])) == 0;

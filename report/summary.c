@@ -77,13 +77,16 @@ static void describe_status(summary *lines, const struct profile_session *sessio
 
 static void describe_calls(summary *lines, const struct profile *profile)
 {
-    if (!profile->session.counted) {
+    if (!profile->session.counted && !profile->session.is_first_hit) {
         say(lines, "Calls", "not counted");
         return;
     }
-    say(lines, "Calls", "%s, counted exactly, to %s of %s watched function%s",
-        units_count(profile->calls).text, units_count(profile->functions_called).text,
-        units_count(profile->functions_watched).text, plural(profile->functions_watched));
+    if (profile->session.is_first_hit)
+        say(lines, "Calls", "only the first of each function (--first-hit)");
+    else
+        say(lines, "Calls", "%s, counted exactly", units_count(profile->calls).text);
+    also(lines, ", to %s of %s watched function%s", units_count(profile->functions_called).text,
+         units_count(profile->functions_watched).text, plural(profile->functions_watched));
     if (profile->session.eager)
         also(lines, " (--eager)");
     if (profile->session.selection)
@@ -218,14 +221,24 @@ static void describe_runs(summary *lines, const struct profile *profile)
         say(lines, "Runs", "%s; the figures are their means", units_count(runs).text);
 }
 
+static void describe_reason(summary *lines, const struct profile_reason *reason)
+{
+    say(lines, "Uncounted", "%s function%s: %s", units_count(reason->functions).text,
+        plural(reason->functions), reason->why);
+    AUTO_FREE char *name = shorten_name(reason->busiest, WIDEST_NAME);
+    if (reason->busiest_calls > 0)
+        also(lines, " (%s%s: at least %s call%s)", reason->functions > 1 ? "the busiest is " : "", name,
+             units_count(reason->busiest_calls).text, plural(reason->busiest_calls));
+}
+
 static void describe_uncounted(summary *lines, const struct profile *profile)
 {
     int64_t others = 0;
-    for (size_t i = 0; profile->session.counted && i < profile->uncounted.count; i++) {
+    bool was_watched = profile->session.counted || profile->session.is_first_hit;
+    for (size_t i = 0; was_watched && i < profile->uncounted.count; i++) {
         const struct profile_reason *reason = &profile->uncounted.items[i];
         if (i < MOST_REASONS)
-            say(lines, "Uncounted", "%s function%s: %s", units_count(reason->functions).text,
-                plural(reason->functions), reason->why);
+            describe_reason(lines, reason);
         else
             others += reason->functions;
     }

@@ -1,6 +1,8 @@
 #include "report/view.h"
 
+#include "report/callgraph.h"
 #include "report/counters.h"
+#include "report/coverage.h"
 #include "report/joint.h"
 #include "report/neighbours.h"
 #include "report/order.h"
@@ -17,9 +19,12 @@ struct view {
         VIEW_COUNTERS,
         VIEW_BREAKDOWN,
         VIEW_TREE,
-        VIEW_NEIGHBOURS
+        VIEW_NEIGHBOURS,
+        VIEW_GRAPH,
+        VIEW_COVERAGE,
     } kind;
     struct profile profile;
+    size_t listed; /* of its functions, those that the joint table may show */
     struct per_unit per;
     struct metric metric;
     struct paths paths;
@@ -27,6 +32,8 @@ struct view {
     struct breakdown breakdown;
     struct tree tree;
     struct neighbours neighbours;
+    struct callgraph graph;
+    struct coverage coverage;
 };
 
 static bool wants_tree(const struct view_options *options)
@@ -45,10 +52,18 @@ static const char *stack_option(const struct view_options *options)
 struct error *view_check_options(const struct view_options *options)
 {
     const struct grouping *by = &options->grouping;
+    bool is_other_view = stack_option(options) || options->has_grouping || options->off_cpu;
     const struct {
         bool is_broken;
         const char *rule;
     } rules[] = {
+        {options->graph && options->coverage, "--graph and --coverage are two views; ask for one"},
+        {options->graph && is_other_view,
+         "--graph is a view of its own; for one function, use --graph FUNCTION"},
+        {options->graph && options->pattern_count > 1,
+         "--graph takes one function or glob; quote a name that has spaces"},
+        {options->coverage && (is_other_view || options->event || options->per || options->sort),
+         "--coverage is a view of its own, and takes only patterns, -n and --format"},
         {options->tree && options->inverted, "--tree and --inverted are two views; ask for one"},
         {options->callers && options->callees, "--callers and --callees are two views; ask for one"},
         {options->callees && options->inverted, "--inverted goes to callers; use --callees with --tree"},
@@ -72,7 +87,7 @@ static struct error *choose_counters(struct view *view)
     const struct view_options *options = &view->options;
     view->kind = VIEW_COUNTERS;
     if (stack_option(options) || options->has_grouping || options->off_cpu || options->event ||
-        options->sort || options->per)
+        options->sort || options->per || options->graph || options->coverage)
         return error_new("session %" PRId64
                          " is from 'tripline stat', and has only totals; use 'tripline record' for this view",
                          view->profile.session.id);
@@ -83,8 +98,9 @@ static struct error *needs_samples(const struct view *view, const char *option)
 {
     if (view->metric.event || view->metric.is_off_cpu)
         return NULL;
-    return error_new("%s needs samples, and session %" PRId64 " has none; record without --no-sample", option,
-                     view->profile.session.id);
+    bool is_list = stack_option(&view->options) && !wants_tree(&view->options);
+    return error_new("%s needs samples, and session %" PRId64 " has none; record without --no-sample%s",
+                     option, view->profile.session.id, is_list ? ", or with -g" : "");
 }
 
 static struct error *load_stack_view(struct view *view, struct store *store)
@@ -132,6 +148,59 @@ static struct error *load_stack_view(struct view *view, struct store *store)
     return NULL;
 }
 
+static struct error *load_graph(struct view *view, struct store *store)
+{
+    const struct view_options *options = &view->options;
+    if (!view->profile.session.has_edges)
+        return error_new("--graph needs call edges, and session %" PRId64
+                         " has none; record with -g, or see the sampled stacks with --tree",
+                         view->profile.session.id);
+    enum ranking ranking = RANK_BY_MAIN;
+    TRY(ranking_parse(options->sort, &view->metric,
+                      RANKINGS(RANK_BY_TOTAL) | RANKINGS(RANK_BY_CALLS) | RANKINGS(RANK_BY_MODULE) |
+                          (options->graph ? RANKINGS(RANK_BY_SELF) : 0),
+                      &ranking));
+    view->kind = VIEW_GRAPH;
+    view->graph.paths = &view->paths;
+    return callgraph_load(store, &view->metric, ranking, &view->graph);
+}
+
+static struct error *load_graph_view(struct view *view, struct store *store)
+{
+    const struct view_options *options = &view->options;
+    TRY(load_graph(view, store));
+    if (options->graph && !options->pattern_count)
+        return NULL;
+    const char *option = options->graph ? "--graph" : stack_option(options);
+    const char *subject = options->graph     ? options->patterns[0]
+                          : options->callers ? options->callers
+                                             : options->callees;
+    TRY(callgraph_pick(&view->graph, option, subject, !options->graph));
+    if (view->graph.entries.count)
+        return NULL;
+    if (options->graph || !view->graph.has_totals)
+        return focus_explain_absence(store, &view->paths, option, subject);
+    /* It may exist only inlined, and then has frames but no edges. */
+    paths_end_reading(&view->paths);
+    paths_free(&view->paths);
+    view->paths = (struct paths){0};
+    return load_stack_view(view, store);
+}
+
+static bool wants_edges(const struct view *view)
+{
+    const struct view_options *options = &view->options;
+    return options->graph || (view->profile.session.has_edges && stack_option(options) &&
+                              !wants_tree(options) && !options->off_cpu);
+}
+
+static struct error *load_coverage(struct view *view, struct store *store)
+{
+    view->kind = VIEW_COVERAGE;
+    view->coverage.profile = &view->profile;
+    return coverage_load(store, view->options.patterns, view->options.pattern_count, &view->coverage);
+}
+
 static struct grouping grouping_of(const struct view *view)
 {
     if (view->options.has_grouping)
@@ -140,6 +209,17 @@ static struct grouping grouping_of(const struct view *view)
     if (view->options.off_cpu)
         return (struct grouping){.owner = owner, .place = PLACE_FUNCTION, .by_reason = true};
     return (struct grouping){.owner = owner, .place = owner ? PLACE_MODULE : PLACE_FUNCTION};
+}
+
+/* In first-call order, the loader and libc's start would fill the screen. */
+static struct error *order_joint(struct view *view)
+{
+    const struct view_options *options = &view->options;
+    TRY(profile_sort(&view->profile, options->sort));
+    bool wants_all = options->format != FORMAT_TABLE || (options->has_rows && !options->rows);
+    view->listed = view->profile.is_by_first_hit && !wants_all ? profile_put_own_hits_first(&view->profile)
+                                                               : view->profile.functions.count;
+    return NULL;
 }
 
 static struct error *load(struct view *view, struct store *store)
@@ -151,13 +231,17 @@ static struct error *load(struct view *view, struct store *store)
     TRY(metric_choose(&view->profile, options->event, options->off_cpu, &view->per, &view->metric));
     if (options->per)
         TRY(per_find(store, options->per, &view->per));
+    if (options->coverage)
+        return load_coverage(view, store);
+    if (wants_edges(view))
+        return load_graph_view(view, store);
     if (stack_option(options))
         return load_stack_view(view, store);
     struct grouping grouping = grouping_of(view);
     bool is_cpu_time =
         view->metric.is_time && !options->off_cpu && view->metric.event == view->profile.time_event;
     if (grouping.place == PLACE_FUNCTION && !grouping.owner && is_cpu_time)
-        return profile_sort(&view->profile, options->sort);
+        return order_joint(view);
     if (grouping.place > PLACE_FUNCTION)
         TRY(needs_samples(view, grouping.place == PLACE_LINE ? "--by line" : "--by instruction"));
     view->kind = VIEW_BREAKDOWN;
@@ -191,8 +275,8 @@ void view_print(const struct view *view, FILE *out)
 {
     enum table_format format = view->options.format;
     size_t rows = view->options.has_rows || format != FORMAT_TABLE ? view->options.rows : DEFAULT_ROWS;
-    size_t functions = view->profile.functions.count;
-    struct joint joint = {&view->profile, &view->per, rows && rows < functions ? rows : functions};
+    struct joint joint = {&view->profile, &view->per, rows_shown(view->listed, rows),
+                          view->listed < view->profile.functions.count};
     if (format == FORMAT_TABLE && is_empty(view))
         text_print_wrapped(out, "",
                            view->options.off_cpu ? "No thread blocked in this session."
@@ -203,6 +287,14 @@ void view_print(const struct view *view, FILE *out)
         breakdown_print(&view->breakdown, rows, format, out);
     else if (view->kind == VIEW_TREE)
         tree_print(&view->tree, format, out);
+    else if (view->kind == VIEW_GRAPH)
+        callgraph_print(&view->graph,
+                        view->options.graph     ? SIDE_BOTH
+                        : view->options.callers ? SIDE_CALLERS
+                                                : SIDE_CALLEES,
+                        rows, format, out);
+    else if (view->kind == VIEW_COVERAGE)
+        coverage_print(&view->coverage, rows, format, out);
     else if (view->kind == VIEW_NEIGHBOURS)
         neighbours_print(&view->neighbours, rows, format, out);
     else if (format == FORMAT_TABLE)
@@ -215,6 +307,8 @@ void view_cleanup(struct view **view)
 {
     if (!*view)
         return;
+    coverage_free(&(*view)->coverage);
+    callgraph_free(&(*view)->graph);
     neighbours_free(&(*view)->neighbours);
     tree_free(&(*view)->tree);
     breakdown_free(&(*view)->breakdown);

@@ -10,7 +10,9 @@
 /* A text that was not given is NULL. */
 struct view_options {
     enum table_format format;
-    bool tree, inverted, off_cpu, without_inlined;
+    bool tree, inverted, off_cpu, without_inlined, graph, coverage;
+    char *const *patterns; /* of those two */
+    size_t pattern_count;
     const char *callers, *callees;
     bool has_grouping;
     struct grouping grouping;

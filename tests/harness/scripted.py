@@ -10,12 +10,14 @@ class Script:
     """Orders for write_session. It starts with one module, two threads and, if it samples, a time event."""
 
     def __init__(self, label=None, command="./app", count=True, sample=True, filter=None, clock=True, stacks=False,
-                 off_cpu=False, data_filter=None, system_wide=False, stat=False):
+                 off_cpu=False, data_filter=None, system_wide=False, stat=False, edges=False, first_hit=False,
+                 attached=False):
         self.lines = []
         self.functions = 0
         self.numbers = {}
         self.frames = {}
-        self.order("begin", label, command, count, sample, None, filter, stacks, off_cpu, data_filter, system_wide, stat)
+        self.order("begin", label, command, count, sample, None, filter, stacks, off_cpu, data_filter, system_wide, stat,
+                   edges, first_hit, attached)
         self.order("module", "/opt/app").order("thread", 11).order("thread", 12)
         if sample:
             self.order("event", "cpu-clock" if clock else "cycles", True, clock, 1000)

@@ -81,6 +81,9 @@ static struct error *begin(struct script *script)
     row.data_filter = text(script);
     row.system_wide = number(script);
     row.is_stat = number(script);
+    row.has_edges = number(script);
+    row.is_first_hit = number(script);
+    row.attached = number(script);
     return writer_begin(script->store, &row, &script->writer);
 }
 
@@ -256,6 +259,18 @@ static void add_calls(struct script *script)
     writer_add_calls(script->writer, thread, function, (int64_t)number(script));
 }
 
+static void add_edge(struct script *script)
+{
+    struct edge_row row = {.caller = {small(script)}};
+    row.site.value = number(script);
+    row.has_site = row.site.value != 0;
+    row.callee.value = small(script);
+    row.kind = small(script);
+    row.is_from_afar = number(script);
+    row.calls = (int64_t)number(script);
+    writer_set_edge(script->writer, &(edge_ref){0}, &row);
+}
+
 static void set_hit(struct script *script)
 {
     function_ref function = {small(script)};
@@ -310,6 +325,7 @@ static struct error *obey(struct script *script, const char *order)
                   {"event", add_event},
                   {"samples", add_samples},
                   {"calls", add_calls},
+                  {"edge", add_edge},
                   {"hit", set_hit},
                   {"uncounted", set_uncounted},
                   {"note", add_note},
