@@ -89,7 +89,8 @@ soak: test-programs
 	@$(PYTEST) -v -m soak $(TESTS)
 
 bench: test-programs
-	BUILD=$(BUILD) $(PYTHON) tests/bench/run.py
+	@$(PACKAGES) install bench
+	@BUILD=$(BUILD) $(PYTHON) tests/bench/run.py $(BENCH)
 
 # Checking. A file that passed is checked again only when it or one of its headers changes.
 
