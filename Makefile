@@ -13,10 +13,12 @@ ROOMS := tracer report patcher pmu store image base
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 # Where .ci/packages puts libunwind-dev when it cannot be installed beside libc++-dev.
 UNPACKED := $(wildcard build/libunwind)
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. $(UNPACKED:%=-isystem %/include) $(CPPFLAGS) \
+# Optional. It unpacks debug information three times as fast as zlib.
+DEFLATE := $(shell pkg-config --libs libdeflate 2>/dev/null)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE $(if $(DEFLATE),-DHAVE_LIBDEFLATE) -I. $(UNPACKED:%=-isystem %/include) $(CPPFLAGS) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags capstone 2>/dev/null))
 LDLIBS := $(UNPACKED:%=-L%/usr/lib/x86_64-linux-gnu) -Wl,--as-needed -lunwind-ptrace -lunwind-generic \
-	-lpfm -lcapstone -ldw -lelf -lsqlite3 -llzma -lz -lstdc++ -lm -pthread
+	-lpfm -lcapstone -ldw -lelf -lsqlite3 -llzma $(DEFLATE) -lz -lstdc++ -lm -pthread
 
 # Use every core, unless there are several goals (make clean all). A -j on the command line wins.
 MAKEFLAGS += --no-print-directory
@@ -70,13 +72,13 @@ clean:
 # Running. Each builds in a second make, which sees what has just been installed.
 
 demo:
-	@$(PACKAGES) install build
+	@$(PACKAGES) install build faster
 	@echo Building tripline and the example.
 	@$(MAKE) -s all $(BUILD)/tests/demo/orders
 	@tests/demo/run $(BUILD)
 
 test-programs:
-	@$(PACKAGES) install build test traced
+	@$(PACKAGES) install build faster test traced
 	@$(MAKE) -s all unit-tests $(BUILD)/tests/demo/orders
 
 PYTEST = BUILD=$(BUILD) $(PYTHON) -m pytest tests \

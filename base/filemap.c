@@ -103,10 +103,17 @@ struct error *filemap_open(int fd, struct filemap *map)
     return NULL;
 }
 
-struct error *filemap_copy(const void *bytes, size_t size, struct filemap *map)
+struct error *filemap_blank(size_t size, struct filemap *map)
 {
     TRY(reserve(size, map));
     map->is_copy = true;
+    madvise(map->bytes, page_floor(size), MADV_HUGEPAGE); /* it is about to be filled */
+    return NULL;
+}
+
+struct error *filemap_copy(const void *bytes, size_t size, struct filemap *map)
+{
+    TRY(filemap_blank(size, map));
     if (size)
         memcpy(map->bytes, bytes, size);
     return NULL;

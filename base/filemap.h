@@ -18,6 +18,8 @@ struct filemap {
 struct error *filemap_open(int fd, struct filemap *map) MUST_CHECK;
 /* The same shape of memory, from a copy of `bytes`. */
 struct error *filemap_copy(const void *bytes, size_t size, struct filemap *map) MUST_CHECK;
+/* The same, all zeroes. */
+struct error *filemap_blank(size_t size, struct filemap *map) MUST_CHECK;
 /* Gives back the memory of bytes that were read and not written. They can still be read again. */
 void filemap_release(const struct filemap *map, const uint8_t *bytes, size_t size);
 void filemap_close(struct filemap *map);

@@ -48,20 +48,6 @@ void cfi_close(struct cfi *cfi)
     free(cfi);
 }
 
-static bool has_debug_frame(Elf *elf)
-{
-    size_t names = 0;
-    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
-        return false;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        const char *name = header ? elf_strptr(elf, names, header->sh_name) : NULL;
-        if (name && (strcmp(name, ".debug_frame") == 0 || strcmp(name, ".zdebug_frame") == 0))
-            return true;
-    }
-    return false;
-}
-
 /* The caller frees it. */
 static Dwarf_Frame *find_frame(struct cfi *cfi, elf_addr address)
 {
@@ -71,7 +57,7 @@ static Dwarf_Frame *find_frame(struct cfi *cfi, elf_addr address)
     cfi->has_tried_eh_frame = true;
     if (cfi->eh_frame && dwarf_cfi_addrframe(cfi->eh_frame, address.value, &frame) == 0)
         return frame;
-    if (!cfi->has_tried_dwarf && has_debug_frame(image_debug_elf(cfi->image)))
+    if (!cfi->has_tried_dwarf && image_has_dwarf(cfi->image, "debug_frame"))
         cfi->dwarf = image_dwarf(cfi->image);
     cfi->has_tried_dwarf = true;
     Dwarf_CFI *debug_frame = cfi->dwarf ? dwarf_getcfi(cfi->dwarf) : NULL;

@@ -1,7 +1,5 @@
 #include "image/scan.h"
 
-#include <elfutils/libdw.h>
-#include <elfutils/version.h>
 #include <errno.h>
 #include <libelf.h>
 
@@ -9,7 +7,6 @@
 #define MAX_CODE_BYTES (UINT64_C(1) << 31)
 /* So little code is scanned in about a millisecond, so it is worth doing just to see what reads it. */
 #define SMALL_CODE_BYTES (UINT64_C(256) << 10)
-#define COMPRESSION_ZSTD 2
 
 static int compare_spans(const void *left, const void *right)
 {
@@ -52,34 +49,6 @@ static struct error *find_code(struct image *image)
     if (image->code.end - image->code.start > MAX_CODE_BYTES)
         return error_coded(ENOEXEC, "its code spans more than 2 GiB, which is more than tripline handles");
     return NULL;
-}
-
-static Elf *open_elf(const struct binary *binary)
-{
-    elf_version(EV_CURRENT);
-    return elf_memory((char *)binary->file.bytes, binary->file.size);
-}
-
-static const Elf64_Shdr *dwarf_of(const struct binary *binary)
-{
-    const Elf64_Shdr *section = binary_section(binary, ".debug_info");
-    return section ? section : binary_section(binary, ".zdebug_info");
-}
-
-static void open_dwarf(struct image *image)
-{
-    image->elf = open_elf(&image->binary);
-    const struct binary *holder = dwarf_of(&image->debug) ? &image->debug : &image->binary;
-    const Elf64_Shdr *section = dwarf_of(holder);
-    if (!section)
-        return;
-    image->debug_elf = holder == &image->binary ? image->elf : open_elf(holder);
-    struct cursor header = binary_section_bytes(holder, section);
-    if ((section->sh_flags & SHF_COMPRESSED) && cursor_u32(&header) == COMPRESSION_ZSTD &&
-        !_ELFUTILS_PREREQ(0, 189))
-        image->caveat =
-            text_copy("its debug sections are compressed with zstd, which this elfutils cannot read, so "
-                      "there are no source lines; use objcopy --decompress-debug-sections");
 }
 
 static bool needs_scan(const struct image *image)
@@ -137,7 +106,9 @@ static struct error *analyse(struct image *image, const char *root)
     }
     list_functions(image);
     ifuncs_find(image);
-    open_dwarf(image);
+    elf_version(EV_CURRENT);
+    image->elf = elf_memory((char *)image->binary.file.bytes, image->binary.file.size);
+    image->caveat = debug_caveat(image);
     return NULL;
 }
 
@@ -167,23 +138,13 @@ struct error *image_open_memory(const void *bytes, size_t size, const char *path
     return open_mapped(file, path, NULL, image);
 }
 
-struct Dwarf *image_dwarf(struct image *image)
-{
-    if (!image->has_tried_dwarf && image->debug_elf)
-        image->dwarf = dwarf_begin_elf(image->debug_elf, DWARF_C_READ, NULL);
-    image->has_tried_dwarf = true;
-    return image->dwarf;
-}
-
 void image_close(struct image *image)
 {
     if (!image)
         return;
-    dwarf_end(image->dwarf);
+    debug_close(image);
     flow_free(image->flow);
     scan_free(image->scan);
-    if (image->debug_elf != image->elf)
-        elf_end(image->debug_elf);
     elf_end(image->elf);
     binary_close(&image->debug);
     binary_close(&image->binary);

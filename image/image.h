@@ -72,9 +72,8 @@ void image_resolve_ifuncs(struct image *image);
 /* Whether the dynamic symbol table leaves `symbol` for another module to define. */
 bool image_imports(const struct image *image, const char *symbol);
 
-/* For the other readers of this room: libelf's handles on the file, and on whichever file has its DWARF
- * (NULL if none does). */
+/* Whether it has DWARF with this section, such as "debug_frame". */
+bool image_has_dwarf(const struct image *image, const char *section);
+/* For the other readers of this room: libelf's handle on the file, and libdw's on its DWARF or NULL. */
 struct Elf *image_elf(const struct image *image);
-struct Elf *image_debug_elf(const struct image *image);
-/* libdw's on the latter, or NULL. There is only one, because opening unpacks the sections in place. */
 struct Dwarf *image_dwarf(struct image *image);

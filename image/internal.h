@@ -101,6 +101,7 @@ struct image {
     struct binary binary;
     struct binary debug; /* the separate debug file, or all zeroes */
     struct Elf *elf, *debug_elf;
+    struct filemap unpacked; /* its DWARF, if that was compressed */
     struct Dwarf *dwarf;
     bool has_tried_dwarf;
 
@@ -129,6 +130,10 @@ const uint8_t *image_code(const struct image *image, struct span span);
 /* debug_file.c: both leave their result empty if there is none. */
 void debug_file_find(struct image *image, const char *root);
 void debug_file_unpack_mini(const struct binary *binary, struct binary *mini);
+
+/* dwarf.c */
+char *debug_caveat(const struct image *image);
+void debug_close(struct image *image);
 
 /* symbols.c */
 #define VERSION_IS_HIDDEN 0x8000

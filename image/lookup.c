@@ -27,11 +27,6 @@ struct Elf *image_elf(const struct image *image)
     return image->elf;
 }
 
-struct Elf *image_debug_elf(const struct image *image)
-{
-    return image->debug_elf;
-}
-
 /* lld lets segments share a page of the file, so only the executable ones are asked. */
 bool image_bias(const struct image *image, run_addr start, file_offset offset, uint64_t *bias)
 {

@@ -99,14 +99,19 @@ static void load_units(struct source *source)
     VEC_SORT(&source->ranges, range_compare);
 }
 
+void source_prepare(struct source *source)
+{
+    if (source->has_index)
+        return;
+    source->has_index = true;
+    load_units(source);
+    VEC_EACH (unit, &source->units)
+        source_index_add_unit(&source->index, &unit->entries);
+}
+
 static Dwarf_Die *find_function(struct source *source, const struct image_function *function)
 {
-    if (!source->has_index) {
-        source->has_index = true;
-        load_units(source);
-        VEC_EACH (unit, &source->units)
-            source_index_add_unit(&source->index, &unit->entries);
-    }
+    source_prepare(source);
     return source_index_function(&source->index, function->address);
 }
 

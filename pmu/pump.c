@@ -1,10 +1,9 @@
 #include "pmu/pump.h"
 
+#include "base/task.h"
+
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdbool.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -22,8 +21,7 @@ typedef VEC(struct chunk *) chunk_vec;
 
 struct pump {
     struct rings *rings;
-    pthread_t thread;
-    bool has_thread;
+    struct task task;
     int news, end;        /* eventfds */
     pthread_mutex_t lock; /* of the rings and the chunks */
     chunk_vec full, spare;
@@ -57,17 +55,6 @@ static void *run(void *context)
     return NULL;
 }
 
-static int start_thread(struct pump *pump)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&pump->thread, NULL, run, pump);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pump->has_thread = code == 0;
-    return code;
-}
-
 struct error *pump_start(struct rings *rings, struct pump **pump)
 {
     struct pump *made = NEW(struct pump);
@@ -75,7 +62,7 @@ struct error *pump_start(struct rings *rings, struct pump **pump)
                           .news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                           .end = eventfd(0, EFD_CLOEXEC),
                           .lock = PTHREAD_MUTEX_INITIALIZER};
-    int code = made->news < 0 || made->end < 0 ? errno : start_thread(made);
+    int code = made->news < 0 || made->end < 0 ? errno : task_start(&made->task, run, made);
     if (code) {
         pump_free(made);
         return error_coded(code, "cannot start a thread to read the samples: %s", strerror(code));
@@ -95,8 +82,8 @@ void pump_free(struct pump *pump)
 {
     if (!pump)
         return;
-    if (pump->has_thread && eventfd_write(pump->end, 1) == 0)
-        pthread_join(pump->thread, NULL);
+    eventfd_write(pump->end, 1);
+    task_await(&pump->task);
     cleanup_close(&pump->news);
     cleanup_close(&pump->end);
     chunks_free(&pump->full);

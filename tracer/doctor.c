@@ -223,7 +223,7 @@ static bool has_libc_symbols(void)
         return false;
     AUTO_IMAGE struct image *image = NULL;
     error = image_open(fd, libc->path, NULL, &image);
-    return !error && image_debug_elf(image);
+    return !error && image_has_dwarf(image, "debug_info");
 }
 
 static struct doctor_trials run_trials(void)

@@ -48,6 +48,8 @@ enum session_sampling recorder_sampling(const struct recorder *recorder);
 enum session_off_cpu recorder_off_cpu(const struct recorder *recorder);
 uint64_t recorder_timer_period_ns(const struct recorder *recorder);
 
+/* Once every process has been forked: begins to read what the samples will need. */
+void recorder_read_ahead(struct recorder *recorder);
 /* Adds the session. `controller` is 0 if there is none: then the recorder follows the target by perf's
  * records alone. */
 struct error *recorder_begin(struct recorder *recorder, struct store *store, pid_t pid, const char *command,

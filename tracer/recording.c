@@ -317,6 +317,7 @@ static struct error *start_processes(struct recording *recording)
 static struct error *begin_session(struct recording *recording, struct recording_result *result)
 {
     const struct recording_options *options = recording->options;
+    recorder_read_ahead(recording->recorder);
     TRY(output_name_expand(options->output, recording->job.target ? recording->job.target : getpid(),
                            &result->path));
     TRY(store_open(result->path, STORE_CREATE, &recording->store));

@@ -52,7 +52,7 @@ def threads() -> None:
     alone = extra_kib(1)
     show("1,000 threads: the target's extra memory for each", [(extra_kib(1000) - alone) / 999], "KiB")
     calls = subprocess.check_output([TRIPLINE, "sql", "-i", DATABASE, "--format", "csv",
-                                     "SELECT calls FROM profile WHERE function = 'step'"], text=True)
+                                     "SELECT calls FROM profile WHERE function = 'step' AND module = 'tight_loop'"], text=True)
     assert calls.split()[-1] == "1001000", calls
 
 

@@ -52,6 +52,8 @@ bool binary_analyse(struct controller *controller, pid_t tid, const struct mappi
     VEC_FREE(&binary->sites);
     struct selection selection = choosing_for(controller, tid, mappings, binary, bias);
     sites_find(binary->image, &selection, bias, &binary->sites);
+    free(binary->has_run);
+    binary->has_run = alloc_zeroed(binary->sites.count, sizeof *binary->has_run);
     AUTO_ERROR struct error *error = planner_create(binary->image, &binary->sites, &binary->planner);
     if (error)
         outbox_note(controller, "not counted: %s", error->message);
@@ -101,6 +103,7 @@ void binary_announce(struct controller *controller, struct binary *binary, pid_t
 void binary_free(struct binary *binary)
 {
     planner_free(binary->planner);
+    free(binary->has_run);
     VEC_FREE(&binary->sites);
     bitset_free(&binary->chosen);
     image_cleanup(&binary->image);

@@ -22,6 +22,7 @@ struct binary {
     bool announced;
     struct bitset chosen; /* the entries that a --where condition has picked */
     site_vec sites;
+    bool *has_run; /* by site: in any process so far */
     struct planner *planner;
 };
 

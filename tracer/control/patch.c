@@ -83,6 +83,29 @@ static void find_occupied(const struct batch *batch, const resume_vec *points, s
     }
 }
 
+static bool *has_run(const struct module *module, const struct site *site)
+{
+    return &module->binary->has_run[site - module->binary->sites.items];
+}
+
+/* Patching in bulk costs a tenth of a first hit, and what one process of a program runs, the next will. */
+static bool is_worth_patching(const struct batch *batch, const struct site *site)
+{
+    return *has_run(batch->module, site) && batch_plan(batch, site)->method < METHOD_TRAP;
+}
+
+static void arm_site(struct batch *batch, const struct site *site, bool has_begun, const struct map *occupied)
+{
+    const struct controller_options *options = controller_of(batch->thread)->options;
+    /* A loop may be under way on a stack that no thread is on, such as a coroutine's. */
+    bool cannot_wait = site->cannot_wait || (has_begun ? site->loops || map_find(occupied, site->at.value)
+                                                       : is_worth_patching(batch, site));
+    if (options->counting == COUNTING_EAGER || site->watch || (cannot_wait && !options->first_hit))
+        batch_add_patch(batch, site);
+    else if (!options->first_hit || !*has_run(batch->module, site))
+        batch_add_trap(batch, site);
+}
+
 void patches_arm(struct thread *thread, struct module *module, const resume_vec *points)
 {
     struct controller *controller = controller_of(thread);
@@ -100,14 +123,8 @@ void patches_arm(struct thread *thread, struct module *module, const resume_vec 
     CLEANUP(map_free) struct map occupied = {0};
     if (points && !is_eager)
         find_occupied(&batch, points, &occupied);
-    /* A loop may be under way on a stack that no thread is on, such as a coroutine's. */
     VEC_EACH (site, &module->binary->sites)
-        if (is_eager || site->watch ||
-            (!controller->options->first_hit &&
-             (site->cannot_wait || (points && site->loops) || map_find(&occupied, site->at.value))))
-            batch_add_patch(&batch, site);
-        else
-            batch_add_trap(&batch, site);
+        arm_site(&batch, site, points != NULL, &occupied);
     if (!batch_commit(&batch, points) && is_alive(space_of(thread)))
         outbox_uncounted(controller, module->binary, WHY_UNWRITABLE, NULL, 0);
 }
@@ -132,7 +149,7 @@ void patch_first_hit(struct thread *thread, struct module *module, const struct 
     step_if_crowded(space);
     struct batch batch;
     batch_begin(&batch, thread, module);
-    batch.is_hit = true;
+    batch.is_hit = *has_run(module, site) = true;
     bool is_once = space->controller->options->first_hit;
     if (is_once)
         batch_announce(&batch, &(struct plan){.site = site, .method = METHOD_TRAP});

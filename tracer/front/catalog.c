@@ -132,6 +132,7 @@ void catalog_add_binary(struct catalog *catalog, const struct message_binary *bi
         known->module =
             catalog_unreadable(catalog, binary->path, error ? error->message : "it cannot be read");
     known->is_from_controller = true;
+    module_read_ahead(known->module);
     map_put(&catalog->by_serial, binary->serial)->pointer = known->module;
 }
 

@@ -37,8 +37,21 @@ struct module *module_new(struct ledger *ledger, const char *path, struct image 
     return module;
 }
 
+static void *prepare_source(void *source)
+{
+    source_prepare(source);
+    return NULL;
+}
+
+void module_read_ahead(struct module *module)
+{
+    if (!module->source && module->image && image_has_dwarf(module->image, "debug_info"))
+        task_start(&module->reading, prepare_source, module_source(module));
+}
+
 void module_free(struct module *module)
 {
+    task_await(&module->reading);
     MAP_EACH (entry, &module->others) {
         struct function *function = entry->value.pointer;
         free(function->name);
@@ -81,6 +94,7 @@ static module_ref module_row(struct module *module)
 
 struct source *module_source(struct module *module)
 {
+    task_await(&module->reading);
     if (!module->source)
         module->source = source_open(module->image);
     return module->source;
@@ -88,6 +102,7 @@ struct source *module_source(struct module *module)
 
 struct transfers *module_transfers(struct module *module)
 {
+    task_await(&module->reading);
     if (!module->transfers)
         module->transfers = transfers_open(module->image);
     return module->transfers;
@@ -95,6 +110,7 @@ struct transfers *module_transfers(struct module *module)
 
 const struct cfi_row *module_cfi_row(struct module *module, elf_addr address)
 {
+    task_await(&module->reading);
     if (!module->cfi && module->image)
         module->cfi = cfi_open(module->image);
     return module->cfi ? cfi_row_at(module->cfi, address) : NULL;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/ranges.h"
+#include "base/task.h"
 #include "image/cfi.h"
 #include "image/source.h"
 #include "image/transfers.h"
@@ -35,6 +36,7 @@ struct module {
     /* Private to module.c: */
     module_ref ref;
     struct source *source;
+    struct task reading; /* of its DWARF */
     struct cfi *cfi;
     struct transfers *transfers;
     struct function *functions; /* as the image's */
@@ -46,6 +48,8 @@ struct module {
 
 /* Takes the image over, if there is one. */
 struct module *module_new(struct ledger *ledger, const char *path, struct image *image);
+/* Begins to read its debug information, which every row of it will need. */
+void module_read_ahead(struct module *module);
 void module_free(struct module *module);
 /* Writes rows that are still missing, and returns false if the deadline came first. */
 bool module_write_rows(struct module *module, uint64_t deadline_ns);

@@ -130,6 +130,12 @@ static bool samples_kernel(const struct recorder *recorder)
     return false;
 }
 
+void recorder_read_ahead(struct recorder *recorder)
+{
+    if (samples_kernel(recorder))
+        locator_read_ahead(&recorder->replay.locator);
+}
+
 static void add_events(struct recorder *recorder)
 {
     struct ledger *ledger = &recorder->replay.ledger;

@@ -19,7 +19,7 @@ void replay_free(struct replay *replay)
 {
     tasks_free(&replay->tasks);
     catalog_free(&replay->catalog);
-    symbols_free(&replay->locator.kernel);
+    locator_free(&replay->locator);
     map_free(&replay->framer.rows);
     waits_free(&replay->waits);
     graph_free(&replay->graph);

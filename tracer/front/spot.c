@@ -1,13 +1,35 @@
 #include "tracer/front/spot.h"
 
+static void *read_kernel(void *symbols)
+{
+    char buffer[PAGE_BYTES]; /* the most that one read gives */
+    AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
+    if (file && setvbuf(file, buffer, _IOFBF, sizeof buffer) == 0)
+        symbols_read_kernel(symbols, file);
+    return NULL;
+}
+
+void locator_read_ahead(struct locator *locator)
+{
+    if (!locator->has_read_kernel && !locator->reading.is_running)
+        task_start(&locator->reading, read_kernel, &locator->kernel);
+}
+
+void locator_free(struct locator *locator)
+{
+    task_await(&locator->reading);
+    symbols_free(&locator->kernel);
+}
+
 const struct symbols *locator_kernel_symbols(struct locator *locator)
 {
     if (locator->has_read_kernel)
         return &locator->kernel;
     locator->has_read_kernel = true;
-    AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
-    if (file)
-        symbols_read_kernel(&locator->kernel, file);
+    if (locator->reading.is_running)
+        task_await(&locator->reading);
+    else
+        read_kernel(&locator->kernel);
     if (!locator->kernel.all.count)
         ledger_note(locator->catalog->ledger, "kernel functions have no names: /proc/kallsyms hides their "
                                               "addresses (see kernel.kptr_restrict)");
