@@ -1,6 +1,7 @@
 #include "base/filemap.h"
 
 #include "base/address.h"
+#include "base/map.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -99,6 +100,9 @@ struct error *filemap_open(int fd, struct filemap *map)
         filemap_close(map);
         return error;
     }
+    const int64_t facts[] = {(int64_t)status.st_dev, (int64_t)status.st_ino, status.st_size,
+                             status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+    map->stamp = hash_bytes(0, facts, sizeof facts);
     guard_add(map);
     return NULL;
 }

@@ -12,6 +12,7 @@ struct filemap {
     uint8_t *bytes;
     size_t size;
     bool is_copy;
+    uint64_t stamp; /* of a file: differs for another file, and after a change */
 };
 
 /* `fd` may be closed afterwards. */

@@ -1,13 +1,17 @@
 /* Opens an image's DWARF. Distributions compress it, and libdw would unpack every section, with zlib. That is
  * most of the time of a short recording. So the sections that we read are unpacked here, with libdeflate if
  * it was there to build with, into an ELF file in memory that has nothing else. */
+#include "base/cache.h"
 #include "image/internal.h"
 
 #include <elfutils/libdw.h>
 #include <elfutils/version.h>
+#include <inttypes.h>
 
 #define COMPRESSION_ZSTD 2
 #define GREATEST_RATIO 1032 /* of the format */
+#define CACHED_BYTES_MIN ((size_t)256 << 10)
+#define CACHED_BYTES_MAX ((size_t)64 << 20)
 
 #ifdef HAVE_LIBDEFLATE
 #include <libdeflate.h>
@@ -142,30 +146,48 @@ static void write_pieces(const struct binary *binary, const piece_vec *pieces, u
     }
 }
 
-static const struct filemap *unpack(struct image *image)
+/* Only compressed debug files of their own: those come with the system, and stay the same for months. */
+char *debug_cache_name(const struct image *image, const char *kind, uint64_t *stamp)
+{
+    const struct binary *debug = &image->debug;
+    const Elf64_Shdr *section = binary_section(debug, ".debug_info");
+    if (!section || !(section->sh_flags & SHF_COMPRESSED) || !debug->file.stamp ||
+        debug->file.size < CACHED_BYTES_MIN || debug->file.size > CACHED_BYTES_MAX)
+        return NULL;
+    *stamp = hash_bytes(debug->file.stamp, &image->binary.file.stamp, sizeof *stamp);
+    return text_format("%016" PRIx64 ".%s", hash_bytes(0, image_name(image), strlen(image_name(image))),
+                       kind);
+}
+
+static struct cursor unpack(struct image *image)
 {
     const struct binary *holder = holder_of(image);
     AUTO_VEC piece_vec pieces = {0};
     if (!list_pieces(holder, &pieces))
-        return &holder->file;
-    uint64_t size = sizeof(struct front_matter);
+        return cursor_over(holder->file.bytes, holder->file.size);
+    uint64_t size = sizeof(struct front_matter), stamp = 0;
+    AUTO_FREE char *name = debug_cache_name(image, "dwarf", &stamp);
+    struct cursor cached = name ? cache_read(name, stamp, &image->unpacked) : cursor_over(NULL, 0);
+    if (!cached.failed)
+        return cached;
     VEC_EACH (piece, &pieces)
         size += aligned(piece->size);
     AUTO_ERROR struct error *error = filemap_blank(size, &image->unpacked);
-    if (error)
-        return NULL;
-    write_pieces(holder, &pieces, image->unpacked.bytes);
-    return &image->unpacked;
+    if (!error)
+        write_pieces(holder, &pieces, image->unpacked.bytes);
+    if (!error && name)
+        cache_write(name, stamp, image->unpacked.bytes, size);
+    return cursor_over(image->unpacked.bytes, image->unpacked.size);
 }
 
 struct Dwarf *image_dwarf(struct image *image)
 {
-    const struct filemap *file =
-        !image->has_tried_dwarf && image_has_dwarf(image, "debug_info") ? unpack(image) : NULL;
+    if (image->has_tried_dwarf || !image_has_dwarf(image, "debug_info"))
+        return image->dwarf;
     image->has_tried_dwarf = true;
-    if (file && (image->debug_elf = elf_memory((char *)file->bytes, file->size)))
-        image->dwarf = dwarf_begin_elf(image->debug_elf, DWARF_C_READ, NULL);
-    return image->dwarf;
+    struct cursor file = unpack(image);
+    image->debug_elf = file.failed ? NULL : elf_memory((char *)file.at, cursor_left(&file));
+    return image->dwarf = image->debug_elf ? dwarf_begin_elf(image->debug_elf, DWARF_C_READ, NULL) : NULL;
 }
 
 void debug_close(struct image *image)

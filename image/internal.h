@@ -133,6 +133,8 @@ void debug_file_unpack_mini(const struct binary *binary, struct binary *mini);
 
 /* dwarf.c */
 char *debug_caveat(const struct image *image);
+/* What the cache calls this kind of thing about the image's DWARF. NULL if that is not worth keeping. */
+char *debug_cache_name(const struct image *image, const char *kind, uint64_t *stamp);
 void debug_close(struct image *image);
 
 /* symbols.c */

@@ -5,6 +5,7 @@
 #include "image/source.h"
 
 #include "image/demangle.h"
+#include "image/source_declarations.h"
 #include "image/source_index.h"
 #include "image/source_inlined.h"
 #include "image/source_shared.h"
@@ -16,6 +17,7 @@
 struct unit {
     Dwarf_Die die;     /* has the ranges and the line table */
     Dwarf_Die entries; /* the same, or its other half in a .dwo file */
+    bool is_indexed;
 };
 
 struct unit_range {
@@ -27,7 +29,9 @@ struct source {
     struct image *image;
     Dwarf *dwarf; /* NULL if there is none */
     struct source_shared shared;
-    bool has_units, has_index;
+    bool has_units, is_prepared;
+    declaration_vec declarations; /* if they are cached */
+    struct filemap cached;
     VEC(struct unit) units;        /* those with code */
     VEC(struct unit_range) ranges; /* by start */
     struct source_index index;
@@ -51,6 +55,8 @@ void source_close(struct source *source)
     map_free(&source->paths);
     source_index_free(&source->index);
     source_inlined_free(&source->inlined);
+    VEC_FREE(&source->declarations);
+    filemap_close(&source->cached);
     VEC_FREE(&source->ranges);
     VEC_FREE(&source->units);
     source_shared_close(&source->shared);
@@ -87,7 +93,7 @@ static void load_units(struct source *source)
     source->dwarf = image_dwarf(source->image);
     if (!source->dwarf || !source_shared_open(&source->shared, source->dwarf, source->image))
         return;
-    struct unit unit;
+    struct unit unit = {0};
     uint8_t type = 0;
     for (Dwarf_CU *at = NULL;
          dwarf_get_units(source->dwarf, at, &at, NULL, &type, &unit.die, &unit.entries) == 0;) {
@@ -99,19 +105,27 @@ static void load_units(struct source *source)
     VEC_SORT(&source->ranges, range_compare);
 }
 
-void source_prepare(struct source *source)
+static void index_unit(struct source *source, struct unit *unit)
 {
-    if (source->has_index)
-        return;
-    source->has_index = true;
-    load_units(source);
-    VEC_EACH (unit, &source->units)
+    if (!unit->is_indexed)
         source_index_add_unit(&source->index, &unit->entries);
+    unit->is_indexed = true;
+}
+
+static struct unit *unit_at(struct source *source, elf_addr address)
+{
+    load_units(source);
+    size_t after = VEC_PARTITION_POINT(&source->ranges, range, range->start.value <= address.value);
+    if (!after || address.value >= source->ranges.items[after - 1].end.value)
+        return NULL;
+    return &source->units.items[source->ranges.items[after - 1].unit];
 }
 
 static Dwarf_Die *find_function(struct source *source, const struct image_function *function)
 {
-    source_prepare(source);
+    struct unit *unit = unit_at(source, function->address);
+    if (unit)
+        index_unit(source, unit);
     return source_index_function(&source->index, function->address);
 }
 
@@ -133,11 +147,10 @@ static const char *full_path(struct source *source, Dwarf_Die *unit, const char 
 
 struct source_place source_of_address(struct source *source, elf_addr address)
 {
-    load_units(source);
-    size_t after = VEC_PARTITION_POINT(&source->ranges, range, range->start.value <= address.value);
-    if (!after || address.value >= source->ranges.items[after - 1].end.value)
+    struct unit *holder = unit_at(source, address);
+    if (!holder)
         return (struct source_place){0};
-    Dwarf_Die *unit = &source->units.items[source->ranges.items[after - 1].unit].die;
+    Dwarf_Die *unit = &holder->die;
     Dwarf_Line *row = dwarf_getsrc_die(unit, address.value);
     int line = 0;
     if (!row || dwarf_lineno(row, &line) != 0 || line <= 0)
@@ -160,20 +173,53 @@ static const char *file_of(struct source *source, Dwarf_Die *die, unsigned name)
     return full_path(source, &unit, dwarf_filesrc(files, number, NULL, NULL));
 }
 
-struct source_place source_of_function(struct source *source, const struct image_function *function)
+static struct declaration declaration_of(struct source *source, const struct image_function *function)
 {
     Dwarf_Die *die = find_function(source, function);
     int line = 0;
     const char *file =
         die && dwarf_decl_line(die, &line) == 0 && line > 0 ? file_of(source, die, DW_AT_decl_file) : NULL;
     /* Assembly, and what the compiler made up, have lines and no declaration. */
-    return file ? (struct source_place){file, (uint32_t)line} : source_of_address(source, function->address);
+    return (struct declaration){.place = file ? (struct source_place){file, (uint32_t)line}
+                                              : source_of_address(source, function->address),
+                                .also_inlined = die && source_index_is_inlined(&source->index, die)};
+}
+
+void source_prepare(struct source *source)
+{
+    if (source->is_prepared || !image_has_dwarf(source->image, "debug_info"))
+        return;
+    source->is_prepared = true;
+    if (declarations_recall(source->image, &source->cached, &source->declarations))
+        return;
+    load_units(source);
+    VEC_EACH (unit, &source->units)
+        index_unit(source, unit);
+    size_t count = 0;
+    const struct image_function *functions = image_functions(source->image, &count);
+    if (!declarations_are_kept(source->image))
+        return;
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&source->declarations, declaration_of(source, &functions[i]));
+    declarations_keep(source->image, &source->declarations);
+}
+
+static struct declaration look_up(struct source *source, const struct image_function *function)
+{
+    source_prepare(source);
+    size_t count = 0, index = (size_t)(function - image_functions(source->image, &count));
+    return index < source->declarations.count ? source->declarations.items[index]
+                                              : declaration_of(source, function);
+}
+
+struct source_place source_of_function(struct source *source, const struct image_function *function)
+{
+    return look_up(source, function).place;
 }
 
 bool source_also_inlined(struct source *source, const struct image_function *function)
 {
-    const Dwarf_Die *die = find_function(source, function);
-    return die && source_index_is_inlined(&source->index, die);
+    return look_up(source, function).also_inlined;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the name grows with the depth, and is bounded

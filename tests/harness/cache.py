@@ -13,6 +13,7 @@ VARIABLE = "TRIPLINE_TEST_CACHE"
 def create():
     os.environ[VARIABLE] = tempfile.mkdtemp(prefix="tripline-tests-")
     os.chmod(os.environ[VARIABLE], 0o755)  # some tests run the programs as another user
+    os.environ["TRIPLINE_CACHE"] = os.path.join(os.environ[VARIABLE], "tripline")
 
 
 def remove():

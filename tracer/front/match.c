@@ -88,5 +88,5 @@ bool match_elsewhere(struct replay *replay, const struct pattern *pattern, bool 
     if (!with_kernel || !may_be_in(pattern, MODULE_KERNEL))
         return false;
     return names_whole_module(pattern, MODULE_KERNEL) ||
-           match_in_symbols(locator_kernel_symbols(&replay->locator), pattern);
+           match_in_symbols(kernel_symbols(&replay->locator.kernel), pattern);
 }

@@ -133,7 +133,7 @@ static bool samples_kernel(const struct recorder *recorder)
 void recorder_read_ahead(struct recorder *recorder)
 {
     if (samples_kernel(recorder))
-        locator_read_ahead(&recorder->replay.locator);
+        kernel_read_ahead(&recorder->replay.locator.kernel);
 }
 
 static void add_events(struct recorder *recorder)

@@ -19,7 +19,7 @@ void replay_free(struct replay *replay)
 {
     tasks_free(&replay->tasks);
     catalog_free(&replay->catalog);
-    locator_free(&replay->locator);
+    kernel_free(&replay->locator.kernel);
     map_free(&replay->framer.rows);
     waits_free(&replay->waits);
     graph_free(&replay->graph);

@@ -1,44 +1,17 @@
 #include "tracer/front/spot.h"
 
-static void *read_kernel(void *symbols)
+static const struct symbol *kernel_symbol(struct locator *locator, run_addr address)
 {
-    char buffer[PAGE_BYTES]; /* the most that one read gives */
-    AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
-    if (file && setvbuf(file, buffer, _IOFBF, sizeof buffer) == 0)
-        symbols_read_kernel(symbols, file);
-    return NULL;
-}
-
-void locator_read_ahead(struct locator *locator)
-{
-    if (!locator->has_read_kernel && !locator->reading.is_running)
-        task_start(&locator->reading, read_kernel, &locator->kernel);
-}
-
-void locator_free(struct locator *locator)
-{
-    task_await(&locator->reading);
-    symbols_free(&locator->kernel);
-}
-
-const struct symbols *locator_kernel_symbols(struct locator *locator)
-{
-    if (locator->has_read_kernel)
-        return &locator->kernel;
-    locator->has_read_kernel = true;
-    if (locator->reading.is_running)
-        task_await(&locator->reading);
-    else
-        read_kernel(&locator->kernel);
-    if (!locator->kernel.all.count)
+    const struct symbol *symbol = kernel_find(&locator->kernel, address);
+    if (!symbol && !kernel_symbols(&locator->kernel)->all.count)
         ledger_note(locator->catalog->ledger, "kernel functions have no names: /proc/kallsyms hides their "
                                               "addresses (see kernel.kptr_restrict)");
-    return &locator->kernel;
+    return symbol;
 }
 
 const char *locator_kernel_name(struct locator *locator, run_addr ip)
 {
-    const struct symbol *symbol = symbols_find(locator_kernel_symbols(locator), ip);
+    const struct symbol *symbol = kernel_symbol(locator, ip);
     return symbol ? symbol->name : "";
 }
 
@@ -73,8 +46,7 @@ static struct spot spot_at(struct spot spot, run_addr ip, bool is_return)
 
 struct spot spot_in_kernel(struct locator *locator, run_addr ip, bool is_return)
 {
-    const struct symbol *symbol =
-        symbols_find(locator_kernel_symbols(locator), RUN_ADDR(ip.value - is_return));
+    const struct symbol *symbol = kernel_symbol(locator, RUN_ADDR(ip.value - is_return));
     return spot_at(named_spot(locator, SPOT_KERNEL, MODULE_KERNEL, symbol ? symbol->name : "[unknown]",
                               symbol ? &ELF_ADDR(symbol->start.value) : NULL),
                    ip, is_return);

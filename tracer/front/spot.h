@@ -2,14 +2,13 @@
  * some name. */
 #pragma once
 
+#include "tracer/front/kernel.h"
 #include "tracer/front/process.h"
 
 /* All zeroes but for the catalog is a new one. */
 struct locator {
     struct catalog *catalog;
-    struct symbols kernel;
-    struct task reading; /* of those */
-    bool has_read_kernel;
+    struct kernel kernel;
 };
 
 enum spot_kind {
@@ -37,10 +36,6 @@ struct spot spot_in_process(struct locator *locator, struct process *process, ru
 struct spot spot_in_module(struct module *module, elf_addr address, bool is_return);
 struct spot spot_nowhere(struct locator *locator);
 
-/* Begins to read the kernel's symbols, which takes a twentieth of a second. */
-void locator_read_ahead(struct locator *locator);
-void locator_free(struct locator *locator);
-const struct symbols *locator_kernel_symbols(struct locator *locator);
 /* "" if it has none. */
 const char *locator_kernel_name(struct locator *locator, run_addr ip);
 const struct symbols *process_jit_symbols(struct process *process);

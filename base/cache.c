@@ -1,0 +1,94 @@
+#include "base/cache.h"
+
+#include "base/map.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct header {
+    uint64_t stamp, size;
+};
+
+static bool is_only_ours(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static char *folder_path(void)
+{
+    const char *chosen = getenv("TRIPLINE_CACHE"), *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (chosen)
+        return *chosen ? text_copy(chosen) : NULL;
+    if (caches && *caches == '/')
+        return text_format("%s/tripline", caches);
+    return home && *home == '/' ? text_format("%s/.cache/tripline", home) : NULL;
+}
+
+/* Only inside a folder of our own: under sudo, the home may be the user's. */
+static void make_folder(const char *path, unsigned levels)
+{
+    AUTO_FREE char *copy = text_copy(path);
+    const char *parent = dirname(copy);
+    struct stat status;
+    if (levels > 1 && stat(parent, &status) != 0)
+        make_folder(parent, levels - 1);
+    if (stat(parent, &status) == 0 && status.st_uid == geteuid())
+        mkdir(path, 0700);
+}
+
+static int open_folder(bool creates)
+{
+    AUTO_FREE char *path = folder_path();
+    if (path && creates)
+        make_folder(path, 2);
+    int fd = path ? open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (fd < 0 || is_only_ours(fd))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* Another build of tripline may make other bytes of the same facts. */
+static uint64_t full_stamp(uint64_t stamp)
+{
+    struct stat self = {0};
+    stat("/proc/self/exe", &self);
+    const int64_t facts[] = {self.st_size, self.st_mtim.tv_sec, self.st_mtim.tv_nsec};
+    return hash_bytes(stamp, facts, sizeof facts);
+}
+
+struct cursor cache_read(const char *name, uint64_t stamp, struct filemap *file)
+{
+    AUTO_CLOSE int folder = open_folder(false);
+    AUTO_CLOSE int fd =
+        folder < 0 ? -1 : openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0 && is_only_ours(fd))
+        error_free(filemap_open(fd, file));
+    struct cursor bytes = cursor_over(file->bytes, file->size);
+    struct header header;
+    if (cursor_read(&bytes, &header, sizeof header) && header.stamp == full_stamp(stamp) &&
+        header.size == cursor_left(&bytes))
+        return cursor_split(&bytes, header.size);
+    filemap_close(file);
+    return cursor_over(NULL, 0);
+}
+
+/* The file gets its name only when it is whole and on the disk. */
+void cache_write(const char *name, uint64_t stamp, const void *bytes, size_t size)
+{
+    AUTO_CLOSE int folder = open_folder(true);
+    AUTO_CLOSE int fd = folder < 0 ? -1 : openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    const struct header header = {full_stamp(stamp), size};
+    if (fd < 0 || write(fd, &header, sizeof header) != sizeof header ||
+        write(fd, bytes, size) != (ssize_t)size || fdatasync(fd) != 0)
+        return;
+    AUTO_FREE char *unnamed = text_format("/proc/self/fd/%d", fd);
+    unlinkat(folder, name, 0);
+    int linked = linkat(AT_FDCWD, unnamed, folder, name, AT_SYMLINK_FOLLOW);
+    (void)linked; /* another tripline may have come first */
+}
