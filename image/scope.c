@@ -69,10 +69,13 @@ static struct path path_of(const char *symbol)
     unwrap_type(name);
     for (const char *part = thunk ? thunk + strlen("thunk to ") : name, *end;; part = end + strlen("::")) {
         end = find_outside(part, "::");
+        bool has_rust_arguments = starts_with(end, "::<") && !starts_with(end, "::<impl ");
+        end = has_rust_arguments ? find_outside(end + strlen("::"), "::") : end;
         bool is_last = is_function(part, end) || starts_with(end, "::{");
         size_t length = starts_with(part, ANONYMOUS) ? strlen(ANONYMOUS) : strcspn(part, "<[(:");
-        if (!is_last && part[length] == '<' && path.first_template == SIZE_MAX)
-            path.first_template = path.parts.count - (!length && path.parts.count);
+        if (!is_last && (has_rust_arguments || (length && part[length] == '<')) &&
+            path.first_template == SIZE_MAX)
+            path.first_template = path.parts.count;
         if (length || is_last)
             VEC_PUSH(&path.parts, text_format("%.*s", (int)length, part));
         if (is_last) {

@@ -247,8 +247,10 @@ void source_each_scope(struct source *source, void (*visit)(void *context, const
 {
     load_units(source);
     VEC_EACH (unit, &source->units) {
+        /* C has no scopes, and Rust calls its types namespaces too. */
         int language = dwarf_srclang(&unit->entries);
-        if (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11)
+        if (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11 &&
+            language != DW_LANG_Rust)
             visit_scopes(&unit->entries, "", visit, context);
     }
 }

@@ -45,11 +45,10 @@ void chooser_take(struct chooser *chooser, struct program program)
 struct error *chooser_choose(struct chooser *chooser, struct study *study, uint64_t bias,
                              struct bitset *chosen)
 {
-    if (!chosen->words) {
-        elf_addr start, end;
-        image_code_range(study->image, &start, &end);
+    elf_addr start, end;
+    image_code_range(study->image, &start, &end);
+    if (!chosen->size && start.value < end.value)
         *chosen = bitset_new(start.value, end.value);
-    }
     AUTO_BITSET struct bitset rows = bitset_new(0, study->function_count);
     for (size_t i = 0; i < study->function_count; i++)
         if (!bitset_has(chosen, study->functions[i].address.value) &&

@@ -235,9 +235,11 @@ static int authorize(void *context, int action, const char *first, const char *s
 {
     (void)database, (void)view;
     struct run *run = context;
-    if (action == SQLITE_FUNCTION)
-        return strcasecmp(second, "load_extension") && strcasecmp(second, "fts3_tokenizer") ? SQLITE_OK
-                                                                                            : SQLITE_DENY;
+    if (action == SQLITE_FUNCTION) {
+        bool loads_code =
+            strcasecmp(second, "load_extension") == 0 || strcasecmp(second, "fts3_tokenizer") == 0;
+        return loads_code ? SQLITE_DENY : SQLITE_OK;
+    }
     for (size_t i = 0; action == SQLITE_READ && strcmp(first, TABLE) == 0 && properties[i].name; i++)
         if (strcmp(second, properties[i].name) == 0)
             run->columns |= UINT64_C(1) << i;

@@ -21,7 +21,7 @@ SELECT
     s.attached AS attached, -- 1 for -p, 0 for a launched command
     s.counting AS counting, -- lazy, eager or none
     s.sampling AS sampling, -- perf, timer (through ptrace) or none
-    s.selection AS selection, -- --include and --exclude, as typed
+    s.selection AS selection, -- --include, --exclude and --where, with files read
     s.sample_filter AS sample_filter, -- --filter, as typed
     s.data_filter AS data_filter, -- --filter-data, as typed
     CASE WHEN coalesce(s.sample_filter, s.data_filter) IS NOT NULL

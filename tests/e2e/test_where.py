@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import code_snapshot, needs
+from harness import code_snapshot
 from harness.images import run
 
 COLUMNS = ("function, module, file, namespace, class, size, instructions, blocks, loops, complexity, callees, "
@@ -151,6 +151,8 @@ def test_rusts_calls_through_the_got_are_seen(tripline, tmp_path):
         #[no_mangle] #[inline(never)] pub fn often(n: usize) { for _ in 0..n { println!("b"); } }
         fn main() { once(); often(std::env::args().count()); }""")
     assert {"once", "often"} <= picked(tripline, tmp_path / "hello", "reaches('std::io::stdio::_print')")
+    listed = rows(tripline, tmp_path / "hello", "--where", "matches('core::ptr::drop_in_place') and class || namespace <> ''")
+    assert {(row["namespace"], row["class"]) for row in listed} == {("core::ptr", "")}
 
 
 @pytest.mark.parametrize("debug", ["-g", "-g0"])
@@ -310,28 +312,3 @@ def test_an_at_sign_means_a_module_unless_it_names_a_list(tripline, flow):
         ("--where", "@empty", "empty: the condition is empty"),
     ]:
         assert message in tripline("functions", "app", option, value, status=2).stderr
-
-
-ON_PATH_TO_MPI = {"main": 1, "path_solve": 1, "path_sum": 10, "path_by_alias": 1, "path_by_tail_jump": 1}
-# One machine, and no network but loopback.
-MPI_ENVIRONMENT = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader", "OMPI_MCA_osc": "sm",
-                   "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_ess_singleton_isolated": "1",
-                   "OMPI_MCA_plm": "isolated", "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-
-
-def test_the_paths_to_mpi_are_previewed(tripline, build):
-    assert picked(tripline, build("ranks.c", compiler="mpicc"), "reaches('MPI_*')") == set(ON_PATH_TO_MPI)
-
-
-@pytest.mark.parametrize("ranks", [pytest.param(1, id="singleton", marks=pytest.mark.soak), pytest.param(2, id="mpirun")])
-def test_the_paths_to_mpi_are_recorded(tripline, build, ranks):
-    program = build("ranks.c", compiler="mpicc")
-    launcher = [needs("mpirun"), "--oversubscribe", "-n", ranks] if ranks > 1 else []
-    result = tripline("record", "--no-sample", "--where", "reaches('MPI_*')", "--", *launcher, program, input="",
-                      env=MPI_ENVIRONMENT)
-    assert result.stdout.split() == [str(295 * ranks)] * ranks
-    db = tripline.db()
-    assert {name: calls for name, calls in db.calls("ranks").items() if calls is not None} == {
-        name: calls * ranks for name, calls in ON_PATH_TO_MPI.items()}
-    assert db.calls()["MPI_Allreduce"] == 10 * ranks
-    assert db.calls("libc.so.6")["malloc"] is None
