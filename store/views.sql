@@ -149,17 +149,16 @@ SELECT
     bm.name AS callee_module, -- its file's base name
     b.name AS callee, -- its demangled name
     CASE WHEN b.why_uncounted_id IS NULL
-        THEN sum(e.calls) END AS calls, -- exact; NULL if the callee was not watched throughout
+        THEN e.calls END AS calls, -- exact; NULL if the callee was not watched throughout
     e.is_tail AS is_tail, -- 1 for a tail jump, 0 for a call; NULL for some of each that cannot be told apart
     e.is_from_afar AS is_from_afar, -- 1 if it is not known which function jumped, and the caller is the one that called
-    sum(e.calls) AS calls_at_least -- those seen while the callee was watched
+    e.calls AS calls_at_least -- those seen while the callee was watched
 FROM edge e
 JOIN function a ON a.id = e.caller_id
 JOIN function b ON b.id = e.callee_id
 LEFT JOIN module am ON am.id = a.module_id
 LEFT JOIN module bm ON bm.id = b.module_id
-GROUP BY e.session_id, e.caller_id, e.site, e.callee_id, e.is_tail, e.is_from_afar
-HAVING sum(e.calls) <> 0;
+WHERE e.calls <> 0;
 
 -- one row per sample
 CREATE VIEW samples AS

@@ -182,6 +182,9 @@ void writer_free(struct writer *writer)
     intern_free(&writer->locations);
     intern_free(&writer->notes);
     intern_free(&writer->counters);
+    intern_free(&writer->edge_keys);
+    VEC_FREE(&writer->edges);
+    VEC_FREE(&writer->edge_calls);
     writer_free_stacks(writer);
     free(writer);
 }

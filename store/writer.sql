@@ -111,5 +111,8 @@ ON CONFLICT (thread_id, stack_id, function_id, reason_id) DO UPDATE
 SET waits = waits + ?5, total_ns = total_ns + ?6, max_ns = max(max_ns, ?7);
 
 -- name: edge
-INSERT OR REPLACE INTO edge (id, session_id, caller_id, site, callee_id, is_tail, is_from_afar, calls)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO edge (id, session_id, caller_id, site, callee_id, is_tail, is_from_afar, calls)
+VALUES (?, ?, ?, ?, ?, ?, ?, 0);
+
+-- name: edge_calls
+UPDATE edge SET calls = ?2 WHERE id = ?1;

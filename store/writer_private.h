@@ -42,6 +42,11 @@ struct wait_sum {
     uint64_t waits, total_ns, max_ns;
 };
 
+struct known_edge {
+    uint32_t number; /* of the row that its calls are part of */
+    int64_t calls;
+};
+
 struct writer {
     struct store *store;
     int64_t session_id;   /* 0 until a commit has made the session's row */
@@ -58,9 +63,13 @@ struct writer {
     uint64_t last_period; /* in it */
     uint32_t packs;
 
+    VEC(struct known_edge) edges; /* by edge_ref */
+    struct intern_table edge_keys;
+    VEC(int64_t) edge_calls; /* of each row */
+
     struct writer_stacks stacks;
     struct intern_table phrases, locations, notes, counters;
-    uint32_t modules, functions, threads, event_count, edges;
+    uint32_t modules, functions, threads, event_count;
     uint64_t samples;
     event_ref time_event;
     bool counts;

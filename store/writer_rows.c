@@ -74,14 +74,46 @@ void writer_set_counter(struct writer *writer, const struct counter_row *counter
               ARG_REAL_IF(counter->has_value && counter->runs > 1, counter->deviation));
 }
 
+/* Edges that are alike share a row. */
+static uint32_t edge_number(struct writer *writer, const struct edge_row *edge)
+{
+    const uint64_t key[] = {pair(edge->caller.value, edge->callee.value),
+                            edge->has_site ? edge->site.value : 0,
+                            pair(edge->kind, 2U * edge->has_site + edge->is_from_afar)};
+    bool is_new = false;
+    uint32_t number = intern_bytes(&writer->edge_keys, key, sizeof key, &is_new);
+    if (is_new) {
+        VEC_PUSH(&writer->edge_calls, 0);
+        BATCH_ADD(&writer->rows, "edge", ARG_ID(number), ARG_SESSION, ARG_ID(edge->caller.value),
+                  ARG_INT_IF(edge->has_site, edge->site.value), ARG_ID(edge->callee.value),
+                  ARG_INT_IF(edge->kind != EDGE_EITHER, edge->kind == EDGE_TAIL),
+                  ARG_INT(edge->is_from_afar));
+    }
+    return number;
+}
+
+static void add_edge_calls(struct writer *writer, uint32_t number, int64_t calls)
+{
+    if (!calls)
+        return;
+    writer->edge_calls.items[number - 1] += calls;
+    BATCH_ADD(&writer->rows, "edge_calls", ARG_ID(number), ARG_INT(writer->edge_calls.items[number - 1]));
+}
+
 void writer_set_edge(struct writer *writer, edge_ref *ref, const struct edge_row *edge)
 {
-    if (!ref->value)
-        ref->value = ++writer->edges;
-    BATCH_ADD(&writer->rows, "edge", ARG_ID(ref->value), ARG_SESSION, ARG_ID(edge->caller.value),
-              ARG_INT_IF(edge->has_site, edge->site.value), ARG_ID(edge->callee.value),
-              ARG_INT_IF(edge->kind != EDGE_EITHER, edge->kind == EDGE_TAIL), ARG_INT(edge->is_from_afar),
-              ARG_INT(edge->calls));
+    uint32_t number = edge_number(writer, edge);
+    if (!ref->value) {
+        VEC_PUSH(&writer->edges, (struct known_edge){number, 0});
+        ref->value = (uint32_t)writer->edges.count;
+    }
+    struct known_edge *known = &writer->edges.items[ref->value - 1];
+    if (known->number != number) {
+        add_edge_calls(writer, known->number, -known->calls);
+        known->calls = 0;
+    }
+    add_edge_calls(writer, number, edge->calls - known->calls);
+    *known = (struct known_edge){number, edge->calls};
 }
 
 void writer_set_filtered_in_kernel(struct writer *writer)

@@ -198,7 +198,7 @@ CREATE TABLE wait_tally (
     PRIMARY KEY (thread_id, stack_id, function_id, reason_id)
 ) WITHOUT ROWID;
 
--- One for each return address and callee, so a tail jump has one for each call of the function that jumps.
+-- No two are alike but for their calls. A view that summed them would sort all edges for every query.
 CREATE TABLE edge (
     id INTEGER PRIMARY KEY,
     session_id INTEGER NOT NULL,
@@ -209,6 +209,8 @@ CREATE TABLE edge (
     is_from_afar INTEGER NOT NULL,
     calls INTEGER NOT NULL
 );
+CREATE INDEX edge_by_caller ON edge (caller_id);
+CREATE INDEX edge_by_callee ON edge (callee_id);
 
 -- Only ever appended to. An index by function would make each commit rewrite pages all over the file.
 CREATE TABLE sample (
@@ -246,7 +248,8 @@ INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
     ('event_tally', 'event_tally', '10000 2 1'),
     ('location', NULL, '50000'),
     ('counter', NULL, '50'),
-    ('edge', NULL, '50000'),
+    ('edge', 'edge_by_caller', '500000 5'),
+    ('edge', 'edge_by_callee', '500000 5'),
     ('frame', 'frame', '100000 20000 1'),
     ('chain', NULL, '100000'),
     ('stack', NULL, '10000000'),

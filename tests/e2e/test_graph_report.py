@@ -258,3 +258,10 @@ def test_the_graph_of_sqlite_adds_up(tripline, build):
         if row["relation"] == "function" and row["module"] == program.name and calls[row["entry_id"]]:
             assert row["total_ns_at_least"] - row["jumped_ns"] == pytest.approx(on_stacks[row["entry_id"]], abs=2)
             assert row["entry_id"] in recursive or row["function"] == "_start" or samples[row["entry_id"]] == row["samples"]
+
+
+def test_edges_that_are_alike_share_a_row_and_can_be_judged_anew(tripline, spawn):
+    script = Graph().edge("a", "b", 5).edge("a", "b", 7).edge("a:2", "b", 1).order("commit")
+    script.order("edge", *script.site("a"), 2, *KINDS["call"], 6, 1).order("edge", *script.site("a:2"), 2, *KINDS["tail"], 2, 3)
+    script.write(spawn)
+    assert tripline.db().rows("SELECT call_site, is_tail, calls FROM call_edges ORDER BY 1") == [(0x1020, 0, 13), (0x1040, 1, 2)]

@@ -44,8 +44,10 @@ def test_views_have_the_promised_columns(tripline, spawn):
         "stack_frames": "session_id function_id module stack_id depth function address file line inlined",
         "counters": "session_id event value raw_value enabled_ns running_ns",
         "off_cpu": "session_id function_id module thread_id pid tid function reason waits total_ns max_ns stack_id",
+        "call_edges": "session_id caller_id caller_module caller call_site callee_id callee_module callee calls is_tail",
     }
-    Script().function("f", calls=1).stack("f").wait("f", "read", 1).counter("cycles", 1).write(spawn)
+    Script().function("f", calls=1).stack("f").wait("f", "read", 1).counter("cycles", 1).order(
+        "edge", 1, 0x1004, 1, 0, False, 1).write(spawn)
     for view, columns in promised.items():
         assert set(columns.split()) <= set(tripline.db().dicts(f"SELECT * FROM {view}")[0]), view
     assert tripline.db().value("PRAGMA application_id").to_bytes(4, "big") == b"TRIP"

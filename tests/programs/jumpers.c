@@ -8,18 +8,18 @@
 
 static volatile long sink;
 
-APART void burn(long turns)
+APART static void burn(long turns)
 {
     while (turns--)
         sink = turns;
 }
 
-APART void dear(void)
+APART static void dear(void)
 {
     burn(sink + 810000);
 }
 
-APART void cheap(void)
+APART static void cheap(void)
 {
     burn(sink + 10000);
 }

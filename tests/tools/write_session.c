@@ -268,7 +268,8 @@ static void add_edge(struct script *script)
     row.kind = small(script);
     row.is_from_afar = number(script);
     row.calls = (int64_t)number(script);
-    writer_set_edge(script->writer, &(edge_ref){0}, &row);
+    edge_ref replaced = {small(script)};
+    writer_set_edge(script->writer, &replaced, &row);
 }
 
 static void set_hit(struct script *script)
