@@ -33,6 +33,12 @@ bool callgraph_is_recursive(const struct callgraph *graph, const struct arc *arc
            (cycle && cycle == graph->nodes.items[arc->callee].cycle);
 }
 
+bool callgraph_is_partial(const struct callgraph *graph, const struct inclusive *sum)
+{
+    const struct metric *metric = graph->paths->metric;
+    return sum->is_partial || (metric->event && profile_event_is_filtered(metric->profile, metric->event));
+}
+
 static enum arc_kind kind_of(struct query *row)
 {
     if (query_type(row, 3) == VALUE_NULL)

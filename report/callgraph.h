@@ -88,6 +88,8 @@ void callgraph_print(const struct callgraph *graph, enum graph_side sides, size_
 /* Finds or adds it. */
 uint32_t callgraph_arc(struct callgraph *graph, routine_id caller, routine_id callee, enum arc_kind kind);
 bool callgraph_is_recursive(const struct callgraph *graph, const struct arc *arc);
+/* Whether the sum is a lower bound, be it for a filter. */
+bool callgraph_is_partial(const struct callgraph *graph, const struct inclusive *sum);
 /* The steps of loading. */
 void callgraph_find_cycles(struct callgraph *graph);
 void callgraph_weigh(struct callgraph *graph);

@@ -187,10 +187,10 @@ static void print_caption(const struct callgraph *graph, enum graph_side side, F
     AUTO_FREE char *name = shorten_name(routine->name, WIDEST_NAME);
     AUTO_FREE char *amount = metric_describe(graph->paths->metric, total->weight.amount);
     AUTO_FREE char *time =
-        total->weight.count
-            ? text_format("%s%s with its callees (%s of the session's), ", total->is_partial ? "≥" : "",
-                          amount, units_share(total->weight.amount / graph->paths->whole.amount).text)
-            : text_copy(graph->has_totals ? "no samples, " : "");
+        total->weight.count ? text_format("%s%s with its callees (%s of the session's), ",
+                                          callgraph_is_partial(graph, total) ? "≥" : "", amount,
+                                          units_share(total->weight.amount / graph->paths->whole.amount).text)
+                            : text_copy(graph->has_totals ? "no samples, " : "");
     AUTO_FREE char *calls =
         isnan(routine->calls) && routine->calls_at_least <= 0
             ? text_copy("not counted")
@@ -250,5 +250,6 @@ void callgraph_print(const struct callgraph *graph, enum graph_side sides, size_
         sheet_print_rest(count - rows_shown(count, rows), sides == SIDE_CALLERS ? "caller" : "callee", 0,
                          out);
     }
+    printer.marks.stackless = graph->paths->metric->event && !graph->has_totals;
     graph_marks_print(&printer.marks, out);
 }

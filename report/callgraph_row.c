@@ -30,12 +30,6 @@ static double unit_of(const struct graph_printer *printer)
     return per->name ? (double)per->calls : 1;
 }
 
-static bool is_partial(const struct graph_printer *printer, const struct inclusive *sum)
-{
-    const struct metric *metric = metric_of(printer);
-    return sum->is_partial || (metric->event && profile_event_is_filtered(metric->profile, metric->event));
-}
-
 static double bound_of(const struct metric *metric)
 {
     return metric->event ? measure_bound(metric->event->per_sample * metric->scale) : (double)NAN;
@@ -59,7 +53,7 @@ static char *show_amount(struct graph_printer *printer, const struct inclusive *
     figure_maker *show = metric->is_time ? units_duration : units_amount;
     if (!sum || isnan(divisor))
         return text_copy("");
-    bool partial = is_partial(printer, sum);
+    bool partial = callgraph_is_partial(printer->graph, sum);
     if (sum->weight.count > 0) {
         printer->marks.at_least |= partial;
         return text_format("%s%s", partial ? "≥" : "", show(sum->weight.amount / divisor).text);
@@ -154,7 +148,8 @@ static void put_amounts(const struct graph_printer *printer, const struct graph_
     const struct metric *metric = metric_of(printer);
     const struct inclusive *sum = printer->graph->has_totals ? row->total : NULL;
     double seen = sum ? sum->weight.amount : (double)NAN;
-    double total = known_if(sum && !is_partial(printer, sum), seen), per_call = total / divisor_of(row);
+    double total = known_if(sum && !callgraph_is_partial(printer->graph, sum), seen),
+           per_call = total / divisor_of(row);
     double self = metric->event && row->self ? row->self->amount : (double)NAN;
     sheet_real(printer->sheet, DATA_FIELD("share"), NULL, seen / row->whole);
     sheet_int(printer->sheet, DATA_FIELD("samples"), COLUMN_PLAIN, sum, sum ? sum->weight.count : 0);
@@ -167,7 +162,8 @@ static void put_amounts(const struct graph_printer *printer, const struct graph_
         put_amount(printer, "total", "_per", total / unit_of(printer));
     if (printer->sides != SIDE_BOTH)
         return;
-    put_amount(printer, "self", "", known_if(!is_partial(printer, &(struct inclusive){0}), self));
+    put_amount(printer, "self", "",
+               known_if(!callgraph_is_partial(printer->graph, &(struct inclusive){0}), self));
     put_amount(printer, "jumped", "",
                known_if(row->routine && !row->arc,
                         seen - printer->graph->nodes.items[row->routine].on_stack.weight.amount));
@@ -228,6 +224,7 @@ void graph_marks_print(const struct graph_marks *marks, FILE *out)
         {marks->kinds[ARC_EITHER], "either: ", kinds[ARC_EITHER].meaning},
         {marks->kinds[ARC_UNSPLIT], "unsplit: ", kinds[ARC_UNSPLIT].meaning},
         {marks->kinds[ARC_SAMPLED], "stack: ", kinds[ARC_SAMPLED].meaning},
+        {marks->stackless, "", "Time along an edge needs stacks; record without --stacks none."},
         {marks->jumped, "",
          "A total here includes what the function reached by tail jumps, which other views leave out."},
     };

@@ -20,7 +20,7 @@ struct graph_row {
 /* What the rows have used, and the key therefore explains. */
 struct graph_marks {
     bool kinds[ARC_SAMPLED + 1];
-    bool error, below, at_least, unknown, inlined, recursive, cycle, jumped, uncalled;
+    bool error, below, at_least, unknown, inlined, recursive, cycle, jumped, uncalled, stackless;
 };
 
 struct graph_printer {

@@ -64,17 +64,28 @@ static struct error *credit_the_seen(struct store *store, struct coverage *cover
     return NULL;
 }
 
-/* The same for a function and the compiler's clones of it. */
-static uint64_t family_of(const struct covered *function)
+/* Where the suffix of a compiler's clone starts, or NULL. */
+static const char *clone_suffix(const char *symbol)
 {
-    static const char *const suffixes[] = {".constprop.", ".isra.", ".part.", ".specialized.", ".llvm."};
-    const char *symbol = function->symbol ? function->symbol : function->name;
-    size_t length = strlen(symbol);
+    static const char *const suffixes[] = {".constprop.", ".isra.", ".part.", ".specialized."};
+    const char *first = NULL;
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         const char *suffix = strstr(symbol, suffixes[i]);
-        if (suffix && (size_t)(suffix - symbol) < length)
-            length = (size_t)(suffix - symbol);
+        if (suffix && (!first || suffix < first))
+            first = suffix;
     }
+    return first;
+}
+
+/* The same for a function and its clones, any of which link-time optimization may have renamed. */
+static uint64_t family_of(const struct covered *function)
+{
+    const char *symbol = function->symbol ? function->symbol : function->name;
+    const char *const ends[] = {clone_suffix(symbol), strstr(symbol, ".lto_priv."), strstr(symbol, ".llvm.")};
+    size_t length = strlen(symbol);
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        if (ends[i] && (size_t)(ends[i] - symbol) < length)
+            length = (size_t)(ends[i] - symbol);
     return hash_bytes((uint64_t)function->module_id, symbol, length);
 }
 
@@ -83,10 +94,10 @@ static void credit_the_cloned(struct coverage *coverage)
 {
     CLEANUP(map_free) struct map families = {0};
     VEC_EACH (function, &coverage->functions)
-        if (function->fate == FATE_RAN && strchr(or_empty(function->symbol), '.'))
+        if (function->fate == FATE_RAN && clone_suffix(or_empty(function->symbol)))
             map_put(&families, family_of(function));
     VEC_EACH (function, &coverage->functions)
-        if (function->fate == FATE_NEVER && !strchr(or_empty(function->symbol), '.') &&
+        if (function->fate == FATE_NEVER && !clone_suffix(or_empty(function->symbol)) &&
             map_find(&families, family_of(function)))
             function->fate = FATE_INLINED;
 }

@@ -281,6 +281,8 @@ void view_print(const struct view *view, FILE *out)
         text_print_wrapped(out, "",
                            view->options.off_cpu ? "No thread blocked in this session."
                                                  : "There is no sample to show.");
+    else if (format == FORMAT_TABLE && view->kind == VIEW_GRAPH && !view->graph.entries.count)
+        text_print_wrapped(out, "", "No function was called or sampled in this session.");
     else if (view->kind == VIEW_COUNTERS)
         counters_print(&view->profile, view->options.rows, format, out);
     else if (view->kind == VIEW_BREAKDOWN)

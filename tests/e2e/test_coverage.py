@@ -15,7 +15,7 @@ def session(**options):
     script.function("puts", calls=1, module=2).function("gets", module=2).function("time", module=3, why="the vdso")
     script.function("called", calls=3).function("idle").function("spare").function("tiny", inlined=True)
     script.function("sideways", samples=1).function("left_out", why="not selected").function("given_up", calls=9, why="hot")
-    script.function("cloned").function("cloned.isra.0", calls=1).function("in_progress")
+    script.function("cloned.lto_priv.0").function("cloned.isra.0", calls=1).function("in_progress")
     script.order("edge", script.numbers["in_progress"], 0, script.numbers["called"], 0, False, 3)
     return script.stack("main called").wait("sleeper waiting", "futex", MS)
 
@@ -36,7 +36,7 @@ def test_never_ran_is_said_only_where_it_is_true(tripline, spawn):
     session().write(spawn)
     assert statuses(tripline) == {
         "ran": {"puts", "called", "sideways", "given_up", "cloned.isra.0", "in_progress", "main", "sleeper", "waiting"},
-        "never_ran": {"idle", "spare", "gets"}, "inlined": {"tiny", "cloned"}, "unwatched": {"left_out"}}
+        "never_ran": {"idle", "spare", "gets"}, "inlined": {"tiny", "cloned.lto_priv.0"}, "unwatched": {"left_out"}}
 
 
 def test_the_program_comes_first_and_system_libraries_are_only_summed(tripline, spawn):

@@ -265,3 +265,14 @@ def test_edges_that_are_alike_share_a_row_and_can_be_judged_anew(tripline, spawn
     script.order("edge", *script.site("a"), 2, *KINDS["call"], 6, 1).order("edge", *script.site("a:2"), 2, *KINDS["tail"], 2, 3)
     script.write(spawn)
     assert tripline.db().rows("SELECT call_site, is_tail, calls FROM call_edges ORDER BY 1") == [(0x1020, 0, 13), (0x1040, 1, 2)]
+
+
+def test_sessions_that_are_empty_filtered_or_without_stacks(tripline, spawn):
+    Graph().write(spawn)
+    assert "No function was called" in tripline("report", "--graph").stdout
+    shop(stacks=False).write(spawn)
+    assert "needs stacks" in tripline("report", "--graph").stdout
+    assert data(tripline, "--callers", "lex")[0]["total_ns"] is None
+    shop(filter="lex").stack("serve parse:2 lex", 150).write(spawn)
+    caption, _, _, lex, finish = shown(tripline, "--callees", "parse")[:5]
+    assert "≥150 ms" in caption[0] and lex[1:4] == ["≥150 ms", "9,000", "≥16.7 µs"] and finish[:3] == ["-", "3,010", "-"]
