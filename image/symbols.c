@@ -1,4 +1,5 @@
 /* The names that the symbol tables give to addresses in the code. */
+#include "base/sort.h"
 #include "image/internal.h"
 
 #define HASHED_BYTES 24
@@ -151,6 +152,11 @@ void symbols_read(struct image *image)
     read_static_table(image, &mini);
 }
 
+static uint64_t address_of(const void *symbol)
+{
+    return ((const struct symbol *)symbol)->address;
+}
+
 static int compare_spelling(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
@@ -209,7 +215,7 @@ static uint64_t hash_name(const char *name, size_t length)
 
 void symbols_finish(struct image *image)
 {
-    VEC_SORT(&image->symbols, compare_spelling);
+    VEC_SORT_BY(&image->symbols, address_of, compare_spelling);
     merge_duplicates(image);
     struct symbol *all = image->symbols.items;
     for (size_t first = 0, next = 0; first < image->symbols.count; first = next) {

@@ -15,7 +15,8 @@ void batch_begin(struct batch *batch, struct thread *thread, struct module *modu
     *batch = (struct batch){.thread = thread,
                             .module = module,
                             .first_patch = module->patches.count,
-                            .reader.memory = space_of(thread)->memory};
+                            .reader = alloc_resize(NULL, 1, sizeof(struct code_reader))};
+    code_reader_begin(batch->reader, memory_through(space_of(thread)->memory, thread->tid));
 }
 
 static bool refuse(const struct batch *batch, const struct site *site, const char *why)
@@ -30,9 +31,8 @@ static bool code_is_original(struct batch *batch, elf_addr at, uint8_t size)
 {
     size_t available = 0;
     const uint8_t *original = image_bytes(batch->module->binary->image, at, &available);
-    return !size ||
-           (original && available >= size &&
-            code_reader_matches(&batch->reader, elf_to_run(at, batch->module->bias), original, size));
+    return !size || (original && available >= size &&
+                     code_reader_matches(batch->reader, elf_to_run(at, batch->module->bias), original, size));
 }
 
 bool batch_add_trap(struct batch *batch, const struct site *site)
@@ -65,7 +65,7 @@ static bool is_unchanged(struct batch *batch, const struct plan *plan, const str
         return false;
     VEC_EACH (edit, &stub->edits)
         if (is_detour(batch, plan, edit) && !batch->is_narrowed &&
-            !code_reader_matches(&batch->reader, edit->address, edit->before, edit->length))
+            !code_reader_matches(batch->reader, edit->address, edit->before, edit->length))
             return false;
     return true;
 }
@@ -241,7 +241,7 @@ static bool write_all(struct batch *batch, const resume_vec *points)
     for (size_t i = batch->first_patch; points && i < module->patches.count; i++)
         move_threads(batch, &module->patches.items[i], points);
     return batch->is_hit ? edits_apply_live(space->memory, &batch->edits)
-                         : edits_apply(space->memory, &batch->edits);
+                         : edits_apply(batch->reader->memory, &batch->edits);
 }
 
 bool batch_commit(struct batch *batch, const resume_vec *points)
@@ -250,5 +250,6 @@ bool batch_commit(struct batch *batch, const resume_vec *points)
     VEC_FREE(&batch->edits);
     VEC_FREE(&batch->new_stubs);
     VEC_FREE(&batch->code);
+    free(batch->reader);
     return written;
 }

@@ -15,7 +15,7 @@ struct batch {
     VEC(uint8_t) code; /* stubs not yet written, which go at `code_start` */
     run_addr code_start;
     bool failed;
-    struct code_reader reader;
+    struct code_reader *reader;
 };
 
 void batch_begin(struct batch *batch, struct thread *thread, struct module *module);

@@ -71,18 +71,39 @@ static bool recognise(struct controller *controller, pid_t tid, const struct map
            binary_analyse(controller, tid, mappings, binary, module->bias);
 }
 
+static void plan_ahead(const struct controller_options *options, const struct binary *binary)
+{
+    bool is_eager = options->counting == COUNTING_EAGER;
+    unsigned limits = (is_eager ? LIMIT_UNATTENDED : 0) | (options->edges ? LIMIT_EDGES : 0);
+    VEC_EACH (site, &binary->sites)
+        if (!site->function->is_go && (is_eager || site->watch || site->loops || site->cannot_wait))
+            planner_plan(binary->planner, site, limits);
+}
+
+static void unshare_code(struct memory memory, const struct module *module)
+{
+    uint64_t last_page = 0;
+    VEC_EACH (site, &module->binary->sites) {
+        if (page_floor(site->at.value) == last_page)
+            continue;
+        last_page = page_floor(site->at.value);
+        struct edit trap = edit_trap(module->binary->image, site->at, module->bias);
+        memory_unshare(memory, trap.address, trap.before[0]);
+    }
+}
+
 void modules_prepare(struct controller *controller, pid_t tid)
 {
     AUTO_MAPPINGS struct mappings mappings = {0};
     error_free(mappings_read(tid, &mappings));
+    CLEANUP(memory_close) struct memory memory = {.fd = -1};
+    error_free(memory_open(tid, &memory));
     struct module module;
     VEC_EACH (mapping, &mappings.all)
-        if (recognise(controller, tid, &mappings, mapping, &module) &&
-            controller->options->counting == COUNTING_EAGER)
-            VEC_EACH (site, &module.binary->sites)
-                if (!site->function->is_go)
-                    planner_plan(module.binary->planner, site,
-                                 LIMIT_UNATTENDED | (controller->options->edges ? LIMIT_EDGES : 0));
+        if (recognise(controller, tid, &mappings, mapping, &module)) {
+            plan_ahead(controller->options, module.binary);
+            unshare_code(memory, &module);
+        }
 }
 
 static void module_free(struct module *module)

@@ -47,13 +47,13 @@ static void clear_islands(const struct space *space, const struct mappings *mapp
     }
 }
 
-static void undo_code(struct space *space, const struct mappings *mappings)
+static void undo_code(struct space *space, const struct thread *stopped, const struct mappings *mappings)
 {
     AUTO_VEC edit_vec edits = {0};
     journal_read_edits(&space->journal, mappings, &edits);
     if (edits.count)
         clear_islands(space, mappings, &edits);
-    edits_undo(space->memory, &edits);
+    edits_undo(memory_through(space->memory, stopped->tid), &edits);
     journal_retire(&space->journal, RUN_ADDR(0));
     space->armed = false;
     modules_free(space);
@@ -91,7 +91,7 @@ void undo_all(struct thread *thread)
     if (has_journal && !unreadable) {
         patches_report_lost(space);
         space_report(space);
-        undo_code(space, &mappings);
+        undo_code(space, thread, &mappings);
         SPACE_EACH_THREAD (parked, space)
             if ((*parked)->stopped)
                 counters_clear_gs(*parked, &mappings);

@@ -1,16 +1,18 @@
 #include "tracer/space/memory.h"
 
 #include "base/proc.h"
+#include "base/sort.h"
 #include "patcher/x86_64/opcodes.h"
 
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define RUN_BYTES (16 * PAGE_BYTES)
 
 struct error *memory_open(pid_t tid, struct memory *memory)
 {
-    memory->fd = proc_open(tid, "mem", O_RDWR);
+    *memory = (struct memory){.fd = proc_open(tid, "mem", O_RDWR)};
     return memory->fd < 0 ? error_errno("cannot open the memory of process %d", tid) : NULL;
 }
 
@@ -22,6 +24,10 @@ void memory_close(struct memory *memory)
 
 size_t memory_read_some(struct memory memory, run_addr address, void *bytes, size_t size)
 {
+    if (memory.stopped && size > PAGE_BYTES &&
+        process_vm_readv(memory.stopped, &(struct iovec){bytes, size}, 1,
+                         &(struct iovec){(void *)address.value, size}, 1, 0) == (ssize_t)size)
+        return size;
     ssize_t got = pread(memory.fd, bytes, size, (off_t)address.value);
     return got > 0 ? (size_t)got : 0;
 }
@@ -36,30 +42,29 @@ bool memory_write(struct memory memory, run_addr address, const void *bytes, siz
     return pwrite(memory.fd, bytes, size, (off_t)address.value) == (ssize_t)size;
 }
 
-static int compare_for_applying(const void *left, const void *right)
+void memory_unshare(struct memory memory, run_addr address, uint8_t original)
 {
-    const struct edit *a = left, *b = right;
-    return a->phase != b->phase ? COMPARE(a->phase, b->phase) : COMPARE(a->address.value, b->address.value);
+    uint8_t found = 0;
+    if (memory_read(memory, address, &found, 1) && found == original)
+        memory_write(memory, address, &original, 1);
+}
+
+static uint64_t key_for_applying(const void *item)
+{
+    const struct edit *edit = item;
+    return (uint64_t)edit->phase << 60 | edit->address.value;
+}
+
+static uint64_t key_for_undoing(const void *item)
+{
+    const struct edit *edit = item;
+    return (uint64_t)(PHASE_SITE - edit->phase) << 60 | edit->address.value;
 }
 
 /* The longest edit at an address goes first: the int3 under a half-written jump must not go on its own. */
-static int compare_for_undoing(const void *left, const void *right)
+static int compare_lengths(const void *left, const void *right)
 {
-    const struct edit *a = left, *b = right;
-    if (a->phase != b->phase)
-        return COMPARE(b->phase, a->phase);
-    if (a->address.value != b->address.value)
-        return COMPARE(a->address.value, b->address.value);
-    return COMPARE(b->length, a->length);
-}
-
-static void sort_edits(edit_vec *edits, int (*compare)(const void *, const void *))
-{
-    for (size_t i = 1; i < edits->count; i++)
-        if (compare(&edits->items[i - 1], &edits->items[i]) > 0) {
-            VEC_SORT(edits, compare);
-            return;
-        }
+    return COMPARE(((const struct edit *)right)->length, ((const struct edit *)left)->length);
 }
 
 static uint64_t edit_end(const struct edit *edit)
@@ -124,13 +129,13 @@ static void take_back(const struct edit *edit, uint8_t *code)
 
 bool edits_apply(struct memory memory, edit_vec *edits)
 {
-    sort_edits(edits, compare_for_applying);
+    VEC_SORT_BY(edits, key_for_applying, compare_lengths);
     return rewrite(memory, edits, make);
 }
 
 bool edits_undo(struct memory memory, edit_vec *edits)
 {
-    sort_edits(edits, compare_for_undoing);
+    VEC_SORT_BY(edits, key_for_undoing, compare_lengths);
     return rewrite(memory, edits, take_back);
 }
 
@@ -158,12 +163,24 @@ bool edits_apply_live(struct memory memory, const edit_vec *edits)
     return true;
 }
 
+void code_reader_begin(struct code_reader *reader, struct memory memory)
+{
+    reader->memory = memory;
+    reader->size = 0;
+}
+
+/* The first read is short, as it is often the only one. So is one that goes back. */
 bool code_reader_matches(struct code_reader *reader, run_addr address, const uint8_t *expected, uint8_t size)
 {
-    if (!reader->size || page_floor(address.value) != reader->page.value) {
-        reader->page = RUN_ADDR(page_floor(address.value));
-        reader->size = memory_read_some(reader->memory, reader->page, reader->bytes, sizeof reader->bytes);
+    if (!reader->size || address.value < reader->start.value ||
+        address.value + size > reader->start.value + reader->size) {
+        bool goes_on = reader->size && address.value > reader->start.value;
+        size_t wanted =
+            goes_on && reader->size < sizeof reader->bytes / 4 ? reader->size * 4 : sizeof reader->bytes;
+        reader->start = address;
+        reader->size = memory_read_some(reader->memory, address, reader->bytes,
+                                        goes_on && wanted > size ? wanted : UINT8_MAX);
     }
-    size_t offset = address.value - reader->page.value;
+    size_t offset = address.value - reader->start.value;
     return offset + size <= reader->size && memcmp(reader->bytes + offset, expected, size) == 0;
 }
