@@ -51,7 +51,7 @@ void sort_by_key(void *items, size_t count, size_t size, sort_key *key,
         memcpy((char *)items + i * size, before + keys[i].index * size, size);
         if (i + 1 < count && keys[i + 1].key == keys[i].key)
             continue;
-        if (i > first)
+        if (i > first && compare)
             qsort((char *)items + first * size, i + 1 - first, size, compare);
         first = i + 1;
     }

@@ -7,7 +7,7 @@
 
 typedef uint64_t sort_key(const void *item);
 
-/* By `key`, and where that is the same by `compare`. */
+/* By `key`, and where that is the same by `compare`, or as they were if that is NULL. */
 #define VEC_SORT_BY(vec, key, compare) \
     sort_by_key((vec)->items, (vec)->count, VEC_ITEM_SIZE(vec), key, compare)
 

@@ -1,6 +1,7 @@
 /* .eh_frame, read for what it says about code: where each FDE starts and ends, what the stack looks like at
  * its first instruction, and where exceptions land. libdw would give each of these only through a full
  * unwinding state per address, which is too slow for every function of a large program. */
+#include "base/sort.h"
 #include "image/internal.h"
 #include "image/x86_64/abi.h"
 
@@ -253,6 +254,11 @@ static struct reader locate_by_header(const struct binary *binary)
                            start};
 }
 
+static uint64_t start_of(const void *frame)
+{
+    return ((const struct frame *)frame)->span.start;
+}
+
 static int compare_frames(const void *left, const void *right)
 {
     const struct frame *a = left, *b = right;
@@ -269,7 +275,7 @@ void frames_read(struct image *image)
     struct parser parser = {.image = image};
     while (cursor_left(&reader.bytes))
         read_fde(&parser, read_record(&reader));
-    VEC_SORT(&image->frames, compare_frames);
+    VEC_SORT_BY(&image->frames, start_of, compare_frames);
 }
 
 void frame_each_landing_pad(const struct image *image, const struct frame *frame,

@@ -52,6 +52,7 @@ struct plan {
     const char *why_not; /* for METHOD_NONE, and why METHOD_TRAP is no better */
     uint8_t changed;     /* bytes at the site: 5, 2 or 1 */
     uint8_t moved;       /* bytes of instructions that run in the stub */
+    uint8_t copied;      /* those, and any more that it has a copy of, while the originals stay runnable */
     bool keeps_flags;    /* they may be live, so counting must not change them */
     bool imitates_call;  /* the last moved instruction is a call, done as a push and a jump */
     bool counts_last; /* the moved instructions are a check that may be repeated, so the count follows them */

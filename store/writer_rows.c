@@ -1,3 +1,4 @@
+#include "base/sort.h"
 #include "store/writer_private.h"
 
 #define LARGEST_PACK (1 << 20)
@@ -261,16 +262,35 @@ void writer_set_filtered_out(struct writer *writer, function_ref function)
     BATCH_ADD(&writer->rows, "filtered_out", ARG_ID(function.value));
 }
 
+typedef VEC(struct map_entry) entry_vec;
+
+static uint64_t key_of(const void *entry)
+{
+    return ((const struct map_entry *)entry)->key;
+}
+
+/* SQLite is several times as fast with rows in the order of their table. */
+static entry_vec in_order(const struct map *map)
+{
+    entry_vec entries = {0};
+    MAP_EACH (entry, map)
+        VEC_PUSH(&entries, *entry);
+    VEC_SORT_BY(&entries, key_of, NULL);
+    return entries;
+}
+
 static void batch_calls(const struct map *calls, struct batch *batch)
 {
     CLEANUP(map_free) struct map by_function = {0};
-    MAP_EACH (entry, calls) {
+    AUTO_VEC entry_vec pairs = in_order(calls);
+    VEC_EACH (entry, &pairs) {
         uint32_t thread = (uint32_t)(entry->key >> 32), function = (uint32_t)entry->key;
         map_put(&by_function, function)->number += entry->value.number;
         if (thread)
             BATCH_ADD(batch, "thread_calls", ARG_ID(thread), ARG_ID(function), ARG_INT(entry->value.number));
     }
-    MAP_EACH (entry, &by_function)
+    AUTO_VEC entry_vec functions = in_order(&by_function);
+    VEC_EACH (entry, &functions)
         BATCH_ADD(batch, "function_calls", ARG_ID(entry->key), ARG_INT(entry->value.number));
 }
 

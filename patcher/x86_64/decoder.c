@@ -206,7 +206,7 @@ static void read_idioms(const struct decoder *decoder, struct instruction *instr
     }
 }
 
-bool decoder_read(struct decoder *decoder, elf_addr address, struct instruction *instruction)
+bool decoder_measure(const struct decoder *decoder, elf_addr address, struct instruction *instruction)
 {
     size_t available = 0;
     const uint8_t *code = image_bytes(decoder->image, address, &available);
@@ -214,6 +214,14 @@ bool decoder_read(struct decoder *decoder, elf_addr address, struct instruction 
     if (!code || !x86_measure(code, available, &instruction->shape))
         return false;
     instruction->target = target_from_shape(instruction);
+    return true;
+}
+
+bool decoder_read(struct decoder *decoder, elf_addr address, struct instruction *instruction)
+{
+    if (!decoder_measure(decoder, address, instruction))
+        return false;
+    const uint8_t *code = instruction->bytes;
     size_t length = instruction->shape.length;
     uint64_t at = address.value;
     if (cs_disasm_iter(decoder->capstone, &code, &length, &at, decoder->scratch) && length == 0) {

@@ -32,6 +32,8 @@ struct decoder;
 
 struct error *decoder_create(const struct image *image, struct decoder **decoder) MUST_CHECK;
 void decoder_free(struct decoder *decoder);
+/* Only its shape and its target, which is ten times as fast. */
+bool decoder_measure(const struct decoder *decoder, elf_addr address, struct instruction *instruction);
 bool decoder_read(struct decoder *decoder, elf_addr address, struct instruction *instruction);
 
 static inline elf_addr instruction_end(const struct instruction *instruction)

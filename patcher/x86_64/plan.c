@@ -307,6 +307,17 @@ static enum method method_of(const struct draft *draft)
     return draft->overhangs ? METHOD_PADDING : METHOD_JUMP;
 }
 
+/* A fault or a signal in the copy needs the controller. */
+static uint8_t copied_length(const struct draft *draft, const struct plan *plan)
+{
+    const struct site *site = draft->site;
+    bool may_grow = site->counts && !site->watch && !site->function->is_go && site->function->has_unwind &&
+                    !draft->loops && plan->method != METHOD_TRAP &&
+                    !(draft->limits & (LIMIT_NARROW | LIMIT_UNATTENDED));
+    uint8_t whole = may_grow ? whole_length(draft->planner, site) : 0;
+    return whole > plan->moved ? whole : plan->moved;
+}
+
 static struct plan *plan_from(const struct draft *draft, const char *why_no_jump)
 {
     size_t redirects_size = draft->redirect_count * sizeof(struct redirect);
@@ -317,6 +328,7 @@ static struct plan *plan_from(const struct draft *draft, const char *why_no_jump
     plan->why_not = plan->method == METHOD_TRAP ? why_no_jump : NULL;
     plan->changed = draft->attempt.changed;
     plan->moved = (uint8_t)(draft->moved_end.value - draft->site->at.value);
+    plan->copied = copied_length(draft, plan);
     plan->keeps_flags = draft->site->counts && flags_may_be_live(draft->planner, draft->site);
     plan->imitates_call = draft->calls;
     plan->counts_last = allows(draft, ALLOW_RETRY);

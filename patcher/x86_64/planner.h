@@ -37,6 +37,9 @@ bool padding_claim_island(struct planner *planner, elf_addr origin, unsigned lim
 /* Whether the code at the site may use flags that were set before it. */
 bool flags_may_be_live(struct planner *planner, const struct site *site);
 
+/* How far it is from the site to the end of a short, straight way out of the function; or 0. */
+uint8_t whole_length(struct planner *planner, const struct site *site);
+
 #define CYCLE_JUMPS_MAX 16
 /* The function's jumps in a cycle of tail calls. SIZE_MAX if they cannot all be counted. */
 size_t cycles_find_jumps(struct planner *planner, const struct site *site,

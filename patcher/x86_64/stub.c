@@ -250,7 +250,7 @@ static bool put_instructions(struct writer *out, enum mark_kind kind, elf_addr s
     struct instruction instruction;
     bool falls_through = false;
     for (elf_addr at = start; at.value < end.value; at = instruction_end(&instruction)) {
-        if (!decoder_read(out->planner->decoder, at, &instruction)) {
+        if (!decoder_measure(out->planner->decoder, at, &instruction)) {
             out->failed = true;
             return false;
         }
@@ -277,7 +277,7 @@ static void put_stub(struct writer *out)
     }
     if (site->watch && !site->before_syscall)
         put_watch(out, site->at);
-    bool falls_through = put_instructions(out, MARK_MOVED, site->at, elf_plus(site->at, plan->moved));
+    bool falls_through = put_instructions(out, MARK_MOVED, site->at, elf_plus(site->at, plan->copied));
     if (plan->counts_last) {
         mark(out, out->place->edge_routine.value ? MARK_UNCOUNTED : MARK_OVERHEAD,
              elf_plus(site->at, plan->moved));
@@ -377,7 +377,7 @@ bool stub_build(struct planner *planner, const struct plan *plan, const struct s
     AUTO_STUB struct stub layout = {0};
     struct writer out = {
         .planner = planner, .plan = plan, .place = place, .layout = &layout, .stub = &layout};
-    if (plan->loops)
+    if (plan->loops || plan->copied > plan->moved)
         put_stub(&out);
     stub_free(stub);
     out.stub = stub;

@@ -128,7 +128,6 @@ CREATE TABLE thread_tally (
     calls INTEGER NOT NULL,
     PRIMARY KEY (thread_id, function_id)
 ) WITHOUT ROWID;
-CREATE INDEX thread_tally_by_function ON thread_tally (function_id);
 
 CREATE TABLE event_tally (
     function_id INTEGER NOT NULL,
@@ -244,7 +243,6 @@ INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
     ('function', NULL, '10000000'),
     ('function_tally', NULL, '20000'),
     ('thread_tally', 'thread_tally', '100000 1000 1'),
-    ('thread_tally', 'thread_tally_by_function', '100000 5'),
     ('event_tally', 'event_tally', '10000 2 1'),
     ('location', NULL, '50000'),
     ('counter', NULL, '50'),

@@ -67,7 +67,7 @@ class Plans:
         self.read_edits()
 
     def read_module(self):
-        wanted = {address for plan in self.plans for address in range(plan.at, plan.at + plan.moved + 1)}
+        wanted = {address for plan in self.plans for address in range(plan.at, plan.at + plan.copied + 1)}
         wanted.update(self.owners)
         entries = {plan.entry for plan in self.plans}
         self.original, self.branches, self.covered = {}, [], {}
@@ -86,7 +86,7 @@ class Plans:
         self.lost = [plan for plan in self.plans if plan.at not in self.original]
         for plan in self.lost:
             self.original.update((each.address, each) for each in listing(
-                "-d", f"--start-address={plan.at}", f"--stop-address={plan.at + plan.moved + 15}", self.path))
+                "-d", f"--start-address={plan.at}", f"--stop-address={plan.at + plan.copied + 15}", self.path))
 
     def read_stubs(self):
         code = bytearray((self.folder / "stubs").read_bytes())

@@ -38,10 +38,10 @@ static bool dump_site(struct planner *planner, const struct plan *plan, struct s
         return false;
     const struct site *site = plan->site;
     printf("{\"at\": %" PRIu64 ", \"entry\": %" PRIu64 ", \"end\": %" PRIu64 ", \"stub\": %" PRIu64
-           ", \"counts\": %d, \"counts_last\": %d, \"moved\": %u, ",
+           ", \"counts\": %d, \"counts_last\": %d, \"moved\": %u, \"copied\": %u, ",
            site->at.value, site->function->address.value,
            site->function->address.value + site->function->size, place->start.value, site->counts,
-           plan->counts_last, plan->moved);
+           plan->counts_last, plan->moved, plan->copied);
     print_stub(&stub);
     place->start = run_plus(place->start, stub.size);
     return fwrite(stub.code, 1, stub.size, stubs) == stub.size;

@@ -70,22 +70,29 @@ static void the_timeline_gives_what_is_due_in_order_and_keeps_the_rest(UNUSED_ST
 {
     struct timeline timeline = {0};
     uint64_t random = 2, last_ns = 0, last_sequence = 0, count = 0;
-    for (int i = 0; i < 1000; i++) {
+    for (uint64_t i = 0; i < 1000; i++) {
         uint64_t time_ns = 1 + next_random(&random) % 100;
         if (i % 2)
             timeline_add_record(
-                &timeline, &(struct record){.type = RECORD_MAPPING, .time_ns = time_ns, .mapping.path = "p"});
+                &timeline,
+                &(struct record){.type = RECORD_MAPPING, .time_ns = time_ns, .id = i, .mapping.path = "p"});
         else
-            timeline_add_message(&timeline, &(struct message){sizeof(struct message), MESSAGE_TICK, time_ns});
+            timeline_add_message(&timeline, &(struct message_thread_exit){{sizeof(struct message_thread_exit),
+                                                                           MESSAGE_THREAD_EXIT, time_ns},
+                                                                          (uint32_t)i}
+                                                 .header);
     }
     for (uint64_t tick = 21; tick <= 101; tick += 20) {
         CLEANUP(happenings_free) happening_vec due = timeline_take(&timeline, tick);
         VEC_EACH (happening, &due) {
+            uint64_t sequence = happening->message
+                                    ? ((struct message_thread_exit *)happening->message)->serial
+                                    : happening->record.id;
             assert_in_range(happening->time_ns, tick - 20, tick - 1);
             assert_true(happening->time_ns > last_ns ||
-                        (happening->time_ns == last_ns && happening->sequence > last_sequence));
+                        (happening->time_ns == last_ns && sequence > last_sequence));
             last_ns = happening->time_ns;
-            last_sequence = happening->sequence;
+            last_sequence = sequence;
             count++;
         }
     }

@@ -61,7 +61,7 @@ static bool is_detour(const struct batch *batch, const struct plan *plan, const 
 static bool is_unchanged(struct batch *batch, const struct plan *plan, const struct stub *stub)
 {
     uint8_t armed = batch->is_hit;
-    if (!code_is_original(batch, elf_plus(plan->site->at, armed), (uint8_t)(plan->moved - armed)))
+    if (!code_is_original(batch, elf_plus(plan->site->at, armed), (uint8_t)(plan->copied - armed)))
         return false;
     VEC_EACH (edit, &stub->edits)
         if (is_detour(batch, plan, edit) && !batch->is_narrowed &&
@@ -82,7 +82,7 @@ static uint64_t stub_key(const struct module *module, const struct plan *plan, c
                               plan->site->counts,
                               plan->site->watch,
                               plan->redirect_count};
-    return hash_bytes(hash_bytes(0, shape, sizeof shape), moved, plan->moved);
+    return hash_bytes(hash_bytes(0, shape, sizeof shape), moved, plan->copied);
 }
 
 static struct error *place_stub(struct batch *batch, struct patch *patch, const struct stub *stub)

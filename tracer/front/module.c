@@ -24,6 +24,7 @@ struct function {
     enum watch watch;
     bool has_address;
     bool misses_tails;
+    uint8_t method;    /* the first letter of the one in its row, which tells them apart */
     bool is_picked;    /* by a filter, whole */
     bool filtered_out; /* some of it is not */
 };
@@ -283,8 +284,12 @@ bool function_counts_tails(struct function *function)
     return function_is_counted(function) && !function->misses_tails;
 }
 
-void function_note_patch(struct function *function, bool counts_tails)
+void function_note_patch(struct function *function, const char *method, bool counts_tails)
 {
+    uint8_t initial = (uint8_t)*method;
+    if (initial != function->method)
+        writer_set_method(function->module->ledger->writer, function_row(function), method);
+    function->method = initial;
     function->misses_tails |= !counts_tails;
 }
 

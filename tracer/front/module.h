@@ -80,7 +80,7 @@ void function_add_calls(struct function *function, thread_ref thread, int64_t ca
 bool function_is_counted(struct function *function);
 /* Whether each of its patches has counted its jumps in a cycle of tail calls. */
 bool function_counts_tails(struct function *function);
-void function_note_patch(struct function *function, bool counts_tails);
+void function_note_patch(struct function *function, const char *method, bool counts_tails);
 void function_set_uncounted(struct function *function, const char *why);
 /* Whether a filter picks all of it by name. */
 bool function_is_picked(const struct function *function);

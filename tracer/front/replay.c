@@ -127,9 +127,7 @@ static void replay_patched(struct replay *replay, const struct message_patched *
     function_ref function = function_row(module_function(module, message->entry));
     char method[sizeof message->method + 1] = "";
     memcpy(method, message->method, sizeof message->method);
-    function_note_patch(module_function(module, message->entry), message->counts_tails);
-    if (*method)
-        writer_set_method(replay->ledger.writer, function, method);
+    function_note_patch(module_function(module, message->entry), method, message->counts_tails);
     uint64_t time_ns = message->header.time_ns, start_ns = replay->window_start_ns;
     if (message->is_hit && replay->ledger.is_first_hit)
         function_add_calls(module_function(module, message->entry), (thread_ref){0}, 1);

@@ -6,7 +6,7 @@
 #include "tracer/message.h"
 
 struct happening {
-    uint64_t time_ns, sequence;
+    uint64_t time_ns;
     struct message *message; /* or NULL, and it is the record */
     struct record record;
     void *storage; /* what the record points to, or NULL */
@@ -17,7 +17,6 @@ typedef VEC(struct happening) happening_vec;
 /* All zeroes is an empty one. */
 struct timeline {
     happening_vec waiting; /* in no order */
-    uint64_t added;
     size_t stack_bytes;
 };
 

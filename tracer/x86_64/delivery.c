@@ -107,6 +107,12 @@ static void rewind_to_site(struct thread *thread, const struct whereabouts *wher
     counters_discount(thread, where->patch.slot);
 }
 
+static bool is_mere_copy(const struct whereabouts *where)
+{
+    const struct plan *plan = where->patch.plan;
+    return where->mark.kind == MARK_MOVED && where->mark.original.value - plan->site->at.value >= plan->moved;
+}
+
 static bool may_go_back(const struct whereabouts *where)
 {
     /* Going back to a lasting trap could go on for ever, if signals come faster than traps are served. */
@@ -143,7 +149,7 @@ static void leave_stub(struct thread *thread, const struct whereabouts *where)
 {
     if (thread->registers.orig_rax != NOT_IN_SYSCALL)
         return;
-    if (where->mark.kind == MARK_LEAVING)
+    if (where->mark.kind == MARK_LEAVING || is_mere_copy(where))
         move_to(thread, where->module, where->mark.original);
     else if (where->after_count.value)
         leave_edge_count(thread, where, thread->registers, where->mark.kind == MARK_COUNTED);
@@ -167,7 +173,8 @@ static bool covers_second_instruction(const struct space *space, const struct mo
 static void report_fault_in_place(struct thread *thread, const struct whereabouts *where, siginfo_t *info)
 {
     const struct site *site = where->patch.plan->site;
-    if (covers_second_instruction(space_of(thread), where->module, patch_of(where->module, site)))
+    if (!is_mere_copy(where) &&
+        covers_second_instruction(space_of(thread), where->module, patch_of(where->module, site)))
         patch_narrow(thread, where->module, site);
     if (!thread_registers(thread))
         return;
