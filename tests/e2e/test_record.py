@@ -116,3 +116,11 @@ def test_counts_are_in_the_file_while_it_is_being_recorded(tripline, spawn):
         assert db.value("SELECT status FROM sessions") == "recording"
     assert db.value("SELECT status FROM sessions") == "complete"
     assert [path.name for path in tripline.folder.glob("tripline.db*")] == ["tripline.db"]
+
+
+def test_a_program_that_runs_again_has_exact_counts_in_each_process(tripline, build):
+    """The later ones are patched before they run."""
+    program = build("hot_and_heavy.c")
+    tripline("record", "--no-sample", "--", "sh", "-c", f"{program}; {program}; {program}")
+    assert tripline.db().rows("SELECT calls FROM thread_calls WHERE function = 'tiny'") == [(100_000,)] * 3
+    assert tripline.db().calls(program.name)["idle"] == 0

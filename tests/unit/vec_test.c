@@ -1,3 +1,4 @@
+#include "base/sort.h"
 #include "base/vec.h"
 #include "tests/unit/unit.h"
 
@@ -64,6 +65,33 @@ static void a_clone_is_independent(UNUSED_STATE)
     assert_int_equal(original.count, 1);
 }
 
+struct pair {
+    uint64_t key, order;
+};
+
+static uint64_t key_of(const void *pair)
+{
+    return ((const struct pair *)pair)->key;
+}
+
+static void sorting_by_key_keeps_the_order_of_equals(UNUSED_STATE)
+{
+    AUTO_VEC VEC(struct pair) pairs = {0};
+    uint64_t random = 7, sum = 0;
+    for (uint64_t i = 0; i < 5000; i++) {
+        random = random * UINT64_C(6364136223846793005) + 1;
+        VEC_PUSH(&pairs, (struct pair){(random >> 56) << (random >> 32) % 57, i});
+        sum += i * pairs.items[i].key;
+    }
+    VEC_SORT_BY(&pairs, key_of, NULL);
+    VEC_EACH (pair, &pairs) {
+        assert_true(pair == pairs.items || pair[-1].key < pair->key ||
+                    (pair[-1].key == pair->key && pair[-1].order < pair->order));
+        sum -= pair->order * pair->key;
+    }
+    assert_int_equal(sum, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -72,6 +100,7 @@ int main(void)
         cmocka_unit_test(insert_and_remove_keep_the_order),
         cmocka_unit_test(the_partition_point_is_the_first_item_not_before),
         cmocka_unit_test(a_clone_is_independent),
+        cmocka_unit_test(sorting_by_key_keeps_the_order_of_equals),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
