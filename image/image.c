@@ -160,6 +160,7 @@ void image_close(struct image *image)
     VEC_FREE(&image->parts);
     VEC_FREE(&image->functions);
     VEC_FREE(&image->choices);
+    free(image->spellings);
     free(image->caveat);
     free(image->path);
     free(image);

@@ -120,6 +120,7 @@ struct image {
 
     struct scan *scan; /* from when it is first needed until `flow` is made of it */
     struct flow *flow;
+    struct spellings *spellings; /* for each function, from when a pattern first asks */
 };
 
 /* lookup.c */

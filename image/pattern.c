@@ -2,6 +2,7 @@
 
 #include "image/demangle.h"
 #include "image/name.h"
+#include "image/spelling.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -62,6 +63,17 @@ static struct error *parse_range(const char *range, struct pattern *pattern)
     return NULL;
 }
 
+/* It can only match by being equal to some form of a name. */
+static bool is_plain_name(const struct pattern *pattern)
+{
+    if (!pattern->function || strchr(pattern->text, '\\') || strcasestr(pattern->text, "+0x"))
+        return false;
+    for (const char *at = pattern->glob.with_classes; *at; at += *at == '\\' && at[1] ? 2 : 1)
+        if (strchr("*?[", *at))
+            return false;
+    return true;
+}
+
 struct error *pattern_parse(const char *text, struct pattern *pattern)
 {
     *pattern = (struct pattern){0};
@@ -81,6 +93,10 @@ struct error *pattern_parse(const char *text, struct pattern *pattern)
     }
     pattern->text = text_copy(text);
     pattern->module = separator ? text_copy(separator + 1) : NULL;
+    if (is_plain_name(pattern)) {
+        pattern->function_hash = spelling_hash(pattern->function);
+        pattern->text_hash = spelling_hash(text);
+    }
     return NULL;
 }
 
@@ -235,6 +251,9 @@ static uint64_t range_bias(const struct pattern *pattern, uint64_t bias)
 bool pattern_matches(const struct pattern *pattern, struct image *image,
                      const struct image_function *function, uint64_t bias)
 {
+    if (pattern->function_hash && !spelling_may_be(image, function, pattern->function_hash) &&
+        !(pattern->module && spelling_may_be(image, function, pattern->text_hash)))
+        return false;
     if (!pattern_matches_module(pattern, image_path(image)))
         return whole_text_matches(pattern, image, function);
     if (pattern->is_range) {

@@ -13,7 +13,8 @@ struct pattern {
     char *module;   /* NULL: any */
     bool is_range;  /* [low, high): ELF addresses if there is a module, run-time addresses if not */
     uint64_t low, high;
-    struct glob glob; /* of `function` */
+    struct glob glob;                  /* of `function` */
+    uint64_t function_hash, text_hash; /* 0 unless `function` is a plain name */
 };
 
 typedef VEC(struct pattern) pattern_vec;
