@@ -318,7 +318,7 @@ def test_a_long_list_picks_what_its_patterns_do_one_by_one(tripline, build):
     program = build("scopes.cc", flags="-O0 -g")
     forms = ["Shop::opened", "Shop::stock::shelf::count()", "_ZN4Till4ringEv", "hidden", "Shop::stock::box::open",
              "Shop::stock::box<int>::open", "Shop::stock::shelf::operator<", "std::vector::size@scopes", "main"]
-    (tripline.folder / "list").write_text("\n".join(["_start"] * 40 + forms))
+    (tripline.folder / "list").write_text("\n".join(["_start"] * 200 + forms))
     singly = {row["function"] for form in ["_start", *forms] for row in rows(tripline, program, "--include", form)}
     assert len(singly) == 9
     assert {row["function"] for row in rows(tripline, program, "--include", "@list")} == singly
