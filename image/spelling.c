@@ -5,7 +5,7 @@
 #include "image/name.h"
 
 /* For fewer patterns than this, working out the forms costs more than it saves. */
-#define ASKED_BEFORE_FILLING 128
+#define ASKED_BEFORE_FILLING 16
 #define BITS_PER_NAME 6
 
 /* A Bloom filter of one function's names. */
