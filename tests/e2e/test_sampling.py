@@ -108,3 +108,10 @@ def test_an_unknown_event_is_refused_in_one_line_before_the_command_runs(triplin
     assert run.stdout == ""
     [line] = run.stderr.splitlines()
     assert "cyclez" in line and "cpu-clock" in line
+
+
+@pytest.mark.parametrize("counting", [(), ("--no-count",)], ids=["counting", "not-counting"])
+def test_the_timer_cuts_no_system_call_short(tripline, build, counting):
+    run = tripline("record", *counting, "--", build("long_calls.c"), env=TIMER)
+    assert run.stdout == "0 failed, 0 cut short, 0 with wrong bytes\n"
+    assert tripline.db().value("SELECT sum(samples) FROM profile WHERE function = 'getrandom'") > 0

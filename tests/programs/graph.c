@@ -49,8 +49,9 @@ APART void through_pointer(void)
 
 APART void through_plt(void)
 {
+    static const char *volatile text = "text";
     for (volatile int i = 0; i < 5; i++)
-        sink = getppid() + (long)strlen(getenv("PATH"));
+        sink = getppid() + (long)strlen(text);
 }
 
 APART void recursive(long depth)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "tracer/control/delivery.h"
 #include "tracer/control/family.h"
+#include "tracer/control/mending.h"
 #include "tracer/control/notice.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
@@ -78,6 +79,8 @@ static void on_pause(struct thread *thread, const struct stop *stop, bool sample
     }
     if (!space->examined)
         space_arm(thread, false);
+    else if (sample_due && !thread->group_stopped && !was_group_stopped)
+        mending_begin(thread);
     thread_resume(thread, 0);
 }
 
@@ -99,6 +102,8 @@ void dispatch_stop(struct controller *controller, const struct stop *stop)
     thread->has_registers = thread->sample_due = thread->in_vfork = thread->parked = false;
     if (stop->kind != STOP_PAUSE && stop->kind != STOP_GROUP)
         thread->group_stopped = false;
+    if (mending_follow(thread, stop->kind == STOP_SYSCALL))
+        timer_sample(thread);
     switch (stop->kind) {
     case STOP_GONE:
         stop_collect(stop);

@@ -143,6 +143,19 @@ struct glimpse {
     uint64_t unreported_ns; /* of its wait */
 };
 
+enum mending_stage {
+    MENDING_NONE,
+    MENDING_DUE,
+    MENDING_ENTERED,
+};
+
+/* A system call that we have cut short, and are having completed. */
+struct mending {
+    enum mending_stage stage;
+    struct user_regs_struct call; /* with what it has done so far as its result */
+    uint64_t wanted;              /* bytes of this turn, or 0 if it is all done again */
+};
+
 struct thread {
     pid_t tid;
     struct process *process;
@@ -163,6 +176,7 @@ struct thread {
     int32_t cpu;
     uint64_t cpu_ns;
     struct glimpse glimpse;
+    struct mending mending;
 };
 
 /* A new thread whose first stop came before its parent told of it. */

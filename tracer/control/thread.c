@@ -82,7 +82,8 @@ void thread_resume(struct thread *thread, int signal)
     if (thread->group_stopped)
         trace(PTRACE_LISTEN, thread->tid, 0, 0);
     else
-        trace(thread->retry.stops_left ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0, (uintptr_t)signal);
+        trace(thread->retry.stops_left || thread->mending.stage ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid,
+              0, (uintptr_t)signal);
 }
 
 bool thread_owes_stop(struct thread *thread)

@@ -26,7 +26,8 @@ void timer_interrupt_running(struct controller *controller)
     MAP_EACH (entry, &controller->threads) {
         struct thread *thread = entry->value.pointer;
         char stat[STAT_MAX];
-        if (thread->stopped || thread->sample_due || !thread->counters.serial || !thread_stat(thread, stat))
+        if (thread->stopped || thread->sample_due || thread->mending.stage || !thread->counters.serial ||
+            !thread_stat(thread, stat))
             continue;
         const char *state = proc_stat_field(stat, STAT_STATE), *cpu = proc_stat_field(stat, STAT_CPU);
         if (state && cpu && *state == 'R') {

@@ -55,13 +55,38 @@ static bool waits_for_ever(const struct user_regs_struct *registers)
     }
 }
 
-void restart_endless_wait(struct thread *thread)
+/* Those on sockets fail so only if they have a timeout. */
+static bool is_wait(const struct user_regs_struct *registers)
+{
+    static const unsigned long long calls[] = {
+        SYS_epoll_wait,      SYS_epoll_pwait,  NUMBER_EPOLL_PWAIT2, SYS_semop,  SYS_semtimedop,
+        SYS_rt_sigtimedwait, SYS_io_getevents, SYS_io_uring_enter,  SYS_read,   SYS_readv,
+        SYS_recvfrom,        SYS_recvmsg,      SYS_recvmmsg,        SYS_write,  SYS_writev,
+        SYS_sendto,          SYS_sendmsg,      SYS_sendmmsg,        SYS_accept, SYS_accept4,
+        SYS_connect,         SYS_sendfile,     SYS_splice};
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (registers->orig_rax == calls[i])
+            return true;
+    return false;
+}
+
+static void restart_if(struct thread *thread, bool (*is_meant)(const struct user_regs_struct *))
 {
     struct user_regs_struct *registers = thread_registers(thread);
-    if (registers && -registers->rax == EINTR && waits_for_ever(registers)) {
+    if (registers && -registers->rax == EINTR && is_meant(registers)) {
         registers->rax = (uint64_t)-RESTART_NO_HANDLER;
         thread_store_registers(thread);
     }
+}
+
+void restart_endless_wait(struct thread *thread)
+{
+    restart_if(thread, waits_for_ever);
+}
+
+void restart_any_wait(struct thread *thread)
+{
+    restart_if(thread, is_wait);
 }
 
 void restart_abort_sequence(struct thread *thread)
