@@ -16,10 +16,21 @@ struct printer {
     struct sheet sheet;
 };
 
+static bool is_kept_whole(const struct printer *printer, const struct group *group)
+{
+    const struct metric *metric = printer->metric;
+    if (!profile_event_is_filtered(metric->profile, metric->event))
+        return true;
+    VEC_EACH (function, &metric->profile->functions)
+        if (function->id == printer->paths->routines.items[group->routine].function_id)
+            return !function->filtered && !metric->event->is_data_filtered;
+    return false;
+}
+
 static void put_per_call(const struct printer *printer, const struct group *group)
 {
     const struct metric *metric = printer->metric;
-    bool is_known = group->self.count > 0 && !profile_event_is_filtered(metric->profile, metric->event);
+    bool is_known = group->self.count > 0 && is_kept_whole(printer, group);
     sheet_real(printer->sheet, FIELD("self/call", metric->is_time ? "self_ns_per_call" : "self_per_call"),
                metric->is_time ? units_duration : units_amount,
                known_if(is_known, group->self.amount / group->calls));

@@ -111,7 +111,9 @@ void metric_put_counts(struct sheet sheet, const struct metric *metric, struct w
         return;
     }
     double waits = (double)weight.count;
-    put_divisible(sheet, metric, FIELD("waits", "waits"), waits, show_count(metric, waits).text);
+    AUTO_FREE char *shown = text_format("%s%s", metric->profile->session.off_cpu_by_timer ? "≥" : "",
+                                        show_count(metric, waits).text);
+    put_divisible(sheet, metric, FIELD("waits", "waits"), waits, shown);
     sheet_real(sheet, FIELD(is_brief ? NULL : "wakes/s", "wakeups_per_second"), units_amount,
                1e9 * waits / (double)metric->profile->session.duration_ns);
     sheet_real(sheet, FIELD(is_brief ? NULL : "mean", "mean_ns"), units_duration, weight.amount / waits);

@@ -207,7 +207,8 @@ static void describe_blocked(summary *lines, const struct profile *profile)
     say(lines, "Blocked", "%s in %s wait%s, over all threads", units_duration(profile->blocked_ns).text,
         units_count(profile->waits).text, plural(profile->waits));
     if (profile->session.off_cpu_by_timer) {
-        also(lines, "; seen on a timer, which misses short waits");
+        also(lines,
+             "; seen on a timer, which misses short waits, so that counts are too low and means too high");
         mark_as_warning(lines);
     }
 }

@@ -20,7 +20,8 @@ static bool is_ignored(int number)
 struct error *job_begin(struct job *job, pid_t target, bool launched)
 {
     static const int always[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT};
-    static const int for_command[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
+    static const int for_command[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGIO,
+                                      SIGPWR,  SIGTSTP, SIGTTIN, SIGTTOU,   SIGCONT};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(always); i++)
@@ -29,6 +30,8 @@ struct error *job_begin(struct job *job, pid_t target, bool launched)
         sigaddset(&set, SIGHUP);
     for (size_t i = 0; launched && i < COUNT_OF(for_command); i++)
         sigaddset(&set, for_command[i]);
+    for (int number = SIGRTMIN; launched && number <= SIGRTMAX; number++)
+        sigaddset(&set, number);
     sigprocmask(SIG_BLOCK, &set, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

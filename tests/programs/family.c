@@ -96,7 +96,8 @@ static void *use_library(const char *path)
     void *library = dlopen(path, RTLD_NOW);
     MUST(library);
     int (*run)(void) = (int (*)(void))dlsym(library, "plugin_run");
-    MUST(run() == 2 && run() == 3);
+    MUST(run() == 2);
+    MUST(run() == 3);
     MUST(dlclose(library) == 0);
     return (void *)run;
 }

@@ -1,5 +1,5 @@
-/* Keeps starting threads, forking and taking signals, and checks each result, until its input ends. It answers
- * each line with the number of rounds so far. */
+/* Keeps starting threads, forking and taking signals, and checks each result, until its input ends. It
+ * answers each line with the number of rounds so far. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>

@@ -188,8 +188,9 @@ static void seize_child(void)
 {
     few_steps();
     pid_t child = fork();
-    while (child == 0)
-        pause();
+    if (child == 0)
+        for (;;)
+            pause();
     printf("seize: %ld\n", ptrace(PTRACE_SEIZE, child, 0, 0));
     kill(child, SIGKILL);
     printf("status %x\n", status_of(child));

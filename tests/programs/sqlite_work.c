@@ -52,10 +52,11 @@ int main(int argc, char **argv)
             "  INSERT INTO customers SELECT i, 'region ' || (i % 7) FROM n;"
             "BEGIN");
     insert_orders(db, argc > 1 ? strtol(argv[1], NULL, 10) : 1000000);
-    run(db, "COMMIT;"
-            "CREATE INDEX by_customer ON orders (customer, amount);"
-            "SELECT region, count(*), round(sum(amount)) FROM customers JOIN orders ON customer = customers.id"
-            "  GROUP BY region ORDER BY region;"
-            "SELECT substr(note, 1, 7), count(*), max(amount) FROM orders GROUP BY 1 ORDER BY 2 DESC LIMIT 3");
+    run(db,
+        "COMMIT;"
+        "CREATE INDEX by_customer ON orders (customer, amount);"
+        "SELECT region, count(*), round(sum(amount)) FROM customers JOIN orders ON customer = customers.id"
+        "  GROUP BY region ORDER BY region;"
+        "SELECT substr(note, 1, 7), count(*), max(amount) FROM orders GROUP BY 1 ORDER BY 2 DESC LIMIT 3");
     return sqlite3_close(db);
 }

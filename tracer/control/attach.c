@@ -16,6 +16,8 @@
     (PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE | \
      PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
 #define LOOK_AGAIN_NS (20 * NS_PER_MS)
+#define PARKED_PATIENCE_NS (200 * NS_PER_MS)
+#define RELEASES_MAX 20
 /* A thread that has execed takes the id of the main thread, which is refused while it dies. */
 #define REFUSALS_BELIEVED 3
 
@@ -24,7 +26,8 @@ struct attachment {
     pid_t pid;
     uint64_t progress_ns; /* when a thread was last seized */
     struct map failures;  /* by tid */
-    bool has_changed;     /* since the threads were listed */
+    unsigned releases;
+    bool has_changed; /* since the threads were listed */
 };
 
 struct error *attach_before_exec(struct controller *controller, pid_t pid)
@@ -148,8 +151,23 @@ static void release_children(struct controller *controller, pid_t pid)
         family_let_go(*child);
 }
 
-static struct error *await_parked(struct controller *controller, pid_t pid)
+/* The thread that is late may be waiting for one of these. They are seized again when it has stopped. */
+static void release_parked(struct attachment *attachment)
 {
+    AUTO_VEC VEC(struct thread *) parked = {0};
+    VEC_EACH (thread, &process_of(attachment->controller, attachment->pid)->threads)
+        if ((*thread)->parked)
+            VEC_PUSH(&parked, *thread);
+    VEC_EACH (thread, &parked)
+        family_let_go(*thread);
+    attachment->releases += parked.count > 0;
+    attachment->has_changed = true;
+}
+
+static struct error *await_parked(struct attachment *attachment)
+{
+    struct controller *controller = attachment->controller;
+    pid_t pid = attachment->pid;
     uint64_t last_stop_ns = clock_now_ns();
     for (struct thread *late; (late = unparked_thread(process_of(controller, pid)));) {
         struct stop stop;
@@ -160,6 +178,9 @@ static struct error *await_parked(struct controller *controller, pid_t pid)
             family_remove(late); /* a main thread that was seized in its last moments is not heard of again */
         } else if (clock_now_ns() - last_stop_ns > STOP_PATIENCE_NS) {
             return stuck(pid, late->tid);
+        } else if (clock_now_ns() - last_stop_ns > PARKED_PATIENCE_NS &&
+                   attachment->releases < RELEASES_MAX) {
+            release_parked(attachment);
         }
         if (controller->spaces.count > 1 ||
             (controller->spaces.count && controller->spaces.items[0]->processes.count > 1))
@@ -181,7 +202,7 @@ struct error *attach_and_park(struct controller *controller, pid_t pid, struct t
     struct attachment attachment = {.controller = controller, .pid = pid, .progress_ns = clock_now_ns()};
     do {
         TRY(seize_listed(&attachment));
-        TRY(await_parked(controller, pid));
+        TRY(await_parked(&attachment));
     } while (attachment.has_changed);
     const struct process *process = process_of(controller, pid);
     if (!process)

@@ -140,7 +140,7 @@ static void leave_all(struct controller *controller)
     controller->closing = true;
     VEC_EACH (space, &controller->spaces)
         space_set_goal(*space, GOAL_LEAVE);
-    uint64_t deadline = clock_now_ns() + 2 * STOP_PATIENCE_NS;
+    uint64_t deadline = clock_now_ns() + (controller->opened ? 2 * STOP_PATIENCE_NS : NS_PER_SECOND);
     for (;;) {
         dispatch_idle(controller);
         family_adopt_orphans(controller);
@@ -232,6 +232,7 @@ void controller_run(const struct controller_options *options, int socket)
         run(&controller, signals);
     outbox_signal(&controller, MESSAGE_CLOSED);
     leave_all(&controller);
+    timer_note_coverage(&controller);
     tick(&controller);
     choosing_review(&controller);
     if (!error)

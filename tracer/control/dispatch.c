@@ -71,7 +71,7 @@ static void on_pause(struct thread *thread, const struct stop *stop, bool sample
     thread->group_stopped = stop->kind == STOP_GROUP;
     if (!thread->group_stopped && !was_group_stopped)
         restart_endless_wait(thread);
-    if (sample_due && !thread->group_stopped)
+    if (sample_due && !thread->group_stopped && !timer_found_waking(thread))
         timer_sample(thread);
     if (space->goal != GOAL_RUN) {
         park(thread, stop);

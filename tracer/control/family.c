@@ -83,11 +83,12 @@ void family_remove(struct thread *thread)
     struct process *process = thread->process;
     struct controller *controller = controller_of(thread);
     if (process->threads.count == 1) {
-        patches_report_lost(process->space);
+        patches_report_lost(thread);
         space_report(process->space);
     }
     counters_take_back(thread);
     glimpse_report(thread);
+    timer_end(thread);
     if (thread->counters.serial)
         OUTBOX_ADD(controller, MESSAGE_THREAD_EXIT, message_thread_exit, 0)->serial = thread->counters.serial;
     for (size_t i = 0; i < process->threads.count; i++)

@@ -174,7 +174,9 @@ struct thread {
     /* For the timer sampler. */
     bool sample_due;
     int32_t cpu;
-    uint64_t cpu_ns;
+    uint64_t cpu_ns, idle_ns; /* at its last sample */
+    uint64_t turns;           /* on a CPU, when it was interrupted */
+    bool has_slept;           /* since that sample */
     struct glimpse glimpse;
     struct mending mending;
 };
@@ -200,8 +202,10 @@ struct controller {
     struct map notes; /* hashes of those already sent */
     pid_t root;       /* the launched command, until it has loaded its libraries */
     uint32_t last_serial;
-    unsigned loader_calls; /* in the launched command, while it starts */
-    bool opened;           /* the window */
+    unsigned loader_calls;             /* in the launched command, while it starts */
+    bool opened;                       /* the window */
+    uint64_t sampled_ns, unsampled_ns; /* of CPU time, by the timer sampler */
+    uint64_t wakings_found;
     bool stop_ordered;
     bool closing;
 };

@@ -13,7 +13,6 @@
 
 #define WHY_UNWRITABLE "its code could not be written to"
 #define WHY_REPLACED "the program replaced its code, and the patch with it"
-#define SITES_PROBED 32
 
 struct patch *patch_of(const struct module *module, const struct site *site)
 {
@@ -221,35 +220,33 @@ void patch_narrow(struct thread *thread, struct module *module, const struct sit
 
 /* An int3 is an older copy of ours, and has lost no call. Memory that cannot be read has gone with its
  * process. */
-static bool is_lost(const struct space *space, const struct module *module, const struct site *site)
+static bool is_lost(struct code_reader *reader, const struct module *module, const struct site *site)
 {
     const struct patch *patch = patch_of(module, site);
-    uint8_t found = 0;
+    run_addr at = elf_to_run(site->at, module->bias);
     if (!site->counts || (!patch && *module_state(module, site) != SITE_ARMED) ||
-        !memory_read(space->memory, elf_to_run(site->at, module->bias), &found, 1) || found == OP_INT3)
+        code_reader_matches(reader, at, &(uint8_t){OP_INT3}, TRAP_SIZE) || !reader->size)
         return false;
-    return !patch || found != (patch->plan->changed == HOP_SIZE ? OP_HOP : OP_JUMP);
+    if (!patch || patch->plan->changed != JUMP_SIZE)
+        return !patch || !code_reader_matches(reader, at, &(uint8_t){OP_HOP}, 1);
+    uint8_t jump[JUMP_SIZE] = {OP_JUMP};
+    uint32_t offset = (uint32_t)(patch->stub.value - at.value - JUMP_SIZE);
+    memcpy(jump + 1, &offset, sizeof offset);
+    return !code_reader_matches(reader, at, jump, JUMP_SIZE) && reader->size;
 }
 
-static bool seems_replaced(const struct space *space, const struct module *module)
+void patches_report_lost(const struct thread *thread)
 {
-    const site_vec *sites = &module->binary->sites;
-    for (size_t i = 0; i < sites->count; i += sites->count / SITES_PROBED + 1)
-        if (is_lost(space, module, &sites->items[i]))
-            return true;
-    return false;
-}
-
-void patches_report_lost(const struct space *space)
-{
-    VEC_EACH (module, &space->modules) {
-        if (!space->followed || !seems_replaced(space, *module))
-            continue;
+    const struct space *space = space_of(thread);
+    AUTO_FREE struct code_reader *reader = alloc_resize(NULL, 1, sizeof *reader);
+    code_reader_begin(reader, memory_through(space->memory, thread->stopped ? thread->tid : 0));
+    if (!space->followed || !is_alive(space))
+        return;
+    VEC_EACH (module, &space->modules)
         VEC_EACH (site, &(*module)->binary->sites)
-            if (is_lost(space, *module, site))
+            if (is_lost(reader, *module, site))
                 outbox_uncounted(space->controller, (*module)->binary, WHY_REPLACED, &site->function->address,
                                  1);
-    }
 }
 
 static void rewrite_prefixes(const struct space *space, const struct module *module)

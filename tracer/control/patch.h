@@ -11,9 +11,8 @@ void patch_first_hit(struct thread *thread, struct module *module, const struct 
 void patch_narrow(struct thread *thread, struct module *module, const struct site *site);
 /* Restores the site for good, and says why its count is not whole. */
 void patch_give_up(struct space *space, struct module *module, const struct patch *patch, const char *why);
-/* Says which counts are not whole because the program has mapped other code over them. It probes a few sites
- * of each module, so that short processes stay cheap, and reads the rest only if one of those is lost. */
-void patches_report_lost(const struct space *space);
+/* Says which counts are not whole because the program has put other code over their patches. */
+void patches_report_lost(const struct thread *thread);
 /* Switches the space to shared counters, so that the program can have GS. */
 void patches_give_up_gs(struct thread *thread);
 

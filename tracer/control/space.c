@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "tracer/control/choosing.h"
 #include "tracer/control/counters.h"
+#include "tracer/control/fitness.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
@@ -14,8 +15,6 @@
 
 #include <errno.h>
 #include <sys/auxv.h>
-
-#define USER_CODE_SEGMENT 0x33
 
 struct space *space_create(struct controller *controller, pid_t tid)
 {
@@ -60,7 +59,7 @@ void space_report_unwatched(const struct process *process, const char *why)
     if (!process->followed || controller->options->counting == COUNTING_NONE)
         return;
     AUTO_FREE char *name = proc_thread_name(process->pid);
-    outbox_note(controller, "calls are not counted in %s: %s", name, why);
+    outbox_note(controller, "calls are not counted in %s: %s", *name ? name : "a process", why);
     struct message_unwatched *message =
         OUTBOX_ADD(controller, MESSAGE_UNWATCHED, message_unwatched, strlen(why) + 1);
     message->pid = process->pid;
@@ -146,13 +145,7 @@ static void give_counters(struct thread *thread)
 static struct error *arm(struct thread *thread, bool has_run)
 {
     struct space *space = space_of(thread);
-    const struct user_regs_struct *registers = thread_registers(thread);
-    if (!registers)
-        return error_coded(ESRCH, "it has exited");
-    if (registers->cs != USER_CODE_SEGMENT)
-        return error_new("it is a 32-bit program");
-    if (space->memory.fd < 0)
-        return error_new("its memory is closed to us; its file may be unreadable");
+    TRY(fitness_check(thread));
     if (space->journal.start.value)
         undo_all(thread);
     TRY(set_up(thread));

@@ -7,18 +7,49 @@
 #define MAPPINGS_FRESH_NS (100 * NS_PER_MS)
 /* If this much is waiting, the front process is held up, and gets no more stacks. */
 #define OUTBOX_BYTES_MAX ((size_t)32 << 20)
+#define SLEEP_NS_MIN (100 * NS_PER_US)
+/* Less unsampled time than this gets no note. */
+#define MISSING_NS_MIN (50 * NS_PER_MS)
 #define STAT_STATE 3
 #define STAT_CPU 39
+
+static uint64_t idle_ns(const struct scheduled *scheduled)
+{
+    return clock_now_ns() - scheduled->running_ns - scheduled->queued_ns;
+}
 
 void timer_start(struct thread *thread)
 {
     if (!controller_of(thread)->options->timer_period_ns)
         return;
     struct scheduled scheduled = thread_scheduled(thread);
-    uint64_t now_ns = clock_now_ns();
     thread->cpu_ns = scheduled.running_ns;
-    thread->glimpse =
-        (struct glimpse){.looked_ns = now_ns, .idle_ns = now_ns - scheduled.running_ns - scheduled.queued_ns};
+    thread->idle_ns = idle_ns(&scheduled);
+    thread->has_slept = true;
+    thread->glimpse = (struct glimpse){.looked_ns = clock_now_ns(), .idle_ns = thread->idle_ns};
+}
+
+void timer_end(struct thread *thread)
+{
+    struct controller *controller = controller_of(thread);
+    uint64_t cpu_ns = controller->options->timer_samples && thread->counters.serial
+                          ? thread_scheduled(thread).running_ns
+                          : 0;
+    controller->unsampled_ns += cpu_ns > thread->cpu_ns ? cpu_ns - thread->cpu_ns : 0;
+}
+
+void timer_note_coverage(struct controller *controller)
+{
+    uint64_t all_ns = controller->sampled_ns + controller->unsampled_ns;
+    uint64_t waking_ns = controller->wakings_found * controller->options->timer_period_ns;
+    if (waking_ns > MISSING_NS_MIN && waking_ns > all_ns / 10)
+        outbox_note(controller, "threads ran in short bursts, which the timer sees unevenly, so times are "
+                                "rougher than their errors say");
+    if (controller->unsampled_ns > MISSING_NS_MIN && controller->unsampled_ns > all_ns / 10)
+        outbox_note(controller,
+                    "the samples cover %.0f%% of the CPU time that was used, so times are too low; the timer "
+                    "misses short-lived threads",
+                    100.0 * (double)controller->sampled_ns / (double)all_ns);
 }
 
 void timer_interrupt_running(struct controller *controller)
@@ -31,6 +62,9 @@ void timer_interrupt_running(struct controller *controller)
             continue;
         const char *state = proc_stat_field(stat, STAT_STATE), *cpu = proc_stat_field(stat, STAT_CPU);
         if (state && cpu && *state == 'R') {
+            struct scheduled scheduled = thread_scheduled(thread);
+            thread->turns = scheduled.turns;
+            thread->has_slept |= (int64_t)(idle_ns(&scheduled) - thread->idle_ns) > (int64_t)SLEEP_NS_MIN;
             thread->sample_due = true;
             thread->cpu = (int32_t)strtol(cpu, NULL, 10);
             thread_interrupt(thread);
@@ -84,10 +118,22 @@ size_t timer_copy_stack(const struct thread *thread, const struct registers *reg
                             TIMER_STACK_BYTES);
 }
 
+/* A thread that has been woken, and has not yet had a CPU, stops at the end of its sleep. Its time was spent
+ * elsewhere. */
+bool timer_found_waking(struct thread *thread)
+{
+    const struct user_regs_struct *registers = thread_registers(thread);
+    bool is_waking = registers && (int64_t)registers->orig_rax >= 0 && thread->has_slept &&
+                     thread_scheduled(thread).turns != thread->turns;
+    controller_of(thread)->wakings_found += is_waking;
+    return is_waking;
+}
+
 void timer_sample(struct thread *thread)
 {
     struct controller *controller = controller_of(thread);
-    uint64_t cpu_ns = thread_scheduled(thread).running_ns;
+    struct scheduled scheduled = thread_scheduled(thread);
+    uint64_t cpu_ns = scheduled.running_ns;
     uint64_t period_ns = cpu_ns ? cpu_ns - thread->cpu_ns : controller->options->timer_period_ns;
     /* Right after an int3 the registers are of no instruction of the program's. */
     if (!thread_registers(thread) || !period_ns || thread_owes_stop(thread))
@@ -105,4 +151,7 @@ void timer_sample(struct thread *thread)
     message->registers = registers;
     message->size = (uint32_t)size;
     memcpy(message->stack, stack, size);
+    controller->sampled_ns += period_ns;
+    thread->idle_ns = idle_ns(&scheduled);
+    thread->has_slept = false;
 }

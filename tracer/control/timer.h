@@ -8,8 +8,12 @@
 #define TIMER_STACK_BYTES 32768
 
 void timer_start(struct thread *thread);
+void timer_end(struct thread *thread);
+/* Once all threads have ended. */
+void timer_note_coverage(struct controller *controller);
 void timer_interrupt_running(struct controller *controller);
 /* At the pause that was asked for. */
+bool timer_found_waking(struct thread *thread);
 void timer_sample(struct thread *thread);
 /* Copies the top of the stack, if stacks are wanted, and returns its size. Sees to it that the front process
  * knows the code. */

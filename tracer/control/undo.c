@@ -89,7 +89,7 @@ void undo_all(struct thread *thread)
     AUTO_MAPPINGS struct mappings mappings = {0};
     AUTO_ERROR struct error *unreadable = has_journal ? mappings_read(thread->tid, &mappings) : NULL;
     if (has_journal && !unreadable) {
-        patches_report_lost(space);
+        patches_report_lost(thread);
         space_report(space);
         undo_code(space, thread, &mappings);
         SPACE_EACH_THREAD (parked, space)

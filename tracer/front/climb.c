@@ -93,11 +93,24 @@ static bool step(struct climber *climber, const struct cfi_row *row)
     return row ? walk_by_row(&climber->walk, row) : walk_by_frame_pointer(&climber->walk);
 }
 
+/* Above these lies whatever was on the thread's own stack before. */
+static bool has_switched_stacks(const struct spot *spot)
+{
+    static const char *const switchers[] = {"runtime.systemstack", "runtime.mcall", "runtime.morestack",
+                                            "runtime.sigtramp"};
+    const struct image_function *code = spot->place.code;
+    for (size_t i = 0; code && code->is_go && code->symbol && i < COUNT_OF(switchers); i++)
+        if (is_go_function(code->symbol, switchers[i]))
+            return true;
+    return false;
+}
+
 bool climber_go_up(struct climber *climber)
 {
     const struct cfi_row *row = row_of(&climber->spot);
     struct climber caller = *climber;
-    if ((row && row->is_outermost) || !step(&caller, row) || !arrive(&caller, !(row && row->is_signal)))
+    if ((row && row->is_outermost) || has_switched_stacks(&climber->spot) || !step(&caller, row) ||
+        !arrive(&caller, !(row && row->is_signal)))
         return false;
     *climber = caller;
     return true;

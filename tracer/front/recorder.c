@@ -149,6 +149,9 @@ static void add_events(struct recorder *recorder)
                                           ledger->data_filters->count && event_has_data_address(event)};
         VEC_PUSH(&recorder->replay.events, writer_add_event(ledger->writer, &row));
         VEC_PUSH(&recorder->replay.are_watches, event_is_breakpoint(event) && event_has_data_address(event));
+        if (event->is_kernel_only && !ledger->why_no_counts)
+            ledger_note(ledger, "%s includes what tripline's own stops cause; --no-count makes none",
+                        event->name);
         if (event_is_breakpoint(event) && !event_has_data_address(event) && !ledger->why_no_counts)
             ledger_note(ledger, "%s is exact only with --no-count, as counting moves instructions",
                         event->name);

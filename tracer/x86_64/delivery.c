@@ -233,6 +233,9 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
     if (!thread_registers(thread))
         return info->si_signo;
     run_addr ip = RUN_ADDR(thread->registers.rip);
+    /* A program that steps through itself would never get past a stub if each step sent it back. */
+    if (info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE)
+        return SIGTRAP;
     struct user_regs_struct in_stub;
     bool has_counted = false;
     if (edge_routine_peek(thread, &in_stub, &has_counted))

@@ -2,6 +2,7 @@
 
 #include "tracer/control/edges.h"
 #include "tracer/control/family.h"
+#include "tracer/control/fitness.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
@@ -15,9 +16,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #define CARRY_FLAG 1
+#define SET_SYSCALL_DISPATCH 59
 #define WHY_PTRACE "the program uses ptrace itself"
 
 _Static_assert(offsetof(struct notice_frame, flags) == NOTICE_FLAGS_AT, "runtime.h");
@@ -106,7 +109,9 @@ static bool on_syscall(struct thread *thread)
         patches_give_up_gs(thread);
         break;
     case SYS_prctl:
-        if (frame.rsi == SECCOMP_MODE_STRICT || frame.rsi == SECCOMP_MODE_FILTER)
+        if (first == SET_SYSCALL_DISPATCH && frame.rsi)
+            space_abandon(space_of(thread), WHY_DISPATCH);
+        if (first == PR_SET_SECCOMP && (frame.rsi == SECCOMP_MODE_STRICT || frame.rsi == SECCOMP_MODE_FILTER))
             on_seccomp(thread, frame.rsi == SECCOMP_MODE_STRICT, RUN_ADDR(frame.rdx));
         break;
     case SYS_seccomp:

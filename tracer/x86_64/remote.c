@@ -170,6 +170,9 @@ struct error *remote_run(struct remote *remote, struct remote_call call, uint64_
         return thread_lost(remote);
     if (registers.rax >= (uint64_t)-ERRNO_MAX) {
         errno = (int)-registers.rax;
+        if (errno == EAGAIN && call.number == SYS_mmap)
+            return error_coded(
+                errno, "it locks all its memory, and has no room for tripline's; raise its `ulimit -l`");
         return error_errno("%s failed in it", call.name);
     }
     if (result)

@@ -73,6 +73,8 @@ runtime_watch_syscall:
     jmp .Lplain_syscall
 3:  cmp edi, 22 /* PR_SET_SECCOMP */
     je .Lreport_syscall
+    cmp edi, 59 /* PR_SET_SYSCALL_USER_DISPATCH */
+    je .Lreport_syscall
     jmp .Lplain_syscall
 4:  test byte ptr [rip + HEADER + HEADER_WATCHES], WATCHING_EXEC
     jz .Lplain_syscall
