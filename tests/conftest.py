@@ -2,14 +2,19 @@
 
 import os
 import pwd
+import re
 import shutil
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
 
 import harness
 from harness import cache, cmocka
+
+THINNED = {f"test_{name}.py" for name in ("processes", "signals", "restrictions", "patching", "entries", "real_programs",
+                                          "death", "cycles", "record_input")}
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +62,22 @@ def pytest_collect_file(file_path, parent):
     if file_path.parent.name == "unit" and file_path.name.endswith("_test.c"):
         return cmocka.Suite.from_parent(parent, path=file_path)
     return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Most scenarios run lazily and with --eager, launched and attached. The suite has time for a fixed quarter
+    of the eager ones, and for half of the launched ones that are also attached. make soak runs the others."""
+    for item in items:
+        variant = set(re.split("[][-]", item.name))
+        has_twin = "eager" in variant or ({"launch", "lazy"} <= variant and "attach-lazy" in ways_of(item))
+        share = 4 if "eager" in variant else 2
+        if has_twin and item.path.name in THINNED and zlib.crc32(item.name.encode()) % share:
+            item.add_marker(pytest.mark.soak)
+
+
+def ways_of(item):
+    return [way for mark in item.iter_markers("parametrize") if mark.args[0] == "way" for way in mark.args[1]]
 
 
 def is_worker(config):

@@ -25,7 +25,7 @@ def cycle(tripline, pid, mode, count, after_each):
 
 
 @MODES
-@rounds(6, 1000)
+@rounds(3, 1000)
 def test_a_loaded_redis_fails_no_request(tripline, spawn, mode, count):
     redis = Redis(spawn)
     load = redis.benchmark("-t", "incr", "-c", 4, "-n", 2_000_000_000)

@@ -201,6 +201,8 @@ def check_orphaned(tripline, mode, *command):
     target = tripline.spawn(*command)
     target.expect("ready")
     recording = tripline.attach(target, *mode, "--no-sample")
+    # A thread may have been found with every signal blocked, halfway through pthread_create().
+    wait_until(lambda: tripline.db().value("SELECT duration_ns FROM sessions") > 0)
     kill_all(recording, controller_of(recording))
     target.finish()
     assert behaviour(target) == behaviour(native)

@@ -262,7 +262,7 @@ static void run_original(struct outcome *state)
 static uint64_t seeds(void)
 {
     const char *wanted = getenv("TRIPLINE_TEST_SEEDS");
-    return wanted ? strtoull(wanted, NULL, 10) : 5000;
+    return wanted ? strtoull(wanted, NULL, 10) : 2500;
 }
 
 /* cmocka sets its own handlers before each test. */

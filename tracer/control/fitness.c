@@ -8,7 +8,7 @@
 #define USER_CODE_SEGMENT 0x33
 #define GET_DISPATCH_CONFIGURATION 0x4211 /* since Linux 6.4 */
 /* What tripline maps for a few dozen threads. */
-#define ADDRESS_SPACE_NEEDED (UINT64_C(256) << 20)
+#define ADDRESS_SPACE_NEEDED (UINT64_C(128) << 20)
 
 static bool dispatches_syscalls(const struct thread *thread)
 {
@@ -43,7 +43,7 @@ struct error *fitness_check(struct thread *thread)
     if (space->memory.fd < 0)
         return error_new("its memory is closed to us; its file may be unreadable");
     if (is_short_of_addresses(thread->tid))
-        return error_new("tripline's mappings could take it past its `ulimit -v`; raise that by 256 MiB");
+        return error_new("tripline's mappings could take it past its `ulimit -v`; raise that by 128 MiB");
     SPACE_EACH_THREAD (each, space)
         if (dispatches_syscalls(*each))
             return error_new(WHY_DISPATCH);
