@@ -37,6 +37,11 @@ void transfers_spans(struct transfers *transfers, const struct image_function *f
 /* Whether it is a direct jump to a function from which jumps may lead back to `function`. */
 bool transfers_is_in_cycle(struct transfers *transfers, const struct image_function *function,
                            const struct transfer *jump);
+typedef VEC(const struct image_function *) image_function_vec;
+/* Adds the other functions of the image that jump straight to its entry. The first call scans the whole
+ * image. */
+void transfers_find_jumpers(struct transfers *transfers, const struct image_function *function,
+                            image_function_vec *jumpers);
 /* False only if nothing can have the function's address. The first call scans the whole image. */
 bool transfers_may_point_to(struct transfers *transfers, const struct image_function *function);
 

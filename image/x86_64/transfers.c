@@ -251,6 +251,21 @@ bool transfers_is_in_cycle(struct transfers *transfers, const struct image_funct
     return false;
 }
 
+void transfers_find_jumpers(struct transfers *transfers, const struct image_function *function,
+                            image_function_vec *jumpers)
+{
+    struct image *image = transfers->image;
+    const struct scan *scan = image_scan(image);
+    uint64_t to = function->address.value - image->code.start;
+    for (size_t i = VEC_PARTITION_POINT(&scan->edges, edge, edge->to < to);
+         i < scan->edges.count && scan->edges.items[i].to == to; i++) {
+        const struct image_function *from =
+            image_function_at(image, ELF_ADDR(image->code.start + scan->edges.items[i].from));
+        if (from && from != function)
+            VEC_PUSH(jumpers, from);
+    }
+}
+
 bool transfers_may_point_to(struct transfers *transfers, const struct image_function *function)
 {
     uint64_t address = function->address.value;

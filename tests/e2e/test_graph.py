@@ -65,6 +65,12 @@ def test_a_function_that_is_not_counted_can_still_be_the_caller_or_the_jumper(tr
     assert found["is_even"] == {("tails", None): 36}
 
 
+def test_calls_that_may_be_jumps_are_not_passed_off_as_calls(tripline, build):
+    found = edges(tripline, graph(build), "tails", options=("--exclude", "forwarder"))
+    assert found["shared_leaf"] == {("tails", None): 6}
+    assert found["state"] == {("tails", None): 21}
+
+
 @MODES
 def test_four_threads_lose_no_edge(tripline, build, mode):
     found = edges(tripline, graph(build), "threads", options=mode)

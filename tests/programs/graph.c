@@ -111,15 +111,31 @@ long is_odd(long number)
     return number ? is_even(number - 1) : 0;
 }
 
+APART void state(long steps);
+
 APART void tails(void)
 {
     static void (*volatile const choices[])(void) = {forwarder, shared_leaf, forwarder};
     for (volatile int i = 0; i < 6; i++) {
         first_jumper(i % 2);
         choices[i % 3]();
+        state(i);
         pointer_jumper(sink ? other_leaf : NULL);
         sink = is_even(sink > 0 ? 10 : 0);
     }
+}
+
+static void (*volatile const next_state)(long) = state;
+
+APART void other_state(long steps)
+{
+    next_state(steps - 1);
+}
+
+void state(long steps)
+{
+    if (steps > 0)
+        other_state(steps);
 }
 
 APART void *worker(void *unused)

@@ -125,10 +125,38 @@ static struct way_in tail_by(const struct ways *ways)
     return (struct way_in){EDGE_TAIL, ways->member->who.function, ways->jumps == 1 ? ways->jump : NULL};
 }
 
+/* A pointer may have led to that one first, unseen. */
+static bool has_uncounted_jumper(const struct arrival *arrival)
+{
+    AUTO_VEC image_function_vec jumpers = {0};
+    if (arrival->code && arrival->module->ledger->is_selective)
+        transfers_find_jumpers(module_transfers(arrival->module), arrival->code, &jumpers);
+    VEC_EACH (jumper, &jumpers)
+        if (!function_is_counted(module_function(arrival->module, (*jumper)->address)))
+            return true;
+    return false;
+}
+
+/* Whether some function was reached in a way that only a jump through a pointer explains. */
+static bool has_blind_arrival(const struct chain *chain, const struct transfer *call)
+{
+    VEC_EACH (arrival, chain->arrivals) {
+        bool is_explained = leads_to(call, arrival);
+        VEC_EACH (member, &chain->members)
+            VEC_EACH (jump, member->transfers)
+                is_explained |= jump->kind == TRANSFER_JUMP && leads_to(jump, arrival);
+        if (!is_explained)
+            return true;
+    }
+    return false;
+}
+
 static struct way_in judge_rest(const struct chain *chain, const struct transfer *call,
                                 const struct arrival *arrival, const struct ways *ways)
 {
     bool is_blind = transfer_is_blind(call);
+    if (is_blind && has_uncounted_jumper(arrival))
+        return (struct way_in){.kind = may_be_pointed_to(arrival) ? EDGE_EITHER : EDGE_TAIL};
     if (leads_to(call, arrival) || (is_blind && (!ways->members || may_be_pointed_to(arrival))))
         return (struct way_in){.kind = ways->members ? EDGE_EITHER : EDGE_CALL};
     /* An IFUNC of a stripped library may have picked it. */
@@ -138,15 +166,24 @@ static struct way_in judge_rest(const struct chain *chain, const struct transfer
     return ways->members == 1 && !chain->has_stranger ? tail_by(ways) : (struct way_in){.kind = EDGE_TAIL};
 }
 
+static bool can_return(const struct member *member)
+{
+    VEC_EACH (transfer, member->transfers)
+        if (transfer->kind == TRANSFER_RETURN)
+            return true;
+    return false;
+}
+
 static struct verdict judge(const struct chain *chain, const struct transfer *call,
                             const struct arrival *arrival)
 {
-    /* That a pointer leads back to the very function that was called is too rare to give up every count. */
-    bool with_blind = !leads_to(call, arrival);
+    /* A jump through a pointer is taken to lead back to the function that was called only if it must have
+     * been made, and nothing else was reached so. */
+    bool is_named = leads_to(call, arrival), may_be_circle = is_named && !has_blind_arrival(chain, call);
     struct verdict verdict = {0};
     struct ways others = {0};
     VEC_EACH (member, &chain->members) {
-        struct ways own = ways_of(member, arrival, with_blind);
+        struct ways own = ways_of(member, arrival, !is_named || (may_be_circle && !can_return(member)));
         if (!verdict.forwarder && always_jumps(&own))
             verdict = (struct verdict){.forwarder = member->arrival, .forwarded = tail_by(&own)};
         else if (own.members)
