@@ -4,6 +4,7 @@ import os
 import pwd
 import re
 import shutil
+import signal
 import tempfile
 import zlib
 from pathlib import Path
@@ -85,6 +86,11 @@ def is_worker(config):
 
 
 def pytest_configure(config):
+    # A shell's background jobs and nohup ignore these, which the programs under test would inherit.
+    for number, usual in ((signal.SIGINT, signal.default_int_handler), (signal.SIGQUIT, signal.SIG_DFL),
+                          (signal.SIGHUP, signal.SIG_DFL)):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, usual)
     if not is_worker(config):
         cache.create()
 

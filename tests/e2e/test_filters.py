@@ -103,7 +103,7 @@ def test_the_kernel_can_be_left_out(tripline, program):
 def test_a_launched_command_comes_to_be_filtered_in_the_kernel(tripline, program, bpf):
     recording = tripline.start("record", *FAULTS, "--filter", "touch_inside", "--", program)
     recording.ask("in 10")
-    wait_until(lambda: faults(tripline), "a commit")
+    wait_until(lambda: faults(tripline) == {"touch_inside": 2 * 10 * PAGES}, "a commit of all the first samples")
     assert recording.finish("out 100\nin 10\n") == 0
     assert faults(tripline) == {"touch_inside": 2 * 20 * PAGES}
     assert dropped_by_kernel(recording) >= 2 * 100 * PAGES
@@ -209,7 +209,7 @@ def test_the_kernel_filters_inside_a_pid_namespace(tripline, spawn, program, bpf
     recording = spawn(*unshare, tripline.path, "record", *FAULTS, "--no-count", "--filter", "touch_inside", "--",
                       program)
     recording.ask("in 10")
-    wait_until(lambda: faults(tripline), "a commit")
+    wait_until(lambda: faults(tripline) == {"touch_inside": 2 * 10 * PAGES}, "a commit of all the first samples")
     assert recording.finish(f"out 100\nexec {swapped()}\nin 10\n") == 0
     assert faults(tripline) == {"touch_inside": 2 * 20 * PAGES}
     assert dropped_by_kernel(recording) >= 2 * 100 * PAGES

@@ -254,7 +254,9 @@ def test_ctrl_c_ends_the_command_and_keeps_its_counts(tripline, build, shell, co
 
 @each_counting
 def test_ctrl_c_reaches_a_command_that_handles_it_once(tripline, shell, counting):
-    script = "$| = 1; $SIG{INT} = sub { $n++; print uc qq(caught\\n) }; print uc qq(ready\\n); <STDIN>; exit $n"
+    # Perl runs handlers between statements, so a signal that comes just before a blocking read would wait for its end.
+    script = ("$| = 1; $SIG{INT} = sub { $n++; print uc qq(caught\\n) }; print uc qq(ready\\n);"
+              " select undef, undef, undef, 0.01 until $n; <STDIN>; exit $n")
     shell.type(record_line(tripline, counting, needs("perl"), "-e", script) + "\n", "READY")
     shell.type("\x03", "CAUGHT")
     shell.type("\n", "prompt> ")

@@ -116,11 +116,12 @@ APART void state(long steps);
 APART void tails(void)
 {
     static void (*volatile const choices[])(void) = {forwarder, shared_leaf, forwarder};
+    static void (*volatile const last_choice)(void) = other_leaf;
     for (volatile int i = 0; i < 6; i++) {
         first_jumper(i % 2);
         choices[i % 3]();
         state(i);
-        pointer_jumper(sink ? other_leaf : NULL);
+        pointer_jumper(last_choice);
         sink = is_even(sink > 0 ? 10 : 0);
     }
 }
