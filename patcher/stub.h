@@ -4,7 +4,7 @@
 #include "patcher/plan.h"
 
 #define EDIT_MAX 6
-#define STUB_MAX 1024
+#define STUB_MAX 2048
 
 /* Edits are made in this order and undone in the opposite one, so that the code works after each. */
 enum edit_phase {
@@ -29,10 +29,11 @@ enum mark_kind {
     MARK_PUSHED,   /* the jump of an imitated call: the return address is on the stack already */
     MARK_LEAVING,  /* the jump back to `original` */
     MARK_TRAPPED,  /* a copy of the jump at `original`, which has an int3 on it */
-    /* Before and after the call that counts an edge. Only the stack pointer and the flags have changed. */
+    /* The steps of counting an edge. */
     MARK_UNCOUNTED,
     MARK_COUNTED,
-    MARK_TAIL, /* the start of what counts a tail jump to `original` */
+    MARK_TAIL,    /* the start of what counts a tail jump to `original` */
+    MARK_LOOKING, /* all the instructions that find the table's entry, and the one that counts there */
 };
 
 /* What the stub's code at `offset`, and up to the next mark, stands for. */
@@ -41,6 +42,20 @@ struct mark {
     enum mark_kind kind;
     elf_addr original;
     uint8_t pushed; /* how far the stack pointer is below where the program would have it */
+    uint8_t saved;  /* how many of rax and rcx have their values on top of the stack, rax first */
+    uint8_t edge;   /* which of the stub's `edge_counts` it is in, if any */
+};
+
+/* Offsets in the code that counts an edge. */
+struct edge_count {
+    uint16_t look_at, hit_at, end_at;
+};
+
+/* Addresses are from the GS base. */
+struct edge_place {
+    run_addr routine; /* that finds or makes an entry; 0: edges are not counted */
+    uint32_t mask, table;
+    uint32_t number; /* of the function's counter; its tail jumps take the next ones */
 };
 
 struct stub_place {
@@ -48,15 +63,15 @@ struct stub_place {
     run_addr start;
     uint32_t counter;               /* its address, from the GS base */
     bool shared;                    /* all threads use that address itself, with a lock */
-    run_addr edge_routine;          /* if not 0, it counts instead: */
-    uint32_t edge_number;           /* by this and the return address; its tail jumps take the next numbers */
+    struct edge_place edges;        /* if they are counted, the plain counter is not used */
     run_addr watchers[WATCH_KINDS]; /* the routine to call for each kind of watch */
 };
 
 struct stub {
     uint8_t code[STUB_MAX];
     uint16_t size;
-    uint16_t prefix_at; /* the one byte that differs with `shared` */
+    uint8_t edge_count;
+    struct edge_count edge_counts[1 + PLAN_TAILS_MAX]; /* of the entry, and of each tail jump */
     VEC(struct mark) marks;
     edit_vec edits;
 };

@@ -4,6 +4,7 @@ enum {
     OP_INT3 = 0xcc,
     OP_JUMP = 0xe9,
     OP_HOP = 0xeb,
+    PREFIX_DS = 0x3e, /* does nothing */
     PREFIX_GS = 0x65,
     PREFIX_LOCK = 0xf0,
 };

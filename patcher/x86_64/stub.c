@@ -8,75 +8,7 @@
  * it is written twice: the first pass finds the marks that the second one needs. */
 #include "patcher/stub.h"
 
-#include "patcher/x86_64/planner.h"
-
-#define RED_ZONE_BYTES 128
-
-struct writer {
-    struct planner *planner;
-    const struct plan *plan;
-    const struct stub_place *place;
-    const struct stub *layout;
-    struct stub *stub;
-    bool failed;
-    size_t edge_calls;
-    uint16_t edge_offsets_at[PLAN_TAILS_MAX + 1]; /* each is to lead to the address of the edge routine */
-};
-
-static void put(struct writer *out, const void *bytes, size_t size)
-{
-    if (out->stub->size + size > STUB_MAX) {
-        out->failed = true;
-        return;
-    }
-    memcpy(out->stub->code + out->stub->size, bytes, size);
-    out->stub->size = (uint16_t)(out->stub->size + size);
-}
-
-#define PUT(out, ...) put(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
-
-static void mark(struct writer *out, enum mark_kind kind, elf_addr original)
-{
-    VEC_PUSH(&out->stub->marks, (struct mark){out->stub->size, kind, original, 0});
-}
-
-/* For unwinders: the same place in the program, with the stack pointer moved. */
-static void mark_pushed(struct writer *out, enum mark_kind kind, uint8_t pushed)
-{
-    elf_addr original = out->stub->marks.items[out->stub->marks.count - 1].original;
-    VEC_PUSH(&out->stub->marks, (struct mark){out->stub->size, kind, original, pushed});
-}
-
-static run_addr here(const struct writer *out)
-{
-    return run_plus(out->place->start, out->stub->size);
-}
-
-static run_addr loaded(const struct writer *out, elf_addr address)
-{
-    return elf_to_run(address, out->place->bias);
-}
-
-static void store_offset(struct writer *out, uint8_t *field, run_addr origin, run_addr target)
-{
-    int64_t distance = (int64_t)(target.value - origin.value);
-    int32_t offset = (int32_t)distance;
-    out->failed |= offset != distance;
-    memcpy(field, &offset, sizeof offset);
-}
-
-static void put_offset(struct writer *out, run_addr target)
-{
-    uint8_t field[4];
-    store_offset(out, field, run_plus(here(out), sizeof field), target);
-    put(out, field, sizeof field);
-}
-
-static void put_jump(struct writer *out, run_addr target)
-{
-    PUT(out, OP_JUMP);
-    put_offset(out, target);
-}
+#include "patcher/x86_64/writer.h"
 
 /* Where a jump of the function's own now leads: to the copy, if there is one, and so past the counter. */
 static run_addr destination(const struct writer *out, elf_addr target)
@@ -91,7 +23,7 @@ static run_addr destination(const struct writer *out, elf_addr target)
 static void put_skip_red_zone(struct writer *out)
 {
     PUT(out, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea rsp, [rsp-128] */
-    mark_pushed(out, MARK_OVERHEAD, RED_ZONE_BYTES);
+    mark_pushed(out, MARK_OVERHEAD, RED_ZONE);
 }
 
 static void put_unskip_red_zone(struct writer *out)
@@ -99,74 +31,22 @@ static void put_unskip_red_zone(struct writer *out)
     PUT(out, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea rsp, [rsp+128] */
 }
 
-static void put_move_stack(struct writer *out, int32_t bytes)
-{
-    if (bytes == (int8_t)bytes) {
-        PUT(out, 0x48, 0x8d, 0x64, 0x24, (uint8_t)bytes); /* lea rsp, [rsp+bytes] */
-    } else {
-        PUT(out, 0x48, 0x8d, 0xa4, 0x24);
-        put(out, &bytes, sizeof bytes);
-    }
-}
-
-/* Go has no red zone, and little room on its stacks. */
-static void put_count_edge(struct writer *out, uint32_t number, bool keeps_flags)
-{
-    const uint8_t word = sizeof(uint64_t);
-    uint8_t skipped = out->plan->site->function->is_go ? 0 : RED_ZONE_BYTES;
-    int32_t back_at = skipped + (keeps_flags ? word : 0);
-    if (skipped) {
-        put_move_stack(out, -skipped);
-        mark_pushed(out, MARK_UNCOUNTED, skipped);
-    }
-    if (keeps_flags) {
-        PUT(out, 0x9c); /* pushfq */
-        mark_pushed(out, MARK_UNCOUNTED, (uint8_t)back_at);
-    }
-    PUT(out, 0xff, 0xb4, 0x24); /* push [rsp+back_at] */
-    put(out, &back_at, sizeof back_at);
-    mark_pushed(out, MARK_UNCOUNTED, (uint8_t)(back_at + word));
-    PUT(out, 0x68); /* push number */
-    put(out, &number, sizeof number);
-    mark_pushed(out, MARK_UNCOUNTED, (uint8_t)(back_at + 2 * word));
-    PUT(out, 0xff, 0x15, 0, 0, 0, 0); /* call [rip+offset] */
-    out->edge_offsets_at[out->edge_calls++] = (uint16_t)(out->stub->size - sizeof(int32_t));
-    mark_pushed(out, MARK_COUNTED, (uint8_t)(back_at + 2 * word));
-    if (keeps_flags) {
-        put_move_stack(out, 2 * word);
-        mark_pushed(out, MARK_COUNTED, (uint8_t)back_at);
-        PUT(out, 0x9d); /* popfq */
-        mark_pushed(out, MARK_COUNTED, skipped);
-    }
-    put_move_stack(out, skipped + (keeps_flags ? 0 : 2 * word));
-}
-
-static void put_edge_routine(struct writer *out)
-{
-    for (size_t i = 0; i < out->edge_calls; i++)
-        store_offset(out, out->stub->code + out->edge_offsets_at[i],
-                     run_plus(out->place->start, out->edge_offsets_at[i] + sizeof(int32_t)), here(out));
-    out->edge_calls = 0;
-    put(out, &out->place->edge_routine.value, sizeof(uint64_t));
-}
-
 static void put_count(struct writer *out)
 {
-    if (out->place->edge_routine.value) {
-        put_count_edge(out, out->place->edge_number, out->plan->keeps_flags);
+    if (out->place->edges.routine.value) {
+        put_count_edge(out, 0, out->plan->keeps_flags);
         return;
     }
     if (out->plan->keeps_flags) {
         put_skip_red_zone(out);
         PUT(out, 0x9c); /* pushfq */
-        mark_pushed(out, MARK_OVERHEAD, RED_ZONE_BYTES + sizeof(uint64_t));
+        mark_pushed(out, MARK_OVERHEAD, RED_ZONE + sizeof(uint64_t));
     }
-    out->stub->prefix_at = out->stub->size;
     PUT(out, out->place->shared ? PREFIX_LOCK : PREFIX_GS, 0x48, 0xff, 0x04, 0x25); /* inc qword [counter] */
     put(out, &out->place->counter, sizeof out->place->counter);
     if (out->plan->keeps_flags) {
         PUT(out, 0x9d); /* popfq */
-        mark_pushed(out, MARK_OVERHEAD, RED_ZONE_BYTES);
+        mark_pushed(out, MARK_OVERHEAD, RED_ZONE);
         put_unskip_red_zone(out);
     }
 }
@@ -279,7 +159,7 @@ static void put_stub(struct writer *out)
         put_watch(out, site->at);
     bool falls_through = put_instructions(out, MARK_MOVED, site->at, elf_plus(site->at, plan->copied));
     if (plan->counts_last) {
-        mark(out, out->place->edge_routine.value ? MARK_UNCOUNTED : MARK_OVERHEAD,
+        mark(out, out->place->edges.routine.value ? MARK_UNCOUNTED : MARK_OVERHEAD,
              elf_plus(site->at, plan->moved));
         put_count(out);
     }
@@ -293,13 +173,12 @@ static void put_stub(struct writer *out)
         if (jump->kind == REDIRECT_TRAP && put_instructions(out, MARK_TRAPPED, jump->from, end))
             put_leave(out, end);
     }
-    for (uint32_t i = 0; i < plan->tail_count; i++) {
+    for (uint8_t i = 0; i < plan->tail_count; i++) {
         mark(out, MARK_TAIL, plan->tails[i]);
-        put_count_edge(out, out->place->edge_number + 1 + i, false);
+        put_count_edge(out, i + 1, false);
         put_leave(out, plan->tails[i]);
     }
-    if (out->edge_calls)
-        put_edge_routine(out);
+    put_edge_misses(out);
 }
 
 static struct edit edit_start(const struct image *image, elf_addr at, uint64_t bias, uint8_t length,
@@ -391,15 +270,14 @@ void stub_free(struct stub *stub)
 {
     VEC_FREE(&stub->marks);
     VEC_FREE(&stub->edits);
-    stub->size = 0;
+    stub->size = stub->edge_count = 0;
 }
 
 const struct mark *stub_mark_at(const struct stub *stub, uint64_t offset)
 {
-    VEC_EACH (found, &stub->marks)
-        if (found->offset == offset)
-            return found;
-    return NULL;
+    size_t after = VEC_PARTITION_POINT(&stub->marks, found, found->offset <= offset);
+    const struct mark *last = after ? &stub->marks.items[after - 1] : NULL;
+    return last && (last->offset == offset || last->kind == MARK_LOOKING) ? last : NULL;
 }
 
 const struct mark *stub_mark_for(const struct stub *stub, enum mark_kind kind, elf_addr original)

@@ -94,6 +94,12 @@ def test_more_edges_than_a_table_holds_are_all_there(tripline, build, scenario):
                               " WHERE callee = 'other_leaf' GROUP BY 1") == [("many_sites", 70_000, 4, 4)]
 
 
+def test_a_table_may_be_emptied_while_a_signal_has_interrupted_a_count(tripline, build):
+    found = edges(tripline, graph(build), "emptied")
+    assert found["shared_leaf"] == found["reads_flags"] == {("interrupted", CALL): int(found["output"])}
+    assert found["other_leaf"] == {("some_sites", CALL): 200 * 200}
+
+
 def test_a_stack_without_room_for_counting_is_not_overrun(tripline, build):
     found = edges(tripline, graph(build), "cramped")
     assert found["forwarder"] == {("cramped", CALL): 1, ("on_stack", CALL): 25}

@@ -162,10 +162,14 @@ __asm__(".text\n.type many_sites, @function\nmany_sites: .cfi_startproc\n"
         "push %rax\n.cfi_adjust_cfa_offset 8\n"
         ".rept 70000\ncall other_leaf\n.endr\n"
         "pop %rax\n.cfi_adjust_cfa_offset -8\nret\n.cfi_endproc\n.size many_sites, . - many_sites\n"
+        ".type some_sites, @function\nsome_sites: push %rax\n.rept 200\ncall other_leaf\n.endr\n"
+        "pop %rax\nret\n.size some_sites, . - some_sites\n"
         /* Calls its second argument with the stack pointer at its first. */
         ".type on_stack, @function\non_stack: push %rbx\nmov %rsp, %rbx\nmov %rdi, %rsp\ncall *%rsi\n"
-        "mov %rbx, %rsp\npop %rbx\nret\n.size on_stack, . - on_stack\n");
-void many_sites(void), on_stack(void *top, void (*function)(void));
+        "mov %rbx, %rsp\npop %rbx\nret\n.size on_stack, . - on_stack\n"
+        ".type reads_flags, @function\nreads_flags: seto %al\nsetz %al\nret\n"
+        ".size reads_flags, . - reads_flags\n");
+void many_sites(void), some_sites(void), reads_flags(void), on_stack(void *top, void (*function)(void));
 
 APART void *fills_table(void *unused)
 {
@@ -191,6 +195,43 @@ APART void signalled(void)
     }
     signal(SIGALRM, SIG_IGN);
     printf("%ld %d\n", rounds, signals_handled);
+}
+
+APART void emptying_handler(int number)
+{
+    some_sites();
+    signals_handled += number == SIGALRM;
+}
+
+APART void *interrupted(void *rounds)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    long before = signals_handled;
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 300}}, NULL);
+    for (; signals_handled == before; ++*(long *)rounds) {
+        shared_leaf();
+        reads_flags();
+    }
+    return NULL;
+}
+
+/* A new thread's table is small, so each signal has it emptied, under a count that it may have interrupted.
+ */
+APART void emptied(void)
+{
+    long rounds = 0;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    signal(SIGALRM, emptying_handler);
+    for (int i = 0; i < 200; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, interrupted, &rounds);
+        pthread_join(thread, NULL);
+    }
+    printf("%ld\n", rounds);
 }
 
 /* The stack has room for a call, and then less and less for counting it. */
@@ -230,6 +271,8 @@ int main(int argc, char **argv)
         run_threads(fills_table);
     if (strcmp(scenario, "signalled") == 0)
         signalled();
+    if (strcmp(scenario, "emptied") == 0)
+        emptied();
     if (strcmp(scenario, "cramped") == 0)
         cramped();
     if (strcmp(scenario, "reloading") == 0)

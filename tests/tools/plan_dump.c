@@ -14,7 +14,7 @@
 static void print_stub(const struct stub *stub)
 {
     static const char *const kinds[] = {"start",   "overhead",  "moved",   "pushed", "leaving",
-                                        "trapped", "uncounted", "counted", "tail"};
+                                        "trapped", "uncounted", "counted", "tail",   "looking"};
     static const char *const phases[] = {"island", "redirect", "site"};
     printf("\"size\": %u, \"marks\": [", stub->size);
     VEC_EACH (mark, &stub->marks)

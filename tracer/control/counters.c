@@ -143,7 +143,7 @@ bool counters_slot(struct space *space, const struct binary *binary, const struc
     *slot = (uint32_t)(known ? known->number : space->slots.count);
     uint32_t last = *slot + plan->tail_count;
     if (counters_offset(space, last) >= space->journal.header.slab_bytes ||
-        (space->controller->options->edges && last >= EDGE_SLOTS))
+        (space->controller->options->edges && last >= EDGE_NUMBER_MAX))
         return false;
     if (known)
         return true;

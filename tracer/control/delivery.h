@@ -7,5 +7,7 @@
 
 /* Moves the thread out of our code if it can, and returns the signal to resume it with. */
 int delivery_prepare(struct thread *thread, siginfo_t *info);
+/* Has a stopped thread that is about to count an edge find its entry in the table afresh. */
+void delivery_look_again(struct thread *thread);
 /* At a system call of a thread whose fault's handler is being followed. */
 void delivery_follow_handler(struct thread *thread);

@@ -1,6 +1,7 @@
 #include "tracer/control/edges.h"
 
 #include "tracer/control/counters.h"
+#include "tracer/control/delivery.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/thread.h"
@@ -94,13 +95,13 @@ void edges_report(struct space *space, struct counters *counters)
         return;
     AUTO_VEC edge_change_vec changes = {0};
     for (const struct table_entry *entry = entries; entry < entries + size / sizeof *entry; entry++) {
-        uint32_t slot = (uint32_t)(entry->key & EDGE_SLOTS) - 1;
+        uint32_t slot = (uint32_t)(entry->key & EDGE_NUMBER_MAX) - 1;
         uint64_t *before = entry->calls && slot < space->slots.count
                                ? &map_put(&counters->reported_edges, entry->key)->number
                                : NULL;
         if (!before || *before == entry->calls)
             continue;
-        VEC_PUSH(&changes, change_of(space, slot, RUN_ADDR(entry->key >> EDGE_SLOT_BITS),
+        VEC_PUSH(&changes, change_of(space, slot, RUN_ADDR(entry->key >> EDGE_NUMBER_BITS),
                                      (int64_t)(entry->calls - *before)));
         *before = entry->calls;
     }
@@ -116,7 +117,7 @@ bool edges_make_room(struct thread *thread)
     if (space->shares_counters) {
         space_freeze(space);
         SPACE_EACH_THREAD (other, space)
-            edge_routine_restart(*other);
+            delivery_look_again(*other);
     }
     edges_report(space, counters);
     size_t size = bytes_in_use(space, counters);
@@ -133,7 +134,7 @@ void edges_correct(struct thread *thread, uint32_t slot, int64_t calls)
     struct space *space = space_of(thread);
     uint64_t back = 0;
     memory_read(space->memory, RUN_ADDR(thread->registers.rsp), &back, sizeof back);
-    back = back << EDGE_SLOT_BITS >> EDGE_SLOT_BITS;
+    back = back << EDGE_NUMBER_BITS >> EDGE_NUMBER_BITS;
     struct edge_change change = change_of(space, slot, RUN_ADDR(back), calls);
     send(space, counters_of(thread), &change, 1);
 }

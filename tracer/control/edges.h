@@ -18,11 +18,3 @@ void edges_report(struct space *space, struct counters *counters);
 bool edges_make_room(struct thread *thread);
 /* Adds to an edge's count from outside. The thread is at the callee's entry. */
 void edges_correct(struct thread *thread, uint32_t slot, int64_t calls);
-
-/* In x86_64/edge_routine.c, for a stopped thread that may be in the routine that counts. */
-void edge_routine_restart(struct thread *thread);
-/* Takes it back to its stub, as if the routine had returned without counting unless `has_counted`. False if
- * it is not in the routine. */
-bool edge_routine_peek(struct thread *thread, struct user_regs_struct *in_stub, bool *has_counted);
-/* Whether a fault where it is can only come from its stack. */
-bool edge_routine_is_pushing(struct thread *thread);

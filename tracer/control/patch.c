@@ -3,7 +3,7 @@
 #include "patcher/x86_64/opcodes.h"
 #include "tracer/control/batch.h"
 #include "tracer/control/counters.h"
-#include "tracer/control/edges.h"
+#include "tracer/control/delivery.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/reserve.h"
@@ -37,14 +37,17 @@ bool patch_stub(const struct space *space, const struct module *module, const st
                 struct stub *stub)
 {
     const struct journal *journal = &space->journal;
+    uint32_t slab = (uint32_t)home_slab(journal).value;
     struct stub_place place = {
         .bias = module->bias,
         .start = patch->stub,
-        .counter = (uint32_t)home_slab(journal).value + counters_offset(space, patch->slot),
+        .counter = slab + counters_offset(space, patch->slot),
         .shared = space->shares_counters,
-        .edge_routine =
-            space->controller->options->edges ? journal_routine(journal, runtime_edge) : RUN_ADDR(0),
-        .edge_number = patch->slot + 1,
+        .edges = {.routine = space->controller->options->edges ? journal_routine(journal, runtime_edge)
+                                                               : RUN_ADDR(0),
+                  .mask = slab + EDGES_MASK,
+                  .table = slab + EDGES_TABLE,
+                  .number = patch->slot + 1},
         .watchers = {[WATCH_LOADER] = journal_routine(journal, runtime_watch_loader),
                      [WATCH_MAPPED] = journal_routine(journal, runtime_watch_mapped),
                      [WATCH_SYSCALL] = journal_routine(journal, runtime_watch_syscall),
@@ -254,7 +257,7 @@ static void rewrite_prefixes(const struct space *space, const struct module *mod
     AUTO_STUB struct stub stub = {0};
     VEC_EACH (patch, &module->patches)
         if (patch->plan->site->counts && patch_stub(space, module, patch, &stub))
-            memory_write(space->memory, run_plus(patch->stub, stub.prefix_at), &stub.code[stub.prefix_at], 1);
+            memory_write(space->memory, patch->stub, stub.code, stub.size);
 }
 
 void patches_give_up_gs(struct thread *thread)
@@ -276,6 +279,6 @@ void patches_give_up_gs(struct thread *thread)
         const struct user_regs_struct *registers = thread_registers(*other);
         if (registers && registers->gs_base == (*other)->gs_base)
             thread_set_gs(*other, 0);
-        edge_routine_restart(*other);
+        delivery_look_again(*other);
     }
 }

@@ -8,54 +8,10 @@
 #include "tracer/control/patch.h"
 #include "tracer/control/thread.h"
 #include "tracer/x86_64/restart.h"
+#include "tracer/x86_64/whereabouts.h"
 
 /* A handler that has not returned after this many stops has left by longjmp or an exception. */
 #define HANDLER_STOPS_FOLLOWED 1000
-
-struct whereabouts {
-    struct module *module;
-    struct patch patch;
-    struct mark mark;
-    /* Of the counting of an edge that the mark is in: */
-    run_addr after_count;
-    uint32_t slot;
-    bool is_tail;
-};
-
-static bool is_edge_count(const struct mark *mark)
-{
-    return mark->kind == MARK_START || mark->kind == MARK_TAIL || mark->kind == MARK_UNCOUNTED ||
-           mark->kind == MARK_COUNTED;
-}
-
-static void find_edge_count(const struct stub *stub, const struct mark *mark, struct whereabouts *where)
-{
-    if (!is_edge_count(mark))
-        return;
-    for (const struct mark *before = stub->marks.items; before <= mark; before++)
-        where->slot += before->kind == MARK_TAIL;
-    where->is_tail = where->slot != where->patch.slot;
-    while (is_edge_count(mark))
-        mark++;
-    where->after_count = run_plus(where->patch.stub, mark->offset);
-}
-
-static bool locate(const struct space *space, run_addr ip, struct whereabouts *where)
-{
-    const struct patch *patch = patch_holding(space, ip, &where->module);
-    if (!patch)
-        return false;
-    AUTO_STUB struct stub stub = {0};
-    patch_stub(space, where->module, patch, &stub);
-    const struct mark *mark = stub_mark_at(&stub, ip.value - patch->stub.value);
-    *where = (struct whereabouts){.module = where->module,
-                                  .patch = *patch,
-                                  .mark = mark ? *mark : (struct mark){.kind = MARK_OVERHEAD},
-                                  .slot = patch->slot};
-    if (mark && space->controller->options->edges)
-        find_edge_count(&stub, mark, where);
-    return true;
-}
 
 static void move_to(struct thread *thread, const struct module *module, elf_addr address)
 {
@@ -120,26 +76,43 @@ static bool may_go_back(const struct whereabouts *where)
     return plan->method != METHOD_TRAP && *module_state(where->module, plan->site) >= SITE_PATCHED;
 }
 
-/* `in_stub` are the thread's registers at the mark. */
-static void leave_edge_count(struct thread *thread, const struct whereabouts *where,
-                             struct user_regs_struct in_stub, bool has_counted)
+static void look_again(struct thread *thread, const struct whereabouts *where)
 {
-    if (!where->is_tail && (!may_go_back(where) || where->patch.plan->keeps_flags))
+    if (where->mark.kind != MARK_LOOKING)
         return;
-    thread->registers = in_stub;
-    thread->registers.rsp += where->mark.pushed;
+    thread->registers = where->at_mark;
+    thread->registers.rip = where->look.value;
+    thread_store_registers(thread);
+}
+
+void delivery_look_again(struct thread *thread)
+{
+    struct whereabouts where;
+    if (controller_of(thread)->options->edges && whereabouts_find(thread, &where))
+        look_again(thread, &where);
+}
+
+static void leave_edge_count(struct thread *thread, const struct whereabouts *where)
+{
+    if (!where->is_tail && (!may_go_back(where) || where->patch.plan->keeps_flags)) {
+        look_again(thread, where);
+        return;
+    }
+    thread->registers = where->outside;
     /* Back to the entry, or on with the jump. */
     move_to(thread, where->module, where->is_tail ? where->mark.original : where->patch.plan->site->at);
-    if (has_counted != where->is_tail)
+    if ((where->mark.kind == MARK_COUNTED) != where->is_tail)
         edges_correct(thread, where->slot, where->is_tail ? 1 : -1);
 }
 
 /* The stack has no room for what counting an edge pushes, but may have enough for the function. */
-static void count_in_its_place(struct thread *thread, const struct whereabouts *where,
-                               struct user_regs_struct in_stub)
+static void count_in_its_place(struct thread *thread, const struct whereabouts *where)
 {
-    thread->registers = in_stub;
-    thread->registers.rsp += where->mark.pushed;
+    thread->registers = where->outside;
+    if (where->patch.plan->keeps_flags && !where->is_tail && where->mark.kind == MARK_LOOKING)
+        memory_read(space_of(thread)->memory,
+                    RUN_ADDR(where->at_mark.rsp + where->mark.saved * sizeof(uint64_t)),
+                    &thread->registers.eflags, sizeof thread->registers.eflags);
     thread->registers.rip = where->after_count.value;
     thread_store_registers(thread);
     edges_correct(thread, where->slot, 1);
@@ -151,8 +124,8 @@ static void leave_stub(struct thread *thread, const struct whereabouts *where)
         return;
     if (where->mark.kind == MARK_LEAVING || is_mere_copy(where))
         move_to(thread, where->module, where->mark.original);
-    else if (where->after_count.value)
-        leave_edge_count(thread, where, thread->registers, where->mark.kind == MARK_COUNTED);
+    else if (where->counts_edge)
+        leave_edge_count(thread, where);
     else if (!may_go_back(where))
         return;
     else if (where->mark.kind == MARK_START)
@@ -208,40 +181,16 @@ static bool has_lost_gs(struct thread *thread)
     return true;
 }
 
-/* Returns the signal to deliver. */
-static int leave_edge_routine(struct thread *thread, const siginfo_t *info, struct user_regs_struct in_stub,
-                              bool has_counted)
-{
-    struct whereabouts where;
-    bool has_stub = locate(space_of(thread), RUN_ADDR(in_stub.rip), &where);
-    if (!is_fault(info)) {
-        edge_routine_restart(thread);
-        if (has_stub)
-            leave_edge_count(thread, &where, in_stub, has_counted);
-    } else if (has_stub && edge_routine_is_pushing(thread)) {
-        count_in_its_place(thread, &where, in_stub);
-        return 0;
-    } else if (has_lost_gs(thread)) {
-        return 0;
-    }
-    return info->si_signo;
-}
-
 int delivery_prepare(struct thread *thread, siginfo_t *info)
 {
-    struct space *space = space_of(thread);
     if (!thread_registers(thread))
         return info->si_signo;
     run_addr ip = RUN_ADDR(thread->registers.rip);
     /* A program that steps through itself would never get past a stub if each step sent it back. */
     if (info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE)
         return SIGTRAP;
-    struct user_regs_struct in_stub;
-    bool has_counted = false;
-    if (edge_routine_peek(thread, &in_stub, &has_counted))
-        return leave_edge_routine(thread, info, in_stub, has_counted);
     struct whereabouts where;
-    if (!locate(space, ip, &where)) {
+    if (!whereabouts_find(thread, &where)) {
         leave_island(thread, ip);
         return copies_rescue(thread, info) ? 0 : info->si_signo;
     }
@@ -249,10 +198,10 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
         leave_stub(thread, &where);
     } else if (where.mark.kind == MARK_MOVED || where.mark.kind == MARK_PUSHED) {
         report_fault_in_place(thread, &where, info);
-    } else if (where.after_count.value && where.mark.kind != MARK_COUNTED) {
-        count_in_its_place(thread, &where, thread->registers);
-        return 0;
     } else if (has_lost_gs(thread)) {
+        return 0;
+    } else if (where.counts_edge && where.mark.kind != MARK_COUNTED) {
+        count_in_its_place(thread, &where);
         return 0;
     }
     return info->si_signo;

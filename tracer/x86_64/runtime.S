@@ -17,7 +17,7 @@
     .globl runtime_start, runtime_end, runtime_net, runtime_restorer, runtime_notice_stop
     .globl runtime_watch_loader, runtime_watch_mapped, runtime_watch_syscall, runtime_watch_tracer
     .globl runtime_watch_mask
-    .globl runtime_edge, runtime_edge_look, runtime_edge_counted, runtime_edge_counted_shared, runtime_edge_end
+    .globl runtime_edge, runtime_edge_return
 
     .p2align 6
 runtime_start:
@@ -160,50 +160,39 @@ runtime_watch_mask:
     stc
     ret
 
-/* ---- Counts an edge; see tracer/control/edges.h. The stub has pushed the return address, and its slot plus one.
+/* ---- A stub has not found an edge where its hash points; see patcher/x86_64/stub_edge.c. rax is the key, and
+ * rcx the offset that it looked at. Returns the offset to count at, or with the carry set to have it look again.
  *
  * GS may become 0 between any two instructions. So no offset is ever beyond the home's slab, and the search only
  * moves forwards. */
 
-#define SLOT_AT 32
-#define BACK_AT 40
 #define MASK [rdx + HOME_SLAB + EDGES_MASK]
 #define ROOM [rdx + HOME_SLAB + EDGES_ROOM]
 #define KEY [rdx + rcx + HOME_SLAB + EDGES_TABLE]
-#define CALLS [rdx + rcx + HOME_SLAB + EDGES_TABLE + 8]
 
-.macro count_edge counted, own, atomic
-    \own and ecx, MASK
+.macro find_edge own, atomic
+    \own cmp dword ptr MASK, 0
+    je .Lplain_counter
 1:  \own cmp rax, KEY
-    jne 3f
-2:  \own \atomic inc qword ptr CALLS
-\counted:
-    pop rdx
-    pop rcx
-    pop rax
-    ret
-3:  \own cmp dword ptr MASK, 0
-    je 6f
+    je .Ledge_done
     \own cmp qword ptr KEY, 0
-    je 4f
+    je 2f
     add ecx, EDGE_ENTRY_BYTES
     cmp ecx, [rip + HEADER + HEADER_EDGE_BYTES]
     jb 1b
-    jmp 5f
-4:  \own \atomic sub dword ptr ROOM, 1
-    js 5f
+    jmp 3f
+2:  \own \atomic sub dword ptr ROOM, 1
+    js 3f
     add rcx, rdx
     mov rdx, rax
     xor eax, eax
     \own \atomic cmpxchg [rcx + HOME_SLAB + EDGES_TABLE], rdx
-    jmp .Llook
-5:  call .Ledges_full
-    jc .Llook
+    stc
+    jmp .Ledge_done
+3:  call .Ledges_full
+    jc .Ledge_done
     \own mov dword ptr MASK, 0 /* nobody listens */
-6:  mov ecx, [rsp + SLOT_AT]
-    lea ecx, [rcx * 8 - 16] /* so that CALLS is its plain counter */
-    add ecx, [rip + HEADER + HEADER_EDGE_BYTES]
-    jmp 2b
+    jmp .Lplain_counter
 .endm
 
 .Ledges_full:
@@ -212,24 +201,21 @@ runtime_watch_mask:
 
     .p2align 6
 runtime_edge:
-    push rax
-    push rcx
     push rdx
-runtime_edge_look:
-.Llook:
-    mov rax, [rsp + BACK_AT]
-    shl rax, EDGE_SLOT_BITS
-    or rax, [rsp + SLOT_AT]
-    movabs rcx, 0x9e3779b97f4a7c15
-    imul rcx, rax
-    shr rcx, 42
     mov rdx, [rip + HEADER + HEADER_HOME]
     cmp byte ptr [rip + HEADER + HEADER_IS_SHARED], 0
     jne .Lshared
-    count_edge runtime_edge_counted, gs
+    find_edge gs
 .Lshared:
-    count_edge runtime_edge_counted_shared, , lock
-runtime_edge_end:
+    find_edge , lock
+.Lplain_counter:
+    and eax, EDGE_NUMBER_MAX
+    mov ecx, [rip + HEADER + HEADER_EDGE_BYTES]
+    lea ecx, [rcx + rax * 8 - 8 - EDGE_CALLS_AT]
+.Ledge_done:
+    pop rdx
+runtime_edge_return:
+    ret
 
 /* ---- The net: the process's SIGTRAP handler while any int3 of ours is in it.
  *

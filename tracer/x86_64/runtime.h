@@ -10,6 +10,8 @@
  * is the two words that control its table of edges, with -g that table, and then the counters. */
 #pragma once
 
+#include "patcher/x86_64/edge_key.h"
+
 #define RUNTIME_CODE_AT 4096
 #define RUNTIME_TRAMPOLINE_AT 7680
 #define RUNTIME_PAGES_AT 8192
@@ -48,10 +50,6 @@
 #define EDGES_ROOM 4
 #define EDGES_TABLE 64
 #define EDGES_TAIL_BYTES 4096
-/* An entry is a key and a count. The key is the return address, and below it the callee's slot plus one. */
-#define EDGE_ENTRY_BYTES 16
-#define EDGE_SLOT_BITS 17
-#define EDGE_SLOTS ((1 << EDGE_SLOT_BITS) - 1)
 /* A kind of notice, after those of enum watch. */
 #define NOTICE_EDGES 100
 
@@ -77,6 +75,5 @@ extern const uint8_t runtime_start[], runtime_end[];
 extern const uint8_t runtime_net[], runtime_restorer[], runtime_notice_stop[];
 extern const uint8_t runtime_watch_loader[], runtime_watch_mapped[], runtime_watch_syscall[],
     runtime_watch_tracer[], runtime_watch_mask[];
-extern const uint8_t runtime_edge[], runtime_edge_look[], runtime_edge_counted[],
-    runtime_edge_counted_shared[], runtime_edge_end[];
+extern const uint8_t runtime_edge[], runtime_edge_return[];
 #endif
