@@ -55,6 +55,7 @@ struct plan {
     uint8_t copied;      /* those, and any more that it has a copy of, while the originals stay runnable */
     bool keeps_flags;    /* they may be live, so counting must not change them */
     bool imitates_call;  /* the last moved instruction is a call, done as a push and a jump */
+    bool may_relay;      /* and it has room for a real one; see shortcut.h */
     bool counts_last; /* the moved instructions are a check that may be repeated, so the count follows them */
     bool loops;       /* something other than a call leads into the moved instructions */
     elf_addr island;  /* of a hop */

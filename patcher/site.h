@@ -8,7 +8,7 @@ enum watch {
     WATCH_NONE,
     WATCH_LOADER,  /* the dynamic loader begins or ends a change to its list of libraries */
     WATCH_MAPPED,  /* it has mapped one, and has run none of its code yet */
-    WATCH_SYSCALL, /* a system call that may take GS, SIGTRAP or ptrace from us, or restrict what we may do */
+    WATCH_SYSCALL, /* a system call that may take GS, SIGTRAP, ptrace or code from us, or restrict us */
     WATCH_TRACER,  /* the program is about to trace its own threads */
     WATCH_MASK,    /* glibc may be about to block every signal for a moment */
     WATCH_KINDS,

@@ -11,6 +11,11 @@ enum edit_phase {
     PHASE_ISLAND,
     PHASE_REDIRECT,
     PHASE_SITE, /* also an int3 on a jump: all that must be restored to give a patch up */
+    /* Shortcuts, for functions that turn out hot. See shortcut.h. */
+    PHASE_RELAY,
+    PHASE_SWITCH,
+    PHASE_CALLER,
+    PHASE_LAST = PHASE_CALLER,
 };
 
 struct edit {
@@ -72,6 +77,7 @@ struct stub {
     uint16_t size;
     uint8_t edge_count;
     struct edge_count edge_counts[1 + PLAN_TAILS_MAX]; /* of the entry, and of each tail jump */
+    uint16_t switch_at; /* of the instruction that can be made to lead to a relay, or 0 */
     VEC(struct mark) marks;
     edit_vec edits;
 };
@@ -87,5 +93,10 @@ void stub_free(struct stub *stub);
 const struct mark *stub_mark_at(const struct stub *stub, uint64_t offset);
 const struct mark *stub_mark_for(const struct stub *stub, enum mark_kind kind, elf_addr original);
 
+/* An edit of the image's code that changes nothing yet. */
+struct edit edit_start(const struct image *image, elf_addr at, uint64_t bias, uint8_t length,
+                       enum edit_phase phase);
+/* Where an edit that makes a five-byte jump leads. */
+run_addr edit_jump_target(const struct edit *edit);
 /* The edit that arms a site: an int3 on its first byte. */
 struct edit edit_trap(const struct image *image, elf_addr at, uint64_t bias);

@@ -1,7 +1,9 @@
 #pragma once
 
 enum {
+    OP_PUSH = 0x68,
     OP_INT3 = 0xcc,
+    OP_CALL = 0xe8,
     OP_JUMP = 0xe9,
     OP_HOP = 0xeb,
     PREFIX_DS = 0x3e, /* does nothing */
@@ -13,6 +15,7 @@ enum {
     TRAP_SIZE = 1,
     HOP_SIZE = 2,
     SYSCALL_SIZE = 2,
+    RELAY_SIZE = 4,
     JUMP_SIZE = 5,
     RED_ZONE = 128,
 };

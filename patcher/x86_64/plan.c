@@ -331,6 +331,7 @@ static struct plan *plan_from(const struct draft *draft, const char *why_no_jump
     plan->copied = copied_length(draft, plan);
     plan->keeps_flags = draft->site->counts && flags_may_be_live(draft->planner, draft->site);
     plan->imitates_call = draft->calls;
+    plan->may_relay = draft->calls && relay_fits(draft->planner, plan);
     plan->counts_last = allows(draft, ALLOW_RETRY);
     plan->loops = draft->loops;
     plan->island = draft->island;

@@ -40,6 +40,16 @@ bool flags_may_be_live(struct planner *planner, const struct site *site);
 /* How far it is from the site to the end of a short, straight way out of the function; or 0. */
 uint8_t whole_length(struct planner *planner, const struct site *site);
 
+/* Whether the call that ends the moved instructions leaves room for a relay. */
+bool relay_fits(struct planner *planner, const struct plan *plan);
+
+static inline struct transfers *planner_transfers(struct planner *planner)
+{
+    if (!planner->transfers)
+        planner->transfers = transfers_open(planner->image);
+    return planner->transfers;
+}
+
 #define CYCLE_JUMPS_MAX 16
 /* The function's jumps in a cycle of tail calls. SIZE_MAX if they cannot all be counted. */
 size_t cycles_find_jumps(struct planner *planner, const struct site *site,

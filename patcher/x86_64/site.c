@@ -62,13 +62,19 @@ static bool is_libc(struct image *image)
     return image_function_named(image, "__libc_start_main") || !strncmp(image_name(image), "libpthread", 10);
 }
 
-static enum watch watch_for_syscall(struct image *image, int32_t number)
+static enum watch watch_for_syscall(struct image *image, int32_t number, bool is_go)
 {
     switch (number) {
     case SYS_rt_sigprocmask:
         return is_libc(image) ? WATCH_MASK : WATCH_NONE;
     case SYS_close:
         return is_glibc_loader(image) ? WATCH_MAPPED : WATCH_NONE;
+    case SYS_mmap:
+    case SYS_mremap:
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+    case SYS_madvise:
+        return is_go ? WATCH_NONE : WATCH_SYSCALL;
     case FLOW_ANY_SYSCALL:
     case SYS_rt_sigaction:
     case SYS_arch_prctl:
@@ -88,9 +94,9 @@ static void watch_syscalls(struct image *image, site_vec *sites)
     size_t count = 0;
     const struct flow_syscall *calls = flow_syscalls(image_flow(image), &count);
     for (size_t i = 0; i < count; i++) {
-        enum watch watch = watch_for_syscall(image, calls[i].number);
-        const struct image_function *function = watch ? image_function_at(image, calls[i].before) : NULL;
-        if (function && !function->why_untouchable)
+        const struct image_function *function = image_function_at(image, calls[i].before);
+        enum watch watch = function ? watch_for_syscall(image, calls[i].number, function->is_go) : WATCH_NONE;
+        if (watch && !function->why_untouchable)
             add_watch(sites, (struct site){.at = calls[i].before,
                                            .function = function,
                                            .before_syscall = calls[i].distance,

@@ -8,6 +8,7 @@
  * it is written twice: the first pass finds the marks that the second one needs. */
 #include "patcher/stub.h"
 
+#include "patcher/shortcut.h"
 #include "patcher/x86_64/writer.h"
 
 /* Where a jump of the function's own now leads: to the copy, if there is one, and so past the counter. */
@@ -77,10 +78,31 @@ static void put_copy(struct writer *out, const struct instruction *instruction, 
     put(out, copy, instruction->shape.length);
 }
 
+static void put_drop_word(struct writer *out, const struct instruction *call)
+{
+    mark_pushed(out, MARK_PUSHED, sizeof(uint64_t));
+    PUT(out, 0x48, 0x8d, 0x64, 0x24, sizeof(uint64_t)); /* lea rsp, [rsp+8] */
+    mark(out, MARK_MOVED, call->address);
+}
+
+/* Until the switch is turned, this comes to nothing, and the imitation follows. */
+static void put_way_to_relay(struct writer *out, const struct instruction *call)
+{
+    const uint8_t bytes_to_target = 5 + JUMP_SIZE + 5 + 6 + JUMP_SIZE + sizeof(uint64_t);
+    PUT(out, 0xff, 0x35, bytes_to_target, 0, 0, 0); /* push [rip+target] */
+    put_drop_word(out, call);
+    out->stub->switch_at = out->stub->size;
+    PUT(out, OP_PUSH);
+    put_offset(out, loaded(out, shortcut_relay_address(out->plan)));
+    put_drop_word(out, call);
+}
+
 /* Pushes the original return address, which follows the jump. Unwinders and Go's collector will read it. */
 static void put_call(struct writer *out, const struct instruction *call)
 {
     bool direct = call->shape.kind == X86_CALL;
+    if (out->plan->may_relay)
+        put_way_to_relay(out, call);
     PUT(out, 0xff, 0x35, direct ? JUMP_SIZE : call->shape.length, 0, 0, 0); /* push [rip+jump] */
     mark_pushed(out, MARK_PUSHED, sizeof(uint64_t));
     if (direct) {
@@ -93,6 +115,8 @@ static void put_call(struct writer *out, const struct instruction *call)
     }
     run_addr back = loaded(out, instruction_end(call));
     put(out, &back.value, sizeof back.value);
+    if (out->plan->may_relay)
+        put(out, &(uint64_t){loaded(out, call->target).value}, sizeof(uint64_t));
 }
 
 static void put_instruction(struct writer *out, const struct instruction *instruction)
@@ -181,8 +205,8 @@ static void put_stub(struct writer *out)
     put_edge_misses(out);
 }
 
-static struct edit edit_start(const struct image *image, elf_addr at, uint64_t bias, uint8_t length,
-                              enum edit_phase phase)
+struct edit edit_start(const struct image *image, elf_addr at, uint64_t bias, uint8_t length,
+                       enum edit_phase phase)
 {
     struct edit edit = {.address = elf_to_run(at, bias), .length = length, .phase = (uint8_t)phase};
     size_t available = 0;
@@ -191,6 +215,13 @@ static struct edit edit_start(const struct image *image, elf_addr at, uint64_t b
         memcpy(edit.before, original, available < length ? available : length);
     memcpy(edit.after, edit.before, length);
     return edit;
+}
+
+run_addr edit_jump_target(const struct edit *edit)
+{
+    int32_t offset = 0;
+    memcpy(&offset, edit->after + 1, sizeof offset);
+    return run_plus(edit->address, JUMP_SIZE + (uint64_t)(int64_t)offset);
 }
 
 struct edit edit_trap(const struct image *image, elf_addr at, uint64_t bias)
@@ -270,7 +301,7 @@ void stub_free(struct stub *stub)
 {
     VEC_FREE(&stub->marks);
     VEC_FREE(&stub->edits);
-    stub->size = stub->edge_count = 0;
+    stub->size = stub->switch_at = stub->edge_count = 0;
 }
 
 const struct mark *stub_mark_at(const struct stub *stub, uint64_t offset)

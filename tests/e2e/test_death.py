@@ -8,7 +8,7 @@ import time
 import pytest
 from harness import code_snapshot, needs, wait_until
 from harness.scenarios import assert_left_alone, behaviour, changed_code
-from harness.traced import MODES, controller_of, has_exited, rounds, status_of, wait_until_untraced
+from harness.traced import MODES, controller_of, has_exited, kill_all, rounds, status_of, wait_until_untraced
 
 SIGNAL_STATE = ("SigBlk", "SigIgn", "SigCgt")
 # How long the target takes to get through its functions while they trap, and tripline to attach.
@@ -23,7 +23,7 @@ class Target:
         program = build("new_functions.c")
         self.expected = spawn.run(program, arguments[0], 0, input="\n\n").stdout.splitlines()[1]
         self.process = spawn(program, arguments[0], 200, *arguments[1:])
-        self.pid = self.process.pid
+        self.pid, self.folder = self.process.pid, spawn.folder
         self.process.expect("ready")
         self.code = code_snapshot(self.pid)
         self.trap_state = self.sigtrap_state()
@@ -41,15 +41,8 @@ class Target:
 
     def end(self):
         assert self.process.finish("\n") == 0
-
-
-def kill_all(recording, controller):
-    """The front process is stopped first, so that it cannot clean up in between."""
-    recording.signal(signal.SIGSTOP)
-    os.kill(controller, signal.SIGKILL)
-    recording.signal(signal.SIGKILL)
-    recording.wait()
-    wait_until(lambda: has_exited(controller), "the controller's death")
+        for leftover in self.folder.glob(f"{self.pid}.db*"):
+            leftover.unlink()
 
 
 @MODES
@@ -70,8 +63,6 @@ def test_the_target_survives_the_front_process_being_killed_at_any_moment(tripli
         wait_until(lambda: not controller or has_exited(controller), "the controller to leave")
         target.check_clean()
         target.end()
-        for leftover in tripline.folder.glob(f"{target.pid}.db*"):
-            leftover.unlink()
 
 
 @MODES
@@ -103,8 +94,6 @@ def survive_killing_all(tripline, target, mode, delay):
     assert "is back as it was" in tripline("repair", "-p", target.pid).stdout
     target.check_clean()
     target.end()
-    for leftover in tripline.folder.glob(f"{target.pid}.db*"):
-        leftover.unlink()
 
 
 @MODES
@@ -142,8 +131,6 @@ def test_without_eager_such_a_target_may_die_but_never_computes_wrongly(tripline
         status = target.process.wait()
         assert (status, target.process.stdout.splitlines()[1:]) in [(0, [target.expected]), (-signal.SIGTRAP, [])]
         survivors += status == 0
-        for leftover in tripline.folder.glob(f"{target.pid}.db*"):
-            leftover.unlink()
     print(f"{habit}: {survivors} of {count} survived")
 
 

@@ -66,7 +66,7 @@ def test_a_little_of_cpythons_own_suite(tripline, spawn, mode):
 def test_much_of_cpythons_own_suite(tripline, spawn, mode):
     names = """array ast bz2 builtin bytes codecs collections ctypes datetime decimal dict exceptions faulthandler fork1
                functools gc generators hashlib itertools json list lzma math mmap os pickle posix pty queue re select
-               set signal sqlite3 struct subprocess thread threading threadsignals unicode wait4 weakref zlib""".split()
+               set signal struct subprocess thread threading threadsignals unicode wait4 weakref xml_etree_c zlib""".split()
     cpython_suite(tripline, spawn, mode, [f"test_{name}" for name in names], 3000)
 
 

@@ -1,6 +1,7 @@
 """What /proc says about a process that tripline is, or was, attached to."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,15 @@ def has_exited(pid):
         return status_of(pid)["State"][0] in "ZX"
     except (FileNotFoundError, ProcessLookupError):
         return True
+
+
+def kill_all(recording, controller):
+    """The front process is stopped first, so that it cannot clean up in between."""
+    recording.signal(signal.SIGSTOP)
+    os.kill(controller, signal.SIGKILL)
+    recording.signal(signal.SIGKILL)
+    recording.wait()
+    wait_until(lambda: has_exited(controller), "the controller's death")
 
 
 def footprint(pid):

@@ -15,7 +15,7 @@ static void print_stub(const struct stub *stub)
 {
     static const char *const kinds[] = {"start",   "overhead",  "moved",   "pushed", "leaving",
                                         "trapped", "uncounted", "counted", "tail",   "looking"};
-    static const char *const phases[] = {"island", "redirect", "site"};
+    static const char *const phases[] = {"island", "redirect", "site", "relay", "switch", "caller"};
     printf("\"size\": %u, \"marks\": [", stub->size);
     VEC_EACH (mark, &stub->marks)
         printf("%s[%u, \"%s\", %" PRIu64 "]", mark == stub->marks.items ? "" : ", ", mark->offset,

@@ -11,6 +11,7 @@
 #include "tracer/control/glimpse.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/shortcuts.h"
 #include "tracer/control/space.h"
 #include "tracer/control/spin.h"
 #include "tracer/control/thread.h"
@@ -72,6 +73,8 @@ static void keep_schedule(struct controller *controller, struct schedule *schedu
     uint64_t now = clock_now_ns(), period = controller->options->timer_period_ns;
     if (now >= schedule->tick_ns) {
         tick(controller);
+        VEC_EACH (space, &controller->spaces)
+            shortcuts_make(*space);
         schedule->tick_ns = now + TICK_NS;
     }
     if (controller->options->max_overhead_percent > 0 && now >= schedule->budget_ns) {

@@ -5,6 +5,7 @@
  * has modules: binaries at a load address. A binary is analysed once, whoever maps it. */
 #pragma once
 
+#include "patcher/shortcut.h"
 #include "tracer/controller.h"
 #include "tracer/message.h"
 #include "tracer/space/journal.h"
@@ -32,6 +33,7 @@ struct patch {
     run_addr stub;
     uint16_t size;
     uint32_t slot;
+    bool is_hot; /* so that it gets shortcuts */
     /* Of a lasting trap: when its hits so far will have been paid for. */
     uint64_t trap_debt_ns;
 };
@@ -43,6 +45,13 @@ enum site_state {
     SITE_PATCHED,  /* plus the index of its patch */
 };
 
+struct shortcuts {
+    bool is_guarded, is_banned;
+    size_t patches_read;
+    direct_call_vec waiting; /* the calls of those patches' functions whose callee is not hot yet */
+    edit_vec made;
+};
+
 struct module {
     struct binary *binary;
     uint64_t bias;
@@ -50,7 +59,8 @@ struct module {
     run_addr code_end;
     uint32_t *states; /* an enum site_state for each of the binary's sites */
     VEC(struct patch) patches;
-    struct map detours; /* from the ELF address of an island or a redirected jump to its patch's index */
+    struct map detours; /* from the ELF address of an edit that is not at a site to its patch's index */
+    struct shortcuts shortcuts;
 };
 
 /* A memfd with a slab of counters for each thread. Processes share it with the children that they fork. */
@@ -81,7 +91,7 @@ struct slot {
     uint32_t binary;
     elf_addr entry;
     elf_addr tail;        /* if not 0, it counts that function's jumps to here */
-    int64_t recent_calls; /* for --max-overhead */
+    int64_t recent_calls; /* for --max-overhead, or else for shortcuts */
 };
 
 enum goal {

@@ -111,6 +111,8 @@ static void module_free(struct module *module)
     free(module->states);
     VEC_FREE(&module->patches);
     map_free(&module->detours);
+    VEC_FREE(&module->shortcuts.waiting);
+    VEC_FREE(&module->shortcuts.made);
     free(module);
 }
 
@@ -181,6 +183,8 @@ void modules_clone(struct space *child, const struct space *parent)
         module->states = alloc_copy(module->states, module->binary->sites.count * sizeof *module->states);
         VEC_CLONE(&module->patches, &(*original)->patches);
         module->detours = map_clone(&module->detours);
+        VEC_CLONE(&module->shortcuts.waiting, &(*original)->shortcuts.waiting);
+        VEC_CLONE(&module->shortcuts.made, &(*original)->shortcuts.made);
         VEC_PUSH(&child->modules, module);
     }
 }

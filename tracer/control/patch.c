@@ -7,6 +7,7 @@
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/reserve.h"
+#include "tracer/control/shortcuts.h"
 #include "tracer/control/thread.h"
 
 #include <errno.h>
@@ -187,6 +188,8 @@ static void list_restoring(const struct space *space, const struct module *modul
 void patch_give_up(struct space *space, struct module *module, const struct patch *patch, const char *why)
 {
     const struct site *site = patch->plan->site;
+    if (patch->is_hot)
+        shortcuts_withdraw(space, module);
     AUTO_VEC edit_vec edits = {0};
     list_restoring(space, module, patch, &edits);
     journal_step(&space->journal);
@@ -207,6 +210,8 @@ void patch_give_up(struct space *space, struct module *module, const struct patc
 void patch_narrow(struct thread *thread, struct module *module, const struct site *site)
 {
     struct space *space = space_of(thread);
+    if (patch_of(module, site)->is_hot)
+        shortcuts_withdraw(space, module);
     AUTO_VEC edit_vec edits = {0};
     list_restoring(space, module, patch_of(module, site), &edits);
     space_freeze(space);

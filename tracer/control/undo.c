@@ -30,20 +30,24 @@ bool undo_is_needed(const struct space *space, pid_t tid)
     return journal_has_edits(&space->journal) || space->journal.header.watches;
 }
 
-/* An island is about to be padding again, so whoever is on it takes its jump now. Stubs stay. */
-static void clear_islands(const struct space *space, const struct mappings *mappings, const edit_vec *edits)
+static void move_all(const resume_vec *points, run_addr from, run_addr to)
+{
+    size_t index = VEC_PARTITION_POINT(points, point, point->address.value < from.value);
+    for (; index < points->count && points->items[index].address.value == from.value; index++)
+        resume_point_move(&points->items[index], to);
+}
+
+/* An island is about to be padding again, so whoever is on it takes its jump now. Whoever is on a relay goes
+ * back to its switch. Stubs stay. */
+static void clear_detours(const struct space *space, const struct mappings *mappings, const edit_vec *edits)
 {
     AUTO_VEC resume_vec points = {0};
     resume_points_find(space, mappings, &points);
     VEC_EACH (edit, edits) {
-        if (edit->phase != PHASE_ISLAND)
-            continue;
-        int32_t offset = 0;
-        memcpy(&offset, edit->after + 1, sizeof offset);
-        size_t index = VEC_PARTITION_POINT(&points, point, point->address.value < edit->address.value);
-        for (; index < points.count && points.items[index].address.value == edit->address.value; index++)
-            resume_point_move(&points.items[index],
-                              run_plus(edit->address, edit->length + (uint64_t)(int64_t)offset));
+        if (edit->phase == PHASE_ISLAND)
+            move_all(&points, edit->address, edit_jump_target(edit));
+        else if (edit->phase == PHASE_SWITCH)
+            move_all(&points, edit_jump_target(edit), edit->address);
     }
 }
 
@@ -52,7 +56,7 @@ static void undo_code(struct space *space, const struct thread *stopped, const s
     AUTO_VEC edit_vec edits = {0};
     journal_read_edits(&space->journal, mappings, &edits);
     if (edits.count)
-        clear_islands(space, mappings, &edits);
+        clear_detours(space, mappings, &edits);
     edits_undo(memory_through(space->memory, stopped->tid), &edits);
     journal_retire(&space->journal, RUN_ADDR(0));
     space->armed = false;

@@ -4,6 +4,7 @@
 #define ENTRIES_PER_PAGE ((PAGE_BYTES - PAGE_ENTRIES) / ENTRY_SIZE)
 #define PAGES_MAX ((JOURNAL_BYTES - RUNTIME_PAGES_AT) / PAGE_BYTES)
 #define PHASE_SHIFT 4
+#define ENDED_GUARD 1 /* an end that nothing is below, and that does not end the list */
 
 struct undo_entry {
     int32_t offset; /* from the page's base */
@@ -32,6 +33,7 @@ _Static_assert(offsetof(struct journal_header, page_count) == HEADER_PAGE_COUNT,
 _Static_assert(offsetof(struct journal_header, watches) == HEADER_WATCHES, "runtime.h");
 _Static_assert(offsetof(struct journal_header, edge_bytes) == HEADER_EDGE_BYTES, "runtime.h");
 _Static_assert(offsetof(struct journal_header, is_shared) == HEADER_IS_SHARED, "runtime.h");
+_Static_assert(offsetof(struct journal_header, guarded) == HEADER_GUARDED, "runtime.h");
 _Static_assert(offsetof(struct home_state, wanted.flags) == HOME_FLAGS, "runtime.h");
 _Static_assert(offsetof(struct home_state, net_ran) == HOME_NET_RAN, "runtime.h");
 _Static_assert(offsetof(struct home_state, lock) == HOME_LOCK, "runtime.h");
@@ -167,6 +169,24 @@ bool journal_add_arena(struct journal *journal, struct arena arena)
     return STORE_FIELD(journal, arenas) && STORE_FIELD(journal, arena_count);
 }
 
+bool journal_guard(struct journal *journal, struct guarded range)
+{
+    for (size_t i = 0; i < GUARDED_MAX; i++)
+        if (journal->header.guarded[i].end.value <= ENDED_GUARD) {
+            journal->header.guarded[i] = range;
+            return STORE_FIELD(journal, guarded);
+        }
+    return false;
+}
+
+void journal_unguard(struct journal *journal, run_addr start)
+{
+    for (struct guarded *range = journal->header.guarded; range->end.value; range++)
+        if (!start.value || range->start.value == start.value)
+            range->end.value = ENDED_GUARD;
+    STORE_FIELD(journal, guarded);
+}
+
 void journal_step(struct journal *journal)
 {
     journal->header.generation++;
@@ -291,6 +311,7 @@ bool journal_has_edits(const struct journal *journal)
 
 void journal_retire(struct journal *journal, run_addr base)
 {
+    journal_unguard(journal, base);
     for (size_t i = 0; i < journal->pages.count; i++) {
         struct page_use *use = &journal->pages.items[i];
         if (use->kind == PAGE_LIVE && (!base.value || use->base.value == base.value)) {

@@ -15,11 +15,17 @@
  * it with a neighbour, and it keeps a huge page from being spent on it. */
 #define JOURNAL_ALIGNMENT (UINT64_C(2) << 20)
 #define ARENAS_MAX 64
+#define GUARDED_MAX 32
 
 /* Executable memory for stubs. */
 struct arena {
     run_addr start;
     uint64_t size;
+};
+
+/* Code that the program may not change without a notice. */
+struct guarded {
+    run_addr start, end;
 };
 
 struct journal_header {
@@ -33,6 +39,7 @@ struct journal_header {
     uint32_t edge_bytes; /* how much of that the table of edges takes, when there is one */
     uint32_t is_shared;  /* the program has GS, and all threads count in the home's slab */
     uint32_t arena_count;
+    struct guarded guarded[GUARDED_MAX + 1]; /* up to the first whose end is 0 */
     struct arena arenas[ARENAS_MAX];
 };
 
@@ -88,6 +95,10 @@ run_addr journal_routine(const struct journal *journal, const uint8_t *label);
 bool journal_set_watches(struct journal *journal, uint32_t watches);
 bool journal_set_shared(struct journal *journal, bool is_shared);
 bool journal_add_arena(struct journal *journal, struct arena arena);
+/* False if too many have been guarded. */
+bool journal_guard(struct journal *journal, struct guarded range);
+/* Ends the guard of the range that starts there, or with 0 all of them. */
+void journal_unguard(struct journal *journal, run_addr start);
 
 /* Brackets a change while other threads run, and may fork. */
 void journal_step(struct journal *journal);

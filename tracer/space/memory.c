@@ -58,7 +58,7 @@ static uint64_t key_for_applying(const void *item)
 static uint64_t key_for_undoing(const void *item)
 {
     const struct edit *edit = item;
-    return (uint64_t)(PHASE_SITE - edit->phase) << 60 | edit->address.value;
+    return (uint64_t)(PHASE_LAST - edit->phase) << 60 | edit->address.value;
 }
 
 /* The longest edit at an address goes first: the int3 under a half-written jump must not go on its own. */
@@ -145,8 +145,10 @@ static bool apply_live(struct memory memory, const struct edit *edit)
 {
     static const uint8_t guard = OP_INT3;
     size_t last = edit->length - 1U;
-    if (edit->phase == PHASE_ISLAND)
+    if (edit->phase == PHASE_ISLAND || edit->phase == PHASE_RELAY)
         return memory_write(memory, edit->address, edit->after, edit->length);
+    if (edit->phase == PHASE_SWITCH)
+        return memory_write(memory, edit->address, edit->after, 1);
     if (edit->phase == PHASE_REDIRECT && memcmp(edit->before, edit->after, last) == 0)
         return memory_write(memory, run_plus(edit->address, last), edit->after + last, 1);
     if (edit->phase == PHASE_REDIRECT && !memory_write(memory, edit->address, &guard, 1))
@@ -161,6 +163,25 @@ bool edits_apply_live(struct memory memory, const edit_vec *edits)
         if (!apply_live(memory, edit))
             return false;
     return true;
+}
+
+static void put_guard(const struct edit *edit, uint8_t *code)
+{
+    (void)edit;
+    code[0] = OP_INT3;
+}
+
+static void make_behind_guard(const struct edit *edit, uint8_t *code)
+{
+    memcpy(code + 1, edit->after + 1, edit->length - 1U);
+}
+
+bool edits_apply_guarded(struct memory memory, edit_vec *edits)
+{
+    VEC_SORT_BY(edits, key_for_applying, compare_lengths);
+    bool is_guarded = rewrite(memory, edits, put_guard);
+    bool is_made = is_guarded && rewrite(memory, edits, make_behind_guard);
+    return rewrite(memory, edits, is_guarded ? make : take_back) && is_made;
 }
 
 void code_reader_begin(struct code_reader *reader, struct memory memory)

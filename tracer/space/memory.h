@@ -33,6 +33,8 @@ void memory_unshare(struct memory memory, run_addr address, uint8_t original);
 bool edits_apply(struct memory memory, edit_vec *edits);
 /* Makes them, in their order, while other threads run. A thread may meet an int3 on any of them. */
 bool edits_apply_live(struct memory memory, const edit_vec *edits);
+/* The same for many instructions of one phase that do not depend on each other. */
+bool edits_apply_guarded(struct memory memory, edit_vec *edits);
 /* Takes back, from code that no thread is running, those that are in place, wholly or in part. Whatever the
  * program has written over one stays. Only the first EDIT_CHECKED bytes of `after` matter. */
 bool edits_undo(struct memory memory, edit_vec *edits);

@@ -6,6 +6,7 @@
 #include "tracer/control/edges.h"
 #include "tracer/control/module.h"
 #include "tracer/control/patch.h"
+#include "tracer/control/shortcuts.h"
 #include "tracer/control/thread.h"
 #include "tracer/x86_64/restart.h"
 #include "tracer/x86_64/whereabouts.h"
@@ -189,6 +190,7 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
     /* A program that steps through itself would never get past a stub if each step sent it back. */
     if (info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE)
         return SIGTRAP;
+    shortcuts_leave_relay(thread);
     struct whereabouts where;
     if (!whereabouts_find(thread, &where)) {
         leave_island(thread, ip);

@@ -8,6 +8,7 @@
 #include "tracer/control/patch.h"
 #include "tracer/control/privilege.h"
 #include "tracer/control/seccomp.h"
+#include "tracer/control/shortcuts.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
 #include "tracer/control/stop.h"
@@ -117,6 +118,15 @@ static bool on_syscall(struct thread *thread)
     case SYS_seccomp:
         if (first == SECCOMP_SET_MODE_FILTER || (first == SECCOMP_SET_MODE_STRICT && !(uint32_t)frame.rsi))
             on_seccomp(thread, first == SECCOMP_SET_MODE_STRICT, RUN_ADDR(frame.rdx));
+        break;
+    case SYS_mremap:
+        shortcuts_withdraw_from(space_of(thread), RUN_ADDR(frame.r8), frame.rdx);
+        /* fall through */
+    case SYS_mmap:
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+    case SYS_madvise:
+        shortcuts_withdraw_from(space_of(thread), RUN_ADDR(frame.rdi), frame.rsi);
         break;
     case SYS_ptrace:
         on_ptrace(thread, first, (pid_t)frame.rsi);

@@ -44,6 +44,16 @@ runtime_watch_tracer:
 
 /* Called right before a system call. Returns with the carry set if the controller has done its work. */
 runtime_watch_syscall:
+    cmp eax, __NR_mmap
+    je .Lmemory_syscall
+    cmp eax, __NR_mprotect
+    je .Lmemory_syscall
+    cmp eax, __NR_madvise
+    je .Lmemory_syscall
+    cmp eax, __NR_mremap
+    je .Lmemory_syscall
+    cmp eax, __NR_pkey_mprotect
+    je .Lmemory_syscall
     cmp eax, __NR_rt_sigaction
     je 1f
     cmp eax, __NR_arch_prctl
@@ -88,6 +98,27 @@ runtime_watch_syscall:
 .Lreport_syscall:
     clc
     notice 3
+
+/* Is it about code that has shortcuts? The system call is about to destroy rcx and r11. */
+.macro report_overlap start, size
+    lea rcx, [\start + \size]
+    cmp \start, [r11 + 8]
+    jae 2f
+    cmp rcx, [r11]
+    ja .Lreport_syscall
+2:
+.endm
+
+.Lmemory_syscall:
+    lea r11, [rip + HEADER + HEADER_GUARDED - 16]
+1:  add r11, 16
+    cmp qword ptr [r11 + 8], 0
+    je .Lplain_syscall
+    report_overlap rdi, rsi
+    cmp eax, __NR_mremap
+    jne 1b
+    report_overlap r8, rdx
+    jmp 1b
 
 .Lnotice:
     push rax

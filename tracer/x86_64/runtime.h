@@ -21,6 +21,7 @@
 #define HEADER_WATCHES 36
 #define HEADER_EDGE_BYTES 44
 #define HEADER_IS_SHARED 48
+#define HEADER_GUARDED 56
 
 /* Bits of journal_header.watches. */
 #define WATCHING 1

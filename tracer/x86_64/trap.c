@@ -81,7 +81,7 @@ static struct hit classify(const struct space *space, run_addr address)
 static bool has_swallowed_ours(struct thread *thread, const struct hit *hit)
 {
     if (hit->kind == HIT_FOREIGN || !hit->site)
-        return false;
+        return hit->kind != HIT_FOREIGN;
     const struct plan *plan =
         hit->patch ? hit->patch->plan : planner_plan(hit->module->binary->planner, hit->site, 0);
     return (hit->kind == HIT_FIRST || hit->patch) &&

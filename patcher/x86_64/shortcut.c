@@ -1,0 +1,72 @@
+#include "patcher/shortcut.h"
+
+#include "patcher/x86_64/planner.h"
+
+static bool is_compiled(const struct site *site)
+{
+    return site->counts && !site->watch && site->function->has_unwind && !site->function->is_go;
+}
+
+bool shortcut_may_lead_to(const struct plan *plan)
+{
+    return is_compiled(plan->site) && plan->method < METHOD_TRAP;
+}
+
+void shortcut_find_calls(struct planner *planner, const struct plan *plan, direct_call_vec *calls)
+{
+    const struct site *site = plan->site;
+    if (!is_compiled(site) || !transfers_are_certain(planner_transfers(planner), site->function))
+        return;
+    const transfer_vec *transfers = transfers_of(planner_transfers(planner), site->function);
+    VEC_EACH (transfer, transfers) {
+        const struct site *callee =
+            transfer->function ? sites_at(planner->sites, site_address(planner->image, transfer->function))
+                               : NULL;
+        struct instruction instruction;
+        if (callee && is_compiled(callee) && transfer->length &&
+            transfer->at.value - site->at.value >= plan->copied &&
+            decoder_measure(planner->decoder, transfer->at, &instruction) && !instruction.shape.opcode_at &&
+            instruction.shape.offset_size == sizeof(int32_t) && instruction.shape.kind != X86_XBEGIN)
+            VEC_PUSH(calls, (struct direct_call){transfer->at, transfer->length, callee});
+    }
+}
+
+struct edit shortcut_call(const struct image *image, const struct direct_call *call, uint64_t bias,
+                          run_addr stub)
+{
+    struct edit edit = edit_start(image, call->at, bias, call->length, PHASE_CALLER);
+    uint32_t offset = (uint32_t)(stub.value - edit.address.value - edit.length);
+    memcpy(edit.after + edit.length - sizeof offset, &offset, sizeof offset);
+    return edit;
+}
+
+bool relay_fits(struct planner *planner, const struct plan *plan)
+{
+    if (!shortcut_may_lead_to(plan) || plan->moved < plan->changed + RELAY_SIZE)
+        return false;
+    struct instruction instruction;
+    elf_addr at = plan->site->at;
+    while (decoder_measure(planner->decoder, at, &instruction) && !instruction_is_call(&instruction))
+        at = instruction_end(&instruction);
+    return instruction.shape.kind == X86_CALL &&
+           instruction_end(&instruction).value == plan->site->at.value + plan->moved;
+}
+
+elf_addr shortcut_relay_address(const struct plan *plan)
+{
+    return elf_plus(plan->site->at, (uint64_t)plan->moved - RELAY_SIZE);
+}
+
+void shortcut_relay(const struct image *image, const struct plan *plan, uint64_t bias, run_addr start,
+                    const struct stub *stub, edit_vec *edits)
+{
+    struct edit relay = edit_start(image, shortcut_relay_address(plan), bias, RELAY_SIZE, PHASE_RELAY);
+    memcpy(relay.after, (const uint8_t[]){0xff, 0x54, 0x24, 0xf8}, RELAY_SIZE); /* call [rsp-8] */
+    VEC_PUSH(edits, relay);
+    struct edit turn = {
+        .address = run_plus(start, stub->switch_at), .length = JUMP_SIZE, .phase = PHASE_SWITCH};
+    memcpy(turn.before, stub->code + stub->switch_at, JUMP_SIZE);
+    memcpy(turn.after, turn.before, JUMP_SIZE);
+    turn.after[0] = OP_JUMP;
+    VEC_PUSH(edits, turn);
+}

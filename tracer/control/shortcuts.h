@@ -1,0 +1,17 @@
+/* Gives hot functions the shortcuts of patcher/shortcut.h.
+ *
+ * Shortcuts rely on the code around them: a call that skips an entry would also skip a hook that the program
+ * puts there, and a stub jumps to its relay blindly. So a module gets them only while its code cannot be
+ * written to, and loses them for good before a system call that could change that code. */
+#pragma once
+
+#include "tracer/control/model.h"
+
+/* Judges by the calls that have been reported since the last time. Threads may be running. */
+void shortcuts_make(struct space *space);
+/* Stops all threads, if the module has any. */
+void shortcuts_withdraw(struct space *space, struct module *module);
+/* The program is about to map over these addresses, or to change what it may do with them. */
+void shortcuts_withdraw_from(struct space *space, run_addr start, uint64_t size);
+/* Takes a stopped thread that is on a relay back to the stub. */
+void shortcuts_leave_relay(struct thread *thread);
