@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static uint64_t mix(uint64_t value)
 {
@@ -97,9 +98,13 @@ struct map_entry *map_next(const struct map *map, struct map_entry *previous)
 
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size)
 {
-    const uint8_t *byte = bytes;
-    uint64_t hash = mix(seed + size + 1);
-    for (size_t i = 0; i < size; i++)
-        hash = mix(hash + byte[i] + 1);
-    return hash;
+    const uint8_t *at = bytes;
+    uint64_t hash = mix(seed + size + 1), word = 0;
+    for (; size >= sizeof word; size -= sizeof word, at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        hash = mix(hash + 1) ^ word;
+    }
+    for (word = 0; size; size--)
+        word = word << 8 | at[size - 1];
+    return mix(mix(hash + 1) ^ word);
 }

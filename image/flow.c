@@ -1,16 +1,9 @@
 /* Turns the scan into answers. The patcher overwrites padding and may aim a listed jump elsewhere, so both
  * come only from parts that are surely all instructions and may be touched. What other parts seem to do is
  * reported as an arrival, which can only keep a patch away. */
+#include "image/flow_cache.h"
 #include "image/scan.h"
 #include "image/x86_64/code.h"
-
-struct flow {
-    VEC(struct flow_jump) jumps;
-    VEC(struct flow_padding) padding;
-    VEC(struct flow_syscall) syscalls;
-    struct bitset arrivals;
-    bool uses_gs;
-};
 
 struct builder {
     const struct image *image;
@@ -179,6 +172,10 @@ const struct flow *image_flow(struct image *image)
 {
     if (image->flow)
         return image->flow;
+    if ((image->flow = flow_recall(image))) {
+        scan_free(TAKE(image->scan));
+        return image->flow;
+    }
     struct builder builder = {.image = image, .scan = image_scan(image), .flow = NEW(struct flow)};
     builder.flow->arrivals = bitset_new(image->code.start, image->code.end);
     builder.flow->uses_gs = builder.scan->uses_gs;
@@ -189,8 +186,12 @@ const struct flow *image_flow(struct image *image)
     VEC_EACH (site, &builder.scan->syscalls)
         if (is_touchable(&builder, part_at(image, site->before.value)))
             VEC_PUSH(&builder.flow->syscalls, *site);
+    VEC_EACH (part, &image->parts)
+        if (part->kind == PART_FUNCTION && !is_touchable(&builder, part))
+            VEC_PUSH(&builder.flow->doubtful, part->span.start);
     VEC_FREE(&builder.reentries);
     scan_free(TAKE(image->scan));
+    flow_keep(image, builder.flow);
     return image->flow = builder.flow;
 }
 
@@ -201,6 +202,7 @@ void flow_free(struct flow *flow)
     VEC_FREE(&flow->jumps);
     VEC_FREE(&flow->padding);
     VEC_FREE(&flow->syscalls);
+    VEC_FREE(&flow->doubtful);
     bitset_free(&flow->arrivals);
     free(flow);
 }
@@ -232,6 +234,12 @@ const struct flow_syscall *flow_syscalls(const struct flow *flow, size_t *count)
 bool flow_has_other_arrival(const struct flow *flow, elf_addr address)
 {
     return bitset_has(&flow->arrivals, address.value);
+}
+
+bool flow_is_all_code(const struct flow *flow, const struct image_function *function)
+{
+    size_t index = VEC_PARTITION_POINT(&flow->doubtful, entry, *entry < function->address.value);
+    return index == flow->doubtful.count || flow->doubtful.items[index] != function->address.value;
 }
 
 bool flow_uses_gs(const struct flow *flow)

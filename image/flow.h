@@ -50,5 +50,8 @@ const struct flow_syscall *flow_syscalls(const struct flow *flow, size_t *count)
  * in doubt, true. At an entry itself: whether the function's own jump table leads there. */
 bool flow_has_other_arrival(const struct flow *flow, elf_addr address);
 
+/* Whether the part at the function's entry is surely one run of instructions, with no data among them. */
+bool flow_is_all_code(const struct flow *flow, const struct image_function *function);
+
 /* Whether some function addresses memory through GS, or reads or writes its base. */
 bool flow_uses_gs(const struct flow *flow);

@@ -32,8 +32,6 @@ void transfers_close(struct transfers *transfers);
 /* By address. Valid until it is closed. A jump into the middle of another function is left out.
  */
 const transfer_vec *transfers_of(struct transfers *transfers, const struct image_function *function);
-/* Whether all of its code is known to be one run of instructions, with no data among them. */
-bool transfers_are_certain(struct transfers *transfers, const struct image_function *function);
 /* Adds the function's code: the part at its entry, then its cold parts. */
 void transfers_spans(struct transfers *transfers, const struct image_function *function, span_vec *spans);
 /* Whether it is a direct jump to a function from which jumps may lead back to `function`. */

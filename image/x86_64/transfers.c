@@ -61,20 +61,6 @@ void transfers_spans(struct transfers *transfers, const struct image_function *f
         VEC_PUSH(spans, transfers->cold.items[i]->span);
 }
 
-bool transfers_are_certain(struct transfers *transfers, const struct image_function *function)
-{
-    const struct scan *scan = image_scan(transfers->image);
-    AUTO_VEC span_vec spans = {0};
-    transfers_spans(transfers, function, &spans);
-    VEC_EACH (span, &spans) {
-        const struct part *part = part_at(transfers->image, span->start);
-        const struct part_facts *facts = part ? &scan->facts[part - transfers->image->parts.items] : NULL;
-        if (!facts || facts->is_unsound || bitset_any(&scan->read, span->start, span->end))
-            return false;
-    }
-    return true;
-}
-
 /* What the loader puts in a word of the GOT. NULL for any other word. */
 static const char *symbol_of_slot(struct image *image, uint64_t slot)
 {

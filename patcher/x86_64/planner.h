@@ -43,13 +43,6 @@ uint8_t whole_length(struct planner *planner, const struct site *site);
 /* Whether the call that ends the moved instructions leaves room for a relay. */
 bool relay_fits(struct planner *planner, const struct plan *plan);
 
-static inline struct transfers *planner_transfers(struct planner *planner)
-{
-    if (!planner->transfers)
-        planner->transfers = transfers_open(planner->image);
-    return planner->transfers;
-}
-
 #define CYCLE_JUMPS_MAX 16
 /* The function's jumps in a cycle of tail calls. SIZE_MAX if they cannot all be counted. */
 size_t cycles_find_jumps(struct planner *planner, const struct site *site,

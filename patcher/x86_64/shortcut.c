@@ -12,22 +12,34 @@ bool shortcut_may_lead_to(const struct plan *plan)
     return is_compiled(plan->site) && plan->method < METHOD_TRAP;
 }
 
+static const struct site *callee_of(const struct planner *planner, const struct instruction *instruction)
+{
+    const struct x86_shape *shape = &instruction->shape;
+    if (shape->offset_size != sizeof(int32_t) || shape->opcode_at || shape->kind == X86_XBEGIN)
+        return NULL;
+    const struct image_function *function = image_function_at(planner->image, instruction->target);
+    if (!function || function->address.value != instruction->target.value)
+        return NULL;
+    const struct site *site = sites_at(planner->sites, site_address(planner->image, function));
+    return site && is_compiled(site) ? site : NULL;
+}
+
 void shortcut_find_calls(struct planner *planner, const struct plan *plan, direct_call_vec *calls)
 {
     const struct site *site = plan->site;
-    if (!is_compiled(site) || !transfers_are_certain(planner_transfers(planner), site->function))
+    if (!is_compiled(site) || !flow_is_all_code(planner->flow, site->function))
         return;
-    const transfer_vec *transfers = transfers_of(planner_transfers(planner), site->function);
-    VEC_EACH (transfer, transfers) {
+    struct instruction instruction;
+    for (elf_addr at = elf_plus(site->at, plan->copied);
+         at.value - site->function->address.value < site->function->size &&
+         decoder_measure(planner->decoder, at, &instruction);
+         at = instruction_end(&instruction)) {
+        /* A jump to its own entry is a loop. */
+        bool is_inside = instruction.target.value - site->function->address.value < site->function->size;
         const struct site *callee =
-            transfer->function ? sites_at(planner->sites, site_address(planner->image, transfer->function))
-                               : NULL;
-        struct instruction instruction;
-        if (callee && is_compiled(callee) && transfer->length &&
-            transfer->at.value - site->at.value >= plan->copied &&
-            decoder_measure(planner->decoder, transfer->at, &instruction) && !instruction.shape.opcode_at &&
-            instruction.shape.offset_size == sizeof(int32_t) && instruction.shape.kind != X86_XBEGIN)
-            VEC_PUSH(calls, (struct direct_call){transfer->at, transfer->length, callee});
+            is_inside && !instruction_is_call(&instruction) ? NULL : callee_of(planner, &instruction);
+        if (callee)
+            VEC_PUSH(calls, (struct direct_call){at, instruction.shape.length, callee});
     }
 }
 
