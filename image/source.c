@@ -30,7 +30,9 @@ struct source {
     Dwarf *dwarf; /* NULL if there is none */
     struct source_shared shared;
     bool has_units, is_prepared;
-    declaration_vec declarations; /* if they are cached */
+    declaration_vec declarations;               /* if they are cached */
+    const struct image_function *last_function; /* if they are not */
+    struct declaration last_declaration;
     struct filemap cached;
     VEC(struct unit) units;        /* those with code */
     VEC(struct unit_range) ranges; /* by start */
@@ -204,12 +206,21 @@ void source_prepare(struct source *source)
     declarations_keep(source->image, &source->declarations);
 }
 
+void source_prepare_addresses(struct source *source)
+{
+    load_units(source);
+}
+
 static struct declaration look_up(struct source *source, const struct image_function *function)
 {
     source_prepare(source);
     size_t count = 0, index = (size_t)(function - image_functions(source->image, &count));
-    return index < source->declarations.count ? source->declarations.items[index]
-                                              : declaration_of(source, function);
+    if (index < source->declarations.count)
+        return source->declarations.items[index];
+    if (source->last_function != function)
+        source->last_declaration = declaration_of(source, function);
+    source->last_function = function;
+    return source->last_declaration;
 }
 
 struct source_place source_of_function(struct source *source, const struct image_function *function)

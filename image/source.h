@@ -23,6 +23,8 @@ typedef VEC(struct source_scope) source_scope_vec;
 struct source *source_open(struct image *image);
 /* Reads now what the first question about a function would. It uses nothing of the image but its DWARF. */
 void source_prepare(struct source *source);
+/* The same for the first question about an address. */
+void source_prepare_addresses(struct source *source);
 void source_close(struct source *source);
 
 struct source_place source_of_address(struct source *source, elf_addr address);

@@ -12,6 +12,7 @@ struct controller_options {
     double max_overhead_percent; /* or 0 */
     bool children;
     bool launched;            /* the target is about to exec, and nothing before that is recorded */
+    bool expects_glibc;       /* see tracer/own_glibc.h */
     bool confirm_loaded;      /* send MESSAGE_LOADED, if the program can be seen to load nothing later */
     bool hold_loaded;         /* send that or MESSAGE_LOADING in any case */
     uint64_t timer_period_ns; /* or 0, and none of these three */

@@ -51,6 +51,16 @@ static struct error *check_runnable(const char *path)
     return NULL;
 }
 
+/* Linkers put the loader's name right after the program headers. */
+static bool names_glibc_loader(const char *path)
+{
+    static const char loader[] = "/ld-linux-x86-64.so";
+    char start[2048];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = read(fd, start, sizeof start);
+    return size > 0 && memmem(start, (size_t)size, loader, sizeof loader - 1);
+}
+
 /* Sets `interpreter` if the file is a script. */
 static struct error *check_format(const char *path, char **interpreter)
 {
@@ -106,6 +116,7 @@ struct error *launch_prepare(char *const *arguments, struct launch *launch)
         return error_new(
             "%s gains privileges when it starts, and would not under tripline; run tripline with sudo",
             program);
+    launch->expects_glibc = names_glibc_loader(program);
     return NULL;
 }
 

@@ -16,7 +16,8 @@ enum {
 struct launch {
     char *const *arguments;
     char *path;
-    char *interpreter; /* of a script, or NULL */
+    char *interpreter;  /* of a script, or NULL */
+    bool expects_glibc; /* so our own loader and libc are worth reading while it starts */
     pid_t pid;
     int channel;
 };

@@ -50,6 +50,8 @@ uint64_t recorder_timer_period_ns(const struct recorder *recorder);
 
 /* Once every process has been forked: begins to read what the samples will need. */
 void recorder_read_ahead(struct recorder *recorder);
+/* Reads our own loader and libc, which then count as files that the target has mapped. */
+void recorder_expect_glibc(struct recorder *recorder);
 /* Adds the session. `controller` is 0 if there is none: then the recorder follows the target by perf's
  * records alone. */
 struct error *recorder_begin(struct recorder *recorder, struct store *store, pid_t pid, const char *command,

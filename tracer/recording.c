@@ -66,6 +66,12 @@ static void fail(struct recording *recording, struct error *error)
     stop(recording);
 }
 
+static bool has_patterns(const struct recording_options *options)
+{
+    return selection_is_given(&options->selection) || options->recorder.filters.count ||
+           options->recorder.data_filters.count;
+}
+
 static struct error *check_patterns(const struct recording *recording, bool spare_modules)
 {
     if (recording->unmatched)
@@ -112,6 +118,9 @@ static void start_sampling(struct recording *recording)
     struct error *error = recording->options->command ? release(recording) : NULL;
     recording->is_void |= error != NULL;
     fail(recording, error);
+    /* A pattern must not match what the command may never load. */
+    if (recording->launch.expects_glibc && !recording->stopping && !has_patterns(recording->options))
+        recorder_expect_glibc(recording->recorder);
 }
 
 /* None of the command's own code has run, and a recording of it would hold nothing that was asked for. */
@@ -263,8 +272,8 @@ static struct error *start_controller(struct recording *recording)
         .max_overhead_percent = options->recorder.max_overhead_percent,
         .children = options->recorder.children,
         .launched = options->command != NULL,
-        .confirm_loaded = selection_is_given(&options->selection) || options->recorder.filters.count ||
-                          options->recorder.data_filters.count,
+        .expects_glibc = recording->launch.expects_glibc,
+        .confirm_loaded = has_patterns(options),
         .hold_loaded = options->command && recorder_has_variables(recording->recorder),
         .timer_period_ns = recorder_timer_period_ns(recording->recorder),
         .timer_samples = recorder_sampling(recording->recorder) == SAMPLING_TIMER,

@@ -4,10 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A plan reads a function's first instructions several times. */
+#define RECENT_INSTRUCTIONS 64
+
 struct decoder {
     const struct image *image;
     csh capstone;
     cs_insn *scratch;
+    struct instruction recent[RECENT_INSTRUCTIONS];
     register_set registers[X86_REG_ENDING];
 };
 
@@ -219,6 +223,11 @@ bool decoder_measure(const struct decoder *decoder, elf_addr address, struct ins
 
 bool decoder_read(struct decoder *decoder, elf_addr address, struct instruction *instruction)
 {
+    struct instruction *recent = &decoder->recent[address.value % RECENT_INSTRUCTIONS];
+    if (recent->bytes && recent->address.value == address.value) {
+        *instruction = *recent;
+        return true;
+    }
     if (!decoder_measure(decoder, address, instruction))
         return false;
     const uint8_t *code = instruction->bytes;
@@ -233,6 +242,7 @@ bool decoder_read(struct decoder *decoder, elf_addr address, struct instruction 
     }
     if (instruction->shape.kind == X86_BRANCH)
         instruction->flags = FLAGS_READ;
+    *recent = *instruction;
     return true;
 }
 

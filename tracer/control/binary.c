@@ -1,5 +1,6 @@
 #include "tracer/control/binary.h"
 
+#include "image/flow.h"
 #include "tracer/control/choosing.h"
 #include "tracer/control/outbox.h"
 
@@ -42,6 +43,13 @@ struct binary *binary_for(struct controller *controller, pid_t tid, const struct
     }
     VEC_PUSH(&controller->binaries, binary);
     return binary->image ? binary : NULL;
+}
+
+void binary_read_ahead(void *controller, const struct mapping *own)
+{
+    struct binary *binary = binary_for(controller, getpid(), own);
+    if (binary)
+        image_flow(binary->image);
 }
 
 bool binary_analyse(struct controller *controller, pid_t tid, const struct mappings *mappings,

@@ -5,6 +5,8 @@
 
 /* The binary behind a mapping, or NULL if it is not an ELF file that we can read. */
 struct binary *binary_for(struct controller *controller, pid_t tid, const struct mapping *mapping);
+/* Reads the file of one of the controller's own mappings, in case a target maps it too. */
+void binary_read_ahead(void *controller, const struct mapping *own);
 /* Finds its sites, if that has not been done. This is the slow part, and needs no stopped target. */
 bool binary_analyse(struct controller *controller, pid_t tid, const struct mappings *mappings,
                     struct binary *binary, uint64_t bias);

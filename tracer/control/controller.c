@@ -17,6 +17,7 @@
 #include "tracer/control/thread.h"
 #include "tracer/control/timer.h"
 #include "tracer/control/undo.h"
+#include "tracer/own_glibc.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -190,6 +191,8 @@ static struct error *start_attached(struct controller *controller, pid_t pid)
 
 static struct error *start(struct controller *controller)
 {
+    if (controller->options->expects_glibc && controller->options->counting != COUNTING_NONE)
+        own_glibc_each(binary_read_ahead, controller);
     pid_t pid = 0;
     if (recv(controller->socket, &pid, sizeof pid, MSG_WAITALL) != sizeof pid)
         return error_new("the recording was called off");

@@ -171,8 +171,7 @@ void shortcuts_leave_relay(struct thread *thread)
         return;
     AUTO_STUB struct stub stub = {0};
     patch_stub(space, module, patch, &stub);
-    thread->registers.rip = patch->stub.value + stub.switch_at;
-    thread_store_registers(thread);
+    thread_set_ip(thread, run_plus(patch->stub, stub.switch_at));
 }
 
 /* The edits stay on the list, for the program may yet put back a copy of its code that has them. */

@@ -23,6 +23,12 @@ bool thread_store_registers(struct thread *thread)
     return thread->has_registers && trace(PTRACE_SETREGS, thread->tid, 0, (uintptr_t)&thread->registers) == 0;
 }
 
+void thread_set_ip(struct thread *thread, run_addr ip)
+{
+    thread->registers.rip = ip.value;
+    trace(PTRACE_POKEUSER, thread->tid, offsetof(struct user_regs_struct, rip), ip.value);
+}
+
 bool thread_mask(const struct thread *thread, uint64_t *mask)
 {
     return trace(PTRACE_GETSIGMASK, thread->tid, sizeof *mask, (uintptr_t)mask) == 0;

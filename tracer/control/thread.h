@@ -26,6 +26,7 @@ static inline struct controller *controller_of(const struct thread *thread)
 /* Read once for each stop. Changes take effect with thread_store_registers(). */
 struct user_regs_struct *thread_registers(struct thread *thread);
 bool thread_store_registers(struct thread *thread);
+void thread_set_ip(struct thread *thread, run_addr ip);
 bool thread_mask(const struct thread *thread, uint64_t *mask);
 bool thread_set_mask(const struct thread *thread, uint64_t mask);
 void thread_set_gs(struct thread *thread, uint64_t base);

@@ -109,6 +109,16 @@ static struct module *catalog_read_if_new(struct catalog *catalog, struct known_
     return known->module;
 }
 
+void catalog_read_ahead(void *catalog, const struct mapping *own)
+{
+    AUTO_CLOSE int fd = -1;
+    AUTO_ERROR struct error *error = mapping_open(getpid(), own, &fd);
+    struct stat status;
+    if (!error && fstat(fd, &status) == 0)
+        module_read_ahead(
+            catalog_read_if_new(catalog, catalog_file(catalog, own->file), fd, &status, own->path, getpid()));
+}
+
 static struct error *open_binary(const struct message_binary *binary, pid_t controller, int *fd)
 {
     AUTO_FREE char *name = text_format("fd/%d", binary->fd);

@@ -30,6 +30,8 @@ struct catalog {
 
 void catalog_free(struct catalog *catalog);
 
+/* Reads the file of one of our own mappings, in case a target maps it too. */
+void catalog_read_ahead(void *catalog, const struct mapping *own);
 /* Opens the file at once, while it is still what the controller read. */
 void catalog_add_binary(struct catalog *catalog, const struct message_binary *binary, pid_t controller);
 /* Never NULL. */

@@ -41,6 +41,7 @@ struct module *module_new(struct ledger *ledger, const char *path, struct image 
 static void *prepare_source(void *source)
 {
     source_prepare(source);
+    source_prepare_addresses(source);
     return NULL;
 }
 

@@ -13,6 +13,7 @@
 #include "tracer/front/match.h"
 #include "tracer/front/metering.h"
 #include "tracer/front/sifter.h"
+#include "tracer/own_glibc.h"
 
 /* For the rows of functions that nothing has referred to. A launched command may be waiting for our answer.
  */
@@ -134,6 +135,11 @@ void recorder_read_ahead(struct recorder *recorder)
 {
     if (samples_kernel(recorder))
         kernel_read_ahead(&recorder->replay.locator.kernel);
+}
+
+void recorder_expect_glibc(struct recorder *recorder)
+{
+    own_glibc_each(catalog_read_ahead, &recorder->replay.catalog);
 }
 
 static void add_events(struct recorder *recorder)

@@ -96,8 +96,7 @@ static void rewind_thread(struct thread *thread, siginfo_t info, run_addr addres
     info.si_errno = TRAP_CLAIMED;
     memcpy(&info.si_addr, &address.value, sizeof address.value);
     trace(PTRACE_SETSIGINFO, thread->tid, 0, (uintptr_t)&info);
-    thread->registers.rip = address.value;
-    thread_store_registers(thread);
+    thread_set_ip(thread, address);
     stop_collect(&(struct stop){.kind = STOP_SIGNAL, .tid = thread->tid});
 }
 
@@ -123,10 +122,7 @@ static void pass_lasting_trap(struct thread *thread, const struct hit *hit)
         patch_stub(space, hit->module, hit->patch, &stub);
         next = run_plus(next, stub_mark_for(&stub, MARK_TRAPPED, hit->at)->offset);
     }
-    if (thread_registers(thread)) {
-        thread->registers.rip = next.value;
-        thread_store_registers(thread);
-    }
+    thread_set_ip(thread, next);
 }
 
 static void patch_again(const struct space *space, const struct hit *hit)
