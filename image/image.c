@@ -7,6 +7,7 @@
 #define MAX_CODE_BYTES (UINT64_C(1) << 31)
 /* So little code is scanned in about a millisecond, so it is worth doing just to see what reads it. */
 #define SMALL_CODE_BYTES (UINT64_C(256) << 10)
+#define RELEASED_BYTES_MIN ((size_t)4 << 20)
 
 static int compare_spans(const void *left, const void *right)
 {
@@ -86,6 +87,15 @@ static void list_functions(struct image *image)
         part->function = owner_of(image, part);
 }
 
+void image_release_pages(const struct image *image)
+{
+    VEC_EACH (load, &image->binary.loads) {
+        struct cursor bytes = binary_at(&image->binary, load->p_vaddr);
+        if (cursor_left(&bytes) > RELEASED_BYTES_MIN)
+            filemap_release(&image->binary.file, bytes.at, cursor_left(&bytes));
+    }
+}
+
 static struct error *analyse(struct image *image, const char *root)
 {
     TRY(binary_parse(&image->binary));
@@ -109,6 +119,7 @@ static struct error *analyse(struct image *image, const char *root)
     elf_version(EV_CURRENT);
     image->elf = elf_memory((char *)image->binary.file.bytes, image->binary.file.size);
     image->caveat = debug_caveat(image);
+    image_release_pages(image);
     return NULL;
 }
 

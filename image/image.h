@@ -41,6 +41,8 @@ const char *image_caveat(const struct image *image);
 /* The load bias, given that the executable mapping at `start` begins at `offset` in the file. */
 bool image_bias(const struct image *image, run_addr start, file_offset offset, uint64_t *bias);
 bool image_file_offset(const struct image *image, elf_addr address, file_offset *offset);
+/* Gives back the memory that reading a large file has taken. Its bytes can still be read. */
+void image_release_pages(const struct image *image);
 /* From the start of the first executable segment to the end of the last. */
 void image_code_range(const struct image *image, elf_addr *start, elf_addr *end);
 /* From the start of the first loaded segment to the end of the last, bss included. */

@@ -18,6 +18,7 @@ struct site {
     elf_addr at;                           /* the first byte to change; an endbr64 stays in front of it */
     const struct image_function *function; /* whose code this is, or NULL */
     bool counts;                           /* it is that function's entry, and is selected */
+    uint8_t first_byte;                    /* if it counts; so that arming need not go through the file */
     uint8_t before_syscall; /* if not 0, the watched system call comes this many bytes after `at` */
     bool cannot_wait; /* for its first hit, which may be a loop's: other functions jump into its middle */
     bool loops;       /* a jump of its own leads back into its first bytes; in Go that is not looked for */

@@ -98,5 +98,5 @@ struct edit edit_start(const struct image *image, elf_addr at, uint64_t bias, ui
                        enum edit_phase phase);
 /* Where an edit that makes a five-byte jump leads. */
 run_addr edit_jump_target(const struct edit *edit);
-/* The edit that arms a site: an int3 on its first byte. */
-struct edit edit_trap(const struct image *image, elf_addr at, uint64_t bias);
+/* The edit that arms a site that counts: an int3 on its first byte. */
+struct edit edit_arming(const struct site *site, uint64_t bias);

@@ -12,6 +12,7 @@ struct controller_options {
     double max_overhead_percent; /* or 0 */
     bool children;
     bool launched;            /* the target is about to exec, and nothing before that is recorded */
+    pid_t expected_pid;       /* otherwise the target, which is only looked at until the socket names it */
     bool expects_glibc;       /* see tracer/own_glibc.h */
     bool confirm_loaded;      /* send MESSAGE_LOADED, if the program can be seen to load nothing later */
     bool hold_loaded;         /* send that or MESSAGE_LOADING in any case */

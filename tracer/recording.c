@@ -260,7 +260,7 @@ static void run(struct recording *recording)
     }
 }
 
-static struct error *start_controller(struct recording *recording)
+static struct error *start_controller(struct recording *recording, pid_t pid)
 {
     const struct recording_options *options = recording->options;
     enum session_off_cpu off_cpu = recorder_off_cpu(recording->recorder);
@@ -272,6 +272,7 @@ static struct error *start_controller(struct recording *recording)
         .max_overhead_percent = options->recorder.max_overhead_percent,
         .children = options->recorder.children,
         .launched = options->command != NULL,
+        .expected_pid = pid,
         .expects_glibc = recording->launch.expects_glibc,
         .confirm_loaded = has_patterns(options),
         .hold_loaded = options->command && recorder_has_variables(recording->recorder),
@@ -311,7 +312,7 @@ static struct error *start_processes(struct recording *recording)
         TRY(refusal_check(&pid, options->recorder.counting != COUNTING_NONE || options->recorder.off_cpu));
     TRY(recorder_create(&options->recorder, &recording->recorder));
     bool ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
-    TRY(start_controller(recording));
+    TRY(start_controller(recording, pid));
     if (options->command) {
         TRY(launch_fork(&recording->launch, recording->link.controller, ignored_children));
         pid = recording->launch.pid;

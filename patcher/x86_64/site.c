@@ -5,6 +5,8 @@
 
 #include <sys/syscall.h>
 
+#define FUNCTIONS_PER_RELEASE 8192
+
 elf_addr site_address(const struct image *image, const struct image_function *function)
 {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
@@ -33,6 +35,7 @@ static void add_watch(site_vec *sites, struct site watched)
     size_t index = first_not_before(sites, watched.at);
     if (index < sites->count && sites->items[index].at.value == watched.at.value) {
         watched.counts = sites->items[index].counts;
+        watched.first_byte = sites->items[index].first_byte;
         sites->items[index] = watched;
     } else {
         VEC_INSERT(sites, index, watched);
@@ -138,17 +141,29 @@ static bool loops_to_first_bytes(struct image *image, const struct image_functio
     return false;
 }
 
+static void add_entry(struct image *image, site_vec *sites, const struct image_function *function)
+{
+    size_t available = 0;
+    elf_addr at = site_address(image, function);
+    const uint8_t *code = image_bytes(image, at, &available);
+    VEC_PUSH(sites, (struct site){.at = at,
+                                  .function = function,
+                                  .counts = true,
+                                  .first_byte = code ? *code : 0,
+                                  .cannot_wait = may_loop_before_a_call(image, function),
+                                  .loops = loops_to_first_bytes(image, function)});
+}
+
 void sites_find(struct image *image, const struct selection *selection, uint64_t bias, site_vec *sites)
 {
     size_t count = 0;
     const struct image_function *functions = image_functions(image, &count);
-    for (const struct image_function *function = functions; function != functions + count; function++)
+    for (const struct image_function *function = functions; function != functions + count; function++) {
+        if ((size_t)(function - functions + 1) % FUNCTIONS_PER_RELEASE == 0)
+            image_release_pages(image);
         if (!function->why_untouchable && selection_picks(selection, image, function, bias))
-            VEC_PUSH(sites, (struct site){.at = site_address(image, function),
-                                          .function = function,
-                                          .counts = true,
-                                          .cannot_wait = may_loop_before_a_call(image, function),
-                                          .loops = loops_to_first_bytes(image, function)});
+            add_entry(image, sites, function);
+    }
     watch_entry(image, sites, "_dl_debug_state", WATCH_LOADER);
     watch_leak_check(image, sites);
     watch_syscalls(image, sites);

@@ -224,7 +224,12 @@ run_addr edit_jump_target(const struct edit *edit)
     return run_plus(edit->address, JUMP_SIZE + (uint64_t)(int64_t)offset);
 }
 
-struct edit edit_trap(const struct image *image, elf_addr at, uint64_t bias)
+struct edit edit_arming(const struct site *site, uint64_t bias)
+{
+    return (struct edit){elf_to_run(site->at, bias), TRAP_SIZE, PHASE_SITE, {site->first_byte}, {OP_INT3}};
+}
+
+static struct edit edit_trap(const struct image *image, elf_addr at, uint64_t bias)
 {
     struct edit edit = edit_start(image, at, bias, TRAP_SIZE, PHASE_SITE);
     edit.after[0] = OP_INT3;

@@ -37,9 +37,10 @@ static bool code_is_original(struct batch *batch, elf_addr at, uint8_t size)
 
 bool batch_add_trap(struct batch *batch, const struct site *site)
 {
-    if (!code_is_original(batch, site->at, 1))
+    struct edit trap = edit_arming(site, batch->module->bias);
+    if (!code_reader_matches(batch->reader, trap.address, trap.before, trap.length))
         return refuse(batch, site, WHY_CHANGED);
-    VEC_PUSH(&batch->edits, edit_trap(batch->module->binary->image, site->at, batch->module->bias));
+    VEC_PUSH(&batch->edits, trap);
     *module_state(batch->module, site) = SITE_ARMED;
     return true;
 }

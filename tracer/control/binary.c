@@ -68,10 +68,12 @@ bool binary_analyse(struct controller *controller, pid_t tid, const struct mappi
     return !error;
 }
 
-static const char *why_left_out(const struct binary *binary, const struct image_function *function)
+/* `next` goes through the sites, which are in the functions' order. */
+static const char *why_left_out(const site_vec *sites, size_t *next, const struct image_function *function)
 {
-    const struct site *site = sites_at(&binary->sites, site_address(binary->image, function));
-    if (site && site->counts)
+    while (*next < sites->count && (!sites->items[*next].counts || sites->items[*next].function < function))
+        ++*next;
+    if (*next < sites->count && sites->items[*next].function == function)
         return NULL;
     return function->why_untouchable ? function->why_untouchable : WHY_NOT_SELECTED;
 }
@@ -82,8 +84,8 @@ static void announce_left_out(struct controller *controller, const struct binary
     const struct image_function *functions = image_functions(binary->image, &count);
     AUTO_VEC VEC(elf_addr) run = {0};
     const char *run_why = NULL;
-    for (size_t i = 0; i <= count; i++) {
-        const char *why = i < count ? why_left_out(binary, &functions[i]) : NULL;
+    for (size_t i = 0, next = 0; i <= count; i++) {
+        const char *why = i < count ? why_left_out(&binary->sites, &next, &functions[i]) : NULL;
         if (why != run_why && run.count) {
             outbox_uncounted(controller, binary, run_why, run.items, run.count);
             run.count = 0;

@@ -161,9 +161,9 @@ static void leave_all(struct controller *controller)
 
 static struct error *start_attached(struct controller *controller, pid_t pid)
 {
-    if (controller->options->counting != COUNTING_NONE)
-        modules_prepare(controller, proc_live_thread(pid));
     TRY(choosing_check(controller));
+    if (controller->options->counting != COUNTING_NONE)
+        modules_prepare(controller, proc_live_thread(pid), true);
     struct thread *first = NULL;
     TRY(attach_and_park(controller, pid, &first));
     outbox_signal(controller, MESSAGE_PARKED);
@@ -189,10 +189,19 @@ static struct error *start_attached(struct controller *controller, pid_t pid)
     return NULL;
 }
 
+/* While the front process gets ready. */
+static void read_ahead(struct controller *controller)
+{
+    if (controller->options->expects_glibc)
+        own_glibc_each(binary_read_ahead, controller);
+    if (controller->options->expected_pid)
+        modules_prepare(controller, proc_live_thread(controller->options->expected_pid), false);
+}
+
 static struct error *start(struct controller *controller)
 {
-    if (controller->options->expects_glibc && controller->options->counting != COUNTING_NONE)
-        own_glibc_each(binary_read_ahead, controller);
+    if (controller->options->counting != COUNTING_NONE)
+        read_ahead(controller);
     pid_t pid = 0;
     if (recv(controller->socket, &pid, sizeof pid, MSG_WAITALL) != sizeof pid)
         return error_new("the recording was called off");

@@ -84,25 +84,26 @@ static void unshare_code(struct memory memory, const struct module *module)
 {
     uint64_t last_page = 0;
     VEC_EACH (site, &module->binary->sites) {
-        if (page_floor(site->at.value) == last_page)
+        if (!site->counts || page_floor(site->at.value) == last_page)
             continue;
         last_page = page_floor(site->at.value);
-        struct edit trap = edit_trap(module->binary->image, site->at, module->bias);
-        memory_unshare(memory, trap.address, trap.before[0]);
+        memory_unshare(memory, elf_to_run(site->at, module->bias), site->first_byte);
     }
 }
 
-void modules_prepare(struct controller *controller, pid_t tid)
+void modules_prepare(struct controller *controller, pid_t tid, bool may_touch)
 {
     AUTO_MAPPINGS struct mappings mappings = {0};
     error_free(mappings_read(tid, &mappings));
     CLEANUP(memory_close) struct memory memory = {.fd = -1};
-    error_free(memory_open(tid, &memory));
+    if (may_touch)
+        error_free(memory_open(tid, &memory));
     struct module module;
     VEC_EACH (mapping, &mappings.all)
         if (recognise(controller, tid, &mappings, mapping, &module)) {
             plan_ahead(controller->options, module.binary);
-            unshare_code(memory, &module);
+            if (may_touch)
+                unshare_code(memory, &module);
         }
 }
 

@@ -3,8 +3,9 @@
 
 #include "tracer/control/resume.h"
 
-/* Analyses the binaries that a process maps, so that it need not be stopped for that. */
-void modules_prepare(struct controller *controller, pid_t tid);
+/* Analyses the binaries that a process maps, so that it need not be stopped for that. If it `may_touch`
+ * the process, that also gets its own copies of the pages that are going to change. */
+void modules_prepare(struct controller *controller, pid_t tid, bool may_touch);
 /* Forgets the modules that are gone and arms the new ones. `points` says where threads may be inside those,
  * and is NULL if none of their code has run. */
 void modules_update(struct thread *thread, const struct mappings *mappings, const resume_vec *points);

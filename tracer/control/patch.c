@@ -134,7 +134,7 @@ void patches_arm(struct thread *thread, struct module *module, const resume_vec 
 
 static void disarm(struct space *space, struct module *module, const struct site *site)
 {
-    struct edit trap = edit_trap(module->binary->image, site->at, module->bias);
+    struct edit trap = edit_arming(site, module->bias);
     memory_write(space->memory, trap.address, trap.before, trap.length);
     *module_state(module, site) = SITE_RESTORED;
 }
