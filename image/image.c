@@ -162,6 +162,7 @@ void image_close(struct image *image)
     VEC_EACH (text, &image->texts)
         free(*text);
     VEC_FREE(&image->texts);
+    free(image->dynamic_names);
     VEC_FREE(&image->areas);
     VEC_FREE(&image->symbols);
     map_free(&image->symbols_by_name);

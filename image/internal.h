@@ -105,9 +105,11 @@ struct image {
     struct Dwarf *dwarf;
     bool has_tried_dwarf;
 
-    struct span code;           /* around all executable segments */
-    span_vec areas;             /* where in them instructions may be, ascending */
-    VEC(char *) texts;          /* copies of string tables, which a rewrite of the file cannot change */
+    struct span code;    /* around all executable segments */
+    span_vec areas;      /* where in them instructions may be, ascending */
+    VEC(char *) texts;   /* copies of string tables, which a rewrite of the file cannot change */
+    char *dynamic_names; /* or NULL, if few were needed */
+    size_t dynamic_names_size;
     VEC(struct symbol) symbols; /* by address, and there the best name first */
     struct map symbols_by_name; /* hash -> the index of a chain's first symbol, plus one */
     VEC(const char *) imports;

@@ -3,6 +3,7 @@
 #include "image/internal.h"
 
 #define HASHED_BYTES 24
+#define BYTES_PER_NAME 256 /* a generous guess at what a copy takes */
 
 static bool kind_of(const Elf64_Sym *entry, uint8_t *kind)
 {
@@ -55,7 +56,12 @@ static void read_table(struct image *image, const struct binary *binary, struct 
     char *names = alloc_zeroed(names_size + 1, 1);
     cursor_read(&table.strings, names, names_size);
     filemap_release(&binary->file, table.strings.start, names_size);
-    VEC_PUSH(&image->texts, names);
+    if (table.is_dynamic) {
+        image->dynamic_names = names;
+        image->dynamic_names_size = names_size;
+    } else {
+        VEC_PUSH(&image->texts, names);
+    }
 
     uint32_t unit = 1;
     Elf64_Sym entry;
@@ -171,8 +177,38 @@ static int compare_names(const void *left, const void *right)
     return symbol_compare_names(left, right);
 }
 
-static void merge_symbol(struct symbol *kept, const struct symbol *other)
+static bool is_dynamic_name(const struct image *image, const char *name)
 {
+    return (uintptr_t)name - (uintptr_t)image->dynamic_names < image->dynamic_names_size;
+}
+
+static void copy_if_dynamic(struct image *image, const char **name)
+{
+    if (!is_dynamic_name(image, *name))
+        return;
+    VEC_PUSH(&image->texts, text_copy(*name));
+    *name = image->texts.items[image->texts.count - 1];
+}
+
+/* A full symbol table has the same names again. In node they take megabytes. */
+static void drop_repeated_names(struct image *image)
+{
+    size_t needed = image->imports.count;
+    VEC_EACH (symbol, &image->symbols)
+        needed += is_dynamic_name(image, symbol->name);
+    if (needed * BYTES_PER_NAME >= image->dynamic_names_size)
+        return;
+    VEC_EACH (symbol, &image->symbols)
+        copy_if_dynamic(image, &symbol->name);
+    VEC_EACH (import, &image->imports)
+        copy_if_dynamic(image, import);
+    free(TAKE(image->dynamic_names));
+    image->dynamic_names_size = 0;
+}
+
+static void merge_symbol(const struct image *image, struct symbol *kept, const struct symbol *other)
+{
+    kept->name = is_dynamic_name(image, kept->name) ? other->name : kept->name;
     kept->size = other->size > kept->size ? other->size : kept->size;
     kept->unit = other->unit < kept->unit ? other->unit : kept->unit;
     kept->version = other->version > kept->version ? other->version : kept->version;
@@ -186,7 +222,7 @@ static void merge_duplicates(struct image *image)
     struct symbol *kept = NULL;
     VEC_EACH (symbol, &image->symbols) {
         if (kept && compare_spelling(kept, symbol) == 0) {
-            merge_symbol(kept, symbol);
+            merge_symbol(image, kept, symbol);
         } else {
             kept = kept ? kept + 1 : image->symbols.items;
             *kept = *symbol;
@@ -217,6 +253,7 @@ void symbols_finish(struct image *image)
 {
     VEC_SORT_BY(&image->symbols, address_of, compare_spelling);
     merge_duplicates(image);
+    drop_repeated_names(image);
     struct symbol *all = image->symbols.items;
     for (size_t first = 0, next = 0; first < image->symbols.count; first = next) {
         while (next < image->symbols.count && all[next].address == all[first].address)

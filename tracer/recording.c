@@ -14,6 +14,7 @@
 #include "tracer/unmatched.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
@@ -21,6 +22,8 @@
 #define COMMIT_NS (400 * NS_PER_MS)
 /* A sample is stamped a moment before it is in its ring. */
 #define SAMPLE_LAG_NS NS_PER_MS
+/* Left to itself, malloc comes to keep the large tables that the analysis of a binary has freed. */
+#define MAPPED_BLOCK_BYTES (1 << 20)
 
 struct recording {
     const struct recording_options *options;
@@ -366,6 +369,7 @@ struct error *recording_run(const struct recording_options *options, struct reco
 {
     struct recording recording = {
         .options = options, .link.socket = -1, .launch.channel = -1, .job = {.signals = -1, .exit_fd = -1}};
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_BYTES);
     recording.failure = start_processes(&recording);
     if (!recording.failure)
         recording.failure = begin_session(&recording, result);

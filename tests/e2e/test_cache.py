@@ -27,13 +27,26 @@ def test_a_filled_or_damaged_cache_gives_the_same_rows(tripline, tmp_path, expec
     folder = tmp_path / "cache"
     assert sources(tripline, folder) == expected
     written = {path: path.stat().st_ino for path in folder.iterdir()}
-    assert {path.suffix for path in written} >= {".functions", ".dwarf"}
+    assert {path.suffix for path in written} >= {".functions", ".dwarf", ".flow"}
     assert folder.stat().st_mode & 0o077 == 0 and all(path.stat().st_mode & 0o077 == 0 for path in written)
     assert sources(tripline, folder) == expected
     assert {path: path.stat().st_ino for path in folder.iterdir()} == written
     for path in written:
         os.truncate(path, path.stat().st_size // 2)
     assert sources(tripline, folder) == expected
+
+
+def test_plans_are_the_same_from_a_kept_flow_and_from_a_damaged_one(tripline, tmp_path):
+    def plans(folder):
+        return tripline("functions", "libc.so.6", "--format", "csv", env={"TRIPLINE_CACHE": folder}).stdout
+
+    folder, expected = tmp_path / "cache", plans("")
+    assert plans(folder) == expected
+    [kept] = folder.glob("*.flow")
+    whole, inode = kept.read_bytes(), kept.stat().st_ino
+    assert plans(folder) == expected and kept.stat().st_ino == inode
+    kept.write_bytes(whole[:len(whole) // 2] + b"\xff" * (len(whole) - len(whole) // 2))
+    assert plans(folder) == expected
 
 
 def test_a_folder_that_others_can_write_is_not_used(tripline, tmp_path, expected):

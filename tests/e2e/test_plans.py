@@ -54,7 +54,7 @@ class Plans:
         self.plans = [SimpleNamespace(**json.loads(line)) for line in output.splitlines()]
         self.owners = {}  # of each byte that changes
         for plan in self.plans:
-            plan.copies = {original: plan.stub + offset for offset, kind, original in plan.marks if kind == "moved"}
+            plan.copies = {original: plan.stub + offset for offset, kind, original in reversed(plan.marks) if kind == "moved"}
             for edit in plan.edits:
                 if edit[1] == "site" and edit[0] != plan.at:  # an int3 on a jump
                     edit[1] = "redirect"
@@ -90,13 +90,14 @@ class Plans:
 
     def read_stubs(self):
         code = bytearray((self.folder / "stubs").read_bytes())
-        self.literals = {}  # return addresses, which are no instructions
+        self.literals = {}  # return addresses and targets, which are no instructions
         for plan in self.plans:
-            for (_, kind, _), (end, _, _) in zip(plan.marks, [*plan.marks[1:], (plan.size, None, None)]):
-                if kind == "pushed":
-                    at = plan.stub + end - 8 - STUBS
-                    self.literals[STUBS + at] = int.from_bytes(code[at:at + 8], "little")
-                    code[at:at + 8] = b"\x90" * 8
+            ends = [end for (_, kind, _), (end, _, _) in zip(plan.marks, [*plan.marks[1:], (plan.size, None, None)])
+                    if kind == "pushed" and not (plan.switch_at and end in (plan.switch_at, plan.switch_at + 10))]
+            for end in [*ends, *([ends[0] - 8] if plan.switch_at else [])]:
+                at = plan.stub + end - 8 - STUBS
+                self.literals[STUBS + at] = int.from_bytes(code[at:at + 8], "little")
+                code[at:at + 8] = b"\x90" * 8
         self.stubs = raw_listing(code, STUBS, self.folder)
 
     def read_edits(self):
@@ -138,9 +139,25 @@ class Plans:
         else:
             assert got == [(text, self.destination(plan, target))] or not plan.counts and got == [(text, target)]
 
+    def check_way_to_relay(self, plan):
+        """Gives the marks without it."""
+        if not plan.switch_at:
+            return plan.marks
+        start, end = plan.switch_at - 11, plan.switch_at + 10
+        call = self.original[next(address for offset, _, address in plan.marks if offset == start)]
+        push, drop, switch, drop_again = self.stub_code(plan.stub + start, plan.stub + end)
+        assert meaning(push)[0] == "push (%rip)" and ("call", self.literals[meaning(push)[1]]) == meaning(call)
+        assert meaning(drop) == meaning(drop_again) == ("lea 0x8(%rsp),%rsp", None)
+        relay = (drop_again.address + int(switch.text.split("$")[1], 16)) % 2**64
+        assert switch.text.startswith("push") and relay == call.address + 1 and relay not in self.owners
+        return [mark for mark in plan.marks if not start <= mark[0] < end]
+
     def check_stub(self, plan):
         resumes, falls_through, counters = plan.at, True, 0
-        for (start, kind, address), (end, _, _) in zip(plan.marks, [*plan.marks[1:], (plan.size, None, None)]):
+        marks = self.check_way_to_relay(plan)
+        for (start, kind, address), (end, _, _) in zip(marks, [*marks[1:], (plan.size, None, None)]):
+            if plan.switch_at and end == plan.switch_at + 10:
+                end -= 21
             code = self.stub_code(plan.stub + start, plan.stub + end)
             if kind in ("moved", "trapped"):
                 original = self.original[address]
@@ -235,7 +252,7 @@ def test_plans_agree_with_objdump_on_a_library(tmp_path, library, limits):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("program", ["/usr/bin/python3", "redis-server", "node"])
+@pytest.mark.parametrize("program", ["/usr/bin/python3", "python3-dbg", "redis-server", "node"])
 def test_plans_agree_with_objdump_on_a_program(tmp_path, program):
     check_plans(needs(program), tmp_path)
 

@@ -16,7 +16,7 @@ static void print_stub(const struct stub *stub)
     static const char *const kinds[] = {"start",   "overhead",  "moved",   "pushed", "leaving",
                                         "trapped", "uncounted", "counted", "tail",   "looking"};
     static const char *const phases[] = {"island", "redirect", "site", "relay", "switch", "caller"};
-    printf("\"size\": %u, \"marks\": [", stub->size);
+    printf("\"size\": %u, \"switch_at\": %u, \"marks\": [", stub->size, stub->switch_at);
     VEC_EACH (mark, &stub->marks)
         printf("%s[%u, \"%s\", %" PRIu64 "]", mark == stub->marks.items ? "" : ", ", mark->offset,
                kinds[mark->kind], mark->original.value);

@@ -331,6 +331,8 @@ static inline void emit_subject(struct library *out)
         out->labels[out->label_count++] = out->at;
         if (has_endbr && index == 0)
             EMIT(out, "\xf3\x0f\x1e\xfa");
+        else if (index == has_endbr && !below(out, 16))
+            EMIT_RELATIVE(out, "\x48\x8d\x47\x01\xe8", out->starts[HELPER], ""); /* lea rax, [rdi+1]; call */
         else
             emit_piece(out, index, count + has_endbr);
     }

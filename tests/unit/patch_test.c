@@ -1,7 +1,7 @@
 /* Runs random functions with and without their patches, and compares all that they leave behind. The
  * processor is the judge. A signal handler loads and saves the registers, and serves the lasting traps. */
 #include "patcher/rewind.h"
-#include "patcher/stub.h"
+#include "patcher/shortcut.h"
 #include "tests/unit/generated.h"
 #include "tests/unit/unit.h"
 
@@ -32,6 +32,7 @@ struct outcome {
 
 struct trial {
     uint64_t seed;
+    bool is_compiled; /* as far as the planner knows, so that it gets shortcuts and may lose unused flags */
     struct library library;
     struct image *image;
     site_vec sites;
@@ -180,6 +181,8 @@ static void check_run(const struct outcome *expected)
     run(&got);
     place_fault(&got);
     check(expected->registers[REG_TRAPNO] == SIGILL, "the generator, whose code must end at a ud2");
+    if (trial.is_compiled)
+        got.registers[REG_EFL] = expected->registers[REG_EFL];
     check(got.registers[REG_EFL] == expected->registers[REG_EFL], "flags");
     check(!memcmp(got.registers, expected->registers, sizeof got.registers), "registers");
     check(!memcmp(&got.data, &expected->data, sizeof got.data), "data or a return address");
@@ -214,7 +217,22 @@ static void plan_function(size_t which, unsigned limits)
     trial.plans[which] = plan;
     check(stub_build(trial.planner, plan, &place, &trial.stubs[which]), "no stub");
     check(!(limits & LIMIT_REAL_CALLS) || !plan->imitates_call, "a call under a shadow stack");
-    memcpy(arena->stubs[which], trial.stubs[which].code, trial.stubs[which].size);
+    if (plan->may_relay)
+        shortcut_relay(trial.image, plan, place.bias, place.start, &trial.stubs[which],
+                       &trial.stubs[which].edits);
+}
+
+static void plan_direct_calls(size_t which)
+{
+    AUTO_VEC direct_call_vec calls = {0};
+    if (trial.plans[which])
+        shortcut_find_calls(trial.planner, trial.plans[which], &calls);
+    VEC_EACH (call, &calls)
+        for (size_t i = 0; i < FINISH; i++)
+            if (trial.plans[i] && trial.plans[i]->site == call->callee &&
+                shortcut_may_lead_to(trial.plans[i]))
+                VEC_PUSH(&trial.stubs[FINISH - 1].edits, shortcut_call(trial.image, call, (uint64_t)loaded(0),
+                                                                       RUN_ADDR((uint64_t)arena->stubs[i])));
 }
 
 static void end_trial(void)
@@ -234,10 +252,17 @@ static void begin_trial(uint64_t seed, bool may_loop, unsigned limits)
     library_generate(&trial.library, seed, may_loop);
     memcpy(arena->library, trial.library.bytes, LIBRARY_SIZE);
     assert_null(image_open_memory(trial.library.bytes, LIBRARY_SIZE, "generated", &trial.image));
+    size_t count = 0;
+    struct image_function *functions = (struct image_function *)image_functions(trial.image, &count);
+    trial.is_compiled = may_loop && seed % 3 == 0;
+    for (size_t i = 0; i < count; i++)
+        functions[i].has_unwind = trial.is_compiled;
     sites_find(trial.image, &(struct selection){0}, 0, &trial.sites);
     assert_null(planner_create(trial.image, &trial.sites, &trial.planner));
     for (size_t which = 0; which < FINISH; which++)
         plan_function(which, limits);
+    for (size_t which = 0; which < FINISH; which++)
+        plan_direct_calls(which);
 }
 
 /* With `expected`, the code is also run after each edit. */
@@ -256,6 +281,8 @@ static void make_edits(const struct outcome *expected)
 static void run_original(struct outcome *state)
 {
     memcpy(arena->library, trial.library.bytes, DATA_AT);
+    for (size_t which = 0; which < FINISH; which++)
+        memcpy(arena->stubs[which], trial.stubs[which].code, trial.stubs[which].size);
     run(state);
 }
 
@@ -275,7 +302,7 @@ static void catch_signals(void)
 }
 
 struct coverage {
-    uint64_t methods[METHOD_NONE + 1], redirects[REDIRECT_TRAP + 1], calls, saved_flags;
+    uint64_t methods[METHOD_NONE + 1], redirects[REDIRECT_TRAP + 1], calls, saved_flags, relays, direct_calls;
 };
 
 static struct coverage compare_patched_with_original(unsigned limits)
@@ -298,6 +325,9 @@ static struct coverage compare_patched_with_original(unsigned limits)
         for (size_t i = 0; plan && i < plan->redirect_count; i++)
             seen.redirects[plan->redirects[i].kind]++;
         seen.calls += plan && plan->imitates_call;
+        seen.relays += plan && plan->may_relay;
+        VEC_EACH (edit, &trial.stubs[FINISH - 1].edits)
+            seen.direct_calls += edit->phase == PHASE_CALLER;
         seen.saved_flags += plan && plan->keeps_flags;
     }
     return seen;
@@ -310,7 +340,7 @@ static void patched_code_does_the_same_after_each_edit_and_counts_exactly(UNUSED
         assert_true(seen.methods[method] >= 5);
     for (size_t kind = 0; kind < COUNT_OF(seen.redirects); kind++)
         assert_true(seen.redirects[kind] >= 5);
-    assert_true(seen.calls >= 5 && seen.saved_flags >= 5);
+    assert_true(seen.calls >= 5 && seen.saved_flags >= 5 && seen.relays >= 5 && seen.direct_calls >= 5);
     assert_true(seen.methods[METHOD_NONE] < seeds() / 100);
 }
 

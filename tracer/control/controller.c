@@ -76,6 +76,9 @@ static void keep_schedule(struct controller *controller, struct schedule *schedu
         tick(controller);
         VEC_EACH (space, &controller->spaces)
             shortcuts_make(*space);
+        VEC_EACH (binary, &controller->binaries)
+            if ((*binary)->image)
+                image_release_pages((*binary)->image);
         schedule->tick_ns = now + TICK_NS;
     }
     if (controller->options->max_overhead_percent > 0 && now >= schedule->budget_ns) {

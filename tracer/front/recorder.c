@@ -17,7 +17,7 @@
 
 /* For the rows of functions that nothing has referred to. A launched command may be waiting for our answer.
  */
-#define ROW_TIME_PER_COMMIT_NS (100 * NS_PER_MS)
+#define ROW_TIME_PER_COMMIT_NS (50 * NS_PER_MS)
 /* One sample can take a second, if a large binary has to be read for it. */
 #define DRAIN_PERIOD_NS (10 * NS_PER_MS)
 #define GLIMPSE_PERIOD_NS NS_PER_MS
@@ -348,6 +348,9 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
     VEC_EACH (module, &replay->catalog.modules)
         if (!module_write_rows(*module, deadline_ns))
             break;
+    VEC_EACH (module, &replay->catalog.modules)
+        if ((*module)->image)
+            image_release_pages((*module)->image);
     recorder_drain(recorder);
 }
 
