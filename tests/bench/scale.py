@@ -37,6 +37,7 @@ def memory_on_node(duration: int) -> float:
 def memory() -> None:
     if not shutil.which("node"):
         return skip("memory on node", "node is not installed")
+    show("peak memory on node, while the cache may yet be filled", [memory_on_node(1)], "MB")
     short = memory_on_node(3)
     show("peak memory on node, 3 s", [short], "MB", "200")
     show("  over 30 s", [memory_on_node(30) / short], "x", "1")

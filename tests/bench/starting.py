@@ -1,5 +1,6 @@
 """What it costs to start, to attach, to meet a function or a process, and to leave."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -38,13 +39,21 @@ def run_through_functions(command: Command) -> float:
 
 def first_hit() -> None:
     command = [compile_program("new_functions.c"), 1, 0]
-    show("a first hit, as the target feels it",
-         [(run_through_functions([*record(), *command]) - run_through_functions(command))
-          / FUNCTIONS_IN_NEW_FUNCTIONS * 1e6 for _ in range(ROUNDS)], "us", "50")
+
+    def costs_us(*prefix: object) -> list[float]:
+        return [(run_through_functions([*prefix, *record(), *command]) - run_through_functions([*prefix, *command]))
+                / FUNCTIONS_IN_NEW_FUNCTIONS * 1e6 for _ in range(ROUNDS)]
+
+    show("a first hit, as the target feels it", costs_us(), "us", "50")
+    show("  with everything on one CPU", costs_us("taskset", "-c", min(os.sched_getaffinity(0))), "us")
 
 
 def start_up() -> None:
-    show("record -- /bin/true", [seconds([*record(), "/bin/true"]) * 1e3 for _ in range(3 * ROUNDS)], "ms", "100")
+    def times_ms(*prefix: object) -> list[float]:
+        return [seconds([*prefix, *record(), "/bin/true"]) * 1e3 for _ in range(3 * ROUNDS)]
+
+    show("record -- /bin/true", times_ms(), "ms", "100")
+    show("  without the cache", times_ms("env", "TRIPLINE_CACHE="), "ms")
 
 
 def attach_to_node() -> tuple[float, float, float]:

@@ -30,11 +30,22 @@ static void *keep_hot(void *unused)
     return unused;
 }
 
+static void *keep_hot_without_signals(void *unused)
+{
+    sigset_t mask;
+    sigfillset(&mask);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    keep_hot(NULL);
+    pthread_sigmask(SIG_SETMASK, NULL, &mask);
+    SHOW(sigismember(&mask, SIGTRAP));
+    return unused;
+}
+
 static void heat(size_t count, void (*then)(void))
 {
     pthread_t threads[2];
     for (size_t i = 0; i < count; i++)
-        threads[i] = start_thread(keep_hot, NULL);
+        threads[i] = start_thread(keep_hot_without_signals, NULL);
     printf("%d %p %p %p\n", getpid(), (void *)relayed, hot_call, hot_jump);
     checkpoint("ready");
     if (then)
@@ -107,7 +118,7 @@ static void hook(void)
 
 static void hooked(void)
 {
-    heat(1, NULL);
+    heat(2, NULL);
     hook();
 }
 

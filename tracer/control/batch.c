@@ -126,23 +126,6 @@ static void queue_code(struct batch *batch, const struct patch *patch, const str
         write_code(batch);
 }
 
-static void announce_code(const struct batch *batch, const struct site *site, run_addr start, uint32_t size,
-                          const struct stub_span *spans, size_t count)
-{
-    VEC_EACH (process, &space_of(batch->thread)->processes) {
-        struct message_stub *message =
-            OUTBOX_ADD(controller_of(batch->thread), MESSAGE_STUB, message_stub, count * sizeof *spans);
-        message->pid = (*process)->pid;
-        message->binary = batch->module->binary->serial;
-        message->entry = site->function->address;
-        message->start = start;
-        message->size = size;
-        message->count = (uint32_t)count;
-        for (size_t i = 0; i < count; i++)
-            message->spans[i] = spans[i];
-    }
-}
-
 static void announce(const struct batch *batch, const struct patch *patch, const struct stub *stub)
 {
     const struct site *site = patch->plan->site;
@@ -151,11 +134,12 @@ static void announce(const struct batch *batch, const struct patch *patch, const
         bool is_own = mark->kind == MARK_MOVED || mark->kind == MARK_PUSHED || mark->kind == MARK_TRAPPED;
         VEC_PUSH(&spans, (struct stub_span){mark->offset, !is_own, mark->pushed, mark->original});
     }
-    announce_code(batch, site, patch->stub, stub->size, spans.items, spans.count);
+    const struct space *space = space_of(batch->thread);
+    outbox_code(space, batch->module, site, patch->stub, stub->size, spans.items, spans.count);
     VEC_EACH (edit, &stub->edits)
         if (edit->phase == PHASE_ISLAND)
-            announce_code(batch, site, edit->address, edit->length, &(struct stub_span){0, true, 0, site->at},
-                          1);
+            outbox_code(space, batch->module, site, edit->address, edit->length,
+                        &(struct stub_span){0, true, 0, site->at}, 1);
     if (site->counts)
         batch_announce(batch, patch->plan);
 }

@@ -51,6 +51,23 @@ void outbox_uncounted(struct controller *controller, const struct binary *binary
         memcpy(message->entries, entries, count * sizeof *entries);
 }
 
+void outbox_code(const struct space *space, const struct module *module, const struct site *site,
+                 run_addr start, uint32_t size, const struct stub_span *spans, size_t count)
+{
+    VEC_EACH (process, &space->processes) {
+        struct message_stub *message =
+            OUTBOX_ADD(space->controller, MESSAGE_STUB, message_stub, count * sizeof *spans);
+        message->pid = (*process)->pid;
+        message->binary = module->binary->serial;
+        message->entry = site->function->address;
+        message->start = start;
+        message->size = size;
+        message->count = (uint32_t)count;
+        for (size_t i = 0; i < count; i++)
+            message->spans[i] = spans[i];
+    }
+}
+
 bool outbox_flush(struct controller *controller)
 {
     while (controller->outbox_sent < controller->outbox.count) {

@@ -1,6 +1,7 @@
 #include "tracer/control/shortcuts.h"
 
 #include "tracer/control/module.h"
+#include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/thread.h"
 
@@ -69,10 +70,14 @@ static void add_hot(struct round *round, struct patch *patch)
         return;
     size_t relay = round->relays.count;
     shortcut_relay(module->binary->image, patch->plan, module->bias, patch->stub, &stub, &round->relays);
-    if (is_unmade(round, &round->relays.items[relay]))
-        note_detour(module, round->relays.items[relay].address, patch);
-    else
+    const struct edit *edit = &round->relays.items[relay];
+    if (!is_unmade(round, edit)) {
         round->relays.count = relay;
+        return;
+    }
+    note_detour(module, edit->address, patch);
+    const struct stub_span call = {.original = stub_mark_at(&stub, stub.switch_at)->original};
+    outbox_code(round->space, module, patch->plan->site, edit->address, edit->length, &call, 1);
 }
 
 /* Only functions that have run are looked into. */
