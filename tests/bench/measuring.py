@@ -8,6 +8,7 @@ import os
 import shutil
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -107,3 +108,21 @@ def compare(what: str, native: Command, variants: dict[str, Command], target: st
     show(f"{what}: native", base, "s")
     for index, (name, values) in enumerate(times.items()):
         show(f"  {name}", ratios(values, base), "x", "" if index else target)
+
+
+def cpu_seconds_side_by_side(commands: list[Command]) -> list[float]:
+    """They take turns on one CPU every few milliseconds, so a busy host slows them alike. Each has a folder of its own."""
+    with tempfile.TemporaryDirectory(dir=".") as folder:
+        processes = [start(["taskset", "-c", min(os.sched_getaffinity(0)), *command], stdout=subprocess.DEVNULL,
+                           cwd=tempfile.mkdtemp(dir=folder)) for command in commands]
+        ends = [os.wait4(process.pid, 0) for process in processes]
+    if any(status for _, status, _ in ends):
+        raise RuntimeError("a command failed")
+    return [usage.ru_utime + usage.ru_stime for _, _, usage in ends]
+
+
+def compare_side_by_side(native: Command, variants: dict[str, Command]) -> None:
+    """CPU time, with that of tripline's own processes."""
+    base, *others = zip(*(cpu_seconds_side_by_side([native, *variants.values()]) for _ in range(ROUNDS)))
+    for name, values in zip(variants, others):
+        show(f"  {name}, CPU time side by side", ratios(list(values), list(base)), "x")

@@ -8,8 +8,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-from measuring import (DATABASE, ROUNDS, WITH_PEERS, Command, alternate, attach, compare, compile_program, output, peers,
-                       ratios, record, seconds, show, skip, start)
+from measuring import (DATABASE, ROUNDS, WITH_PEERS, Command, alternate, attach, compare, compare_side_by_side, compile_program,
+                       output, peers, ratios, record, seconds, show, skip, start)
 
 CALLS = 200_000_000
 SQLITE = ("sqlite_work.c", "-l:libsqlite3.a", "-lm")
@@ -27,7 +27,7 @@ def count_words(lines):
             counts[word] = counts.get(word, 0) + 1
     return sorted(counts.items(), key=lambda item: -item[1])
 
-for _ in range(12):
+for _ in range(6):
     fibonacci(26)
     count_words(f"w{i % 977} and w{i % 31} of {i}" for i in range(60000))
 """
@@ -61,9 +61,10 @@ def per_call() -> None:
 
 def sqlite() -> None:
     program = compile_program(*SQLITE)
-    compare("SQLite, a million rows", [program],
-            {" ".join(["tripline", *options]): [*record(*options), program]
-             for options in ([], ["--eager"], ["-g"], ["--no-sample"])}, "1.25")
+    variants: dict[str, Command] = {" ".join(["tripline", *options]): [*record(*options), program]
+                                    for options in ([], ["--eager"], ["-g"], ["--no-sample"])}
+    compare("SQLite, a million rows", [program], {"tripline": variants["tripline"]}, "1.25")
+    compare_side_by_side([program], variants)
     if WITH_PEERS:
         # uftrace writes 32 bytes for every call.
         compare("SQLite, 50,000 rows", [program, 50_000],
@@ -77,6 +78,7 @@ def python() -> None:
         return skip("a debug CPython", "python3-dbg is not installed")
     command = ["python3-dbg", "-c", PYTHON_WORK]
     compare("a debug CPython", command, {"tripline": [*record(), *command]}, "1.35")
+    compare_side_by_side(command, {"tripline": [*record(), *command]})
 
 
 def sampling() -> None:

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #define THREADS_MAX 4096
+#define SLICES 1000
 
 static long calls;
 static pthread_barrier_t all_there;
@@ -23,14 +24,25 @@ static double cpu_ns(void)
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-__attribute__((aligned(64))) static void *run(void *result)
+__attribute__((noinline, aligned(64))) static double time_calls(long count)
 {
-    unsigned long value = step(0);
-    pthread_barrier_wait(&all_there);
+    unsigned long value = 0;
     double start = cpu_ns();
-    for (long left = calls; left > 0; left--)
+    for (long left = count; left > 0; left--)
         value = step(value);
-    *(double *)result = (cpu_ns() - start) / (double)calls;
+    return (cpu_ns() - start) / (double)count;
+}
+
+/* The fastest slice is the one that the machine's other work has disturbed least. */
+static void *run(void *result)
+{
+    double *least = result;
+    step(0);
+    pthread_barrier_wait(&all_there);
+    for (int slice = 0; slice < SLICES; slice++) {
+        double taken = time_calls(calls / SLICES);
+        *least = slice && *least < taken ? *least : taken;
+    }
     pthread_barrier_wait(&all_there);
     return NULL;
 }
