@@ -45,6 +45,7 @@ def per_call() -> None:
             "native": [program, threads, CALLS],
             "tripline": [*record("--no-sample"), program, threads, CALLS],
             "tripline -g": [*record("--no-sample", "-g"), program, threads, CALLS],
+            "tripline --eager": [*record("--no-sample", "--eager"), program, threads, CALLS],
             "gcc -pg": [rebuilt, threads, CALLS // 10],
             **peers({"uftrace": [*UFTRACE, "step", program, threads, CALLS // 200],
                      "callgrind": [*CALLGRIND, program, threads, CALLS // 100],
