@@ -11,6 +11,7 @@
  *   - Bytes beyond `changed` are left as they are, even where the stub has a copy of them.
  *   - Jumps from other functions are never redirected. Those functions run while we patch this one, whereas
  *     nobody is inside a function before its first hit (and threads found inside at attach are moved). */
+#include "patcher/shortcut.h"
 #include "patcher/x86_64/planner.h"
 
 #define REDIRECTS_MAX 64
@@ -403,6 +404,11 @@ void planner_free(struct planner *planner)
     MAP_EACH (entry, &planner->plans)
         free(entry->value.pointer);
     map_free(&planner->plans);
+    MAP_EACH (entry, &planner->calls) {
+        VEC_FREE((direct_call_vec *)entry->value.pointer);
+        free(entry->value.pointer);
+    }
+    map_free(&planner->calls);
     bitset_free(&planner->claimed);
     bitset_free(&planner->pinned);
     VEC_FREE(&planner->claims);

@@ -20,6 +20,7 @@ struct planner {
     struct decoder *decoder;
     struct transfers *transfers; /* or NULL */
     struct map plans;            /* by site and limits */
+    struct map calls;            /* by plan: a direct_call_vec */
     struct bitset claimed;       /* padding that some plan writes to */
     struct bitset pinned;        /* bytes that a wide plan moves, which must be found unchanged */
     VEC(struct claim) claims;    /* those of the plan in the making */

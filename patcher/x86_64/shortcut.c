@@ -12,35 +12,48 @@ bool shortcut_may_lead_to(const struct plan *plan)
     return is_compiled(plan->site) && plan->method < METHOD_TRAP;
 }
 
-static const struct site *callee_of(const struct planner *planner, const struct instruction *instruction)
+static const struct site *callee_at(const struct planner *planner, elf_addr target)
 {
-    const struct x86_shape *shape = &instruction->shape;
-    if (shape->offset_size != sizeof(int32_t) || shape->opcode_at || shape->kind == X86_XBEGIN)
-        return NULL;
-    const struct image_function *function = image_function_at(planner->image, instruction->target);
-    if (!function || function->address.value != instruction->target.value)
+    const struct image_function *function = image_function_at(planner->image, target);
+    if (!function || function->address.value != target.value)
         return NULL;
     const struct site *site = sites_at(planner->sites, site_address(planner->image, function));
     return site && is_compiled(site) ? site : NULL;
 }
 
+static void find_calls(const struct planner *planner, const struct plan *plan, direct_call_vec *calls)
+{
+    const struct image_function *function = plan->site->function;
+    elf_addr at = elf_plus(plan->site->at, plan->copied);
+    size_t available = 0;
+    const uint8_t *code = image_bytes(planner->image, at, &available);
+    struct x86_shape shape;
+    for (;
+         code && at.value - function->address.value < function->size && x86_measure(code, available, &shape);
+         at = elf_plus(at, shape.length), code += shape.length, available -= shape.length) {
+        struct instruction transfer;
+        if (shape.offset_size != sizeof(int32_t) || shape.opcode_at || shape.kind == X86_XBEGIN ||
+            !decoder_measure(planner->decoder, at, &transfer))
+            continue;
+        /* A jump to its own entry is a loop. */
+        bool stays = transfer.target.value - function->address.value < function->size &&
+                     !instruction_is_call(&transfer);
+        const struct site *callee = stays ? NULL : callee_at(planner, transfer.target);
+        if (callee)
+            VEC_PUSH(calls, (struct direct_call){at, shape.length, callee});
+    }
+}
+
 void shortcut_find_calls(struct planner *planner, const struct plan *plan, direct_call_vec *calls)
 {
-    const struct site *site = plan->site;
-    if (!is_compiled(site) || !flow_is_all_code(planner->flow, site->function))
+    if (!is_compiled(plan->site) || !flow_is_all_code(planner->flow, plan->site->function))
         return;
-    struct instruction instruction;
-    for (elf_addr at = elf_plus(site->at, plan->copied);
-         at.value - site->function->address.value < site->function->size &&
-         decoder_measure(planner->decoder, at, &instruction);
-         at = instruction_end(&instruction)) {
-        /* A jump to its own entry is a loop. */
-        bool is_inside = instruction.target.value - site->function->address.value < site->function->size;
-        const struct site *callee =
-            is_inside && !instruction_is_call(&instruction) ? NULL : callee_of(planner, &instruction);
-        if (callee)
-            VEC_PUSH(calls, (struct direct_call){at, instruction.shape.length, callee});
-    }
+    union map_value *known = map_put(&planner->calls, (uintptr_t)plan);
+    if (!known->pointer)
+        find_calls(planner, plan, known->pointer = NEW(direct_call_vec));
+    const direct_call_vec *found = known->pointer;
+    VEC_EACH (call, found)
+        VEC_PUSH(calls, *call);
 }
 
 struct edit shortcut_call(const struct image *image, const struct direct_call *call, uint64_t bias,

@@ -47,6 +47,7 @@ enum site_state {
 
 struct shortcuts {
     bool is_guarded, is_banned;
+    int64_t calls; /* since the last ones were made */
     size_t patches_read;
     direct_call_vec waiting; /* the calls of those patches' functions whose callee is not hot yet */
     edit_vec made;

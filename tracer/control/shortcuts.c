@@ -7,6 +7,9 @@
 
 /* Between two looks. A call's shortcut takes microseconds to make, and saves less than a nanosecond. */
 #define HOT_CALLS 20000
+/* So a module waits until it has made this many calls for each function that is to be looked into. Most short
+ * processes never do. */
+#define CALLS_PER_FUNCTION 5000
 
 struct round {
     struct space *space;
@@ -120,15 +123,21 @@ static void commit(struct round *round)
         edits_apply_guarded(space->memory, &round->calls);
 }
 
-static bool has_work(const struct space *space, const struct module *module)
+static bool has_work(const struct space *space, struct module *module)
 {
-    const struct shortcuts *shortcuts = &module->shortcuts;
+    struct shortcuts *shortcuts = &module->shortcuts;
     if (shortcuts->is_banned)
         return false;
-    VEC_EACH (patch, &module->patches)
-        if (turns_hot(space, module, patch))
-            return true;
-    return shortcuts->patches_read && shortcuts->patches_read < module->patches.count;
+    size_t unread = module->patches.count - shortcuts->patches_read;
+    bool has_news = shortcuts->patches_read && unread;
+    VEC_EACH (patch, &module->patches) {
+        has_news |= turns_hot(space, module, patch);
+        if (patch->plan->site->counts)
+            shortcuts->calls += space->slots.items[patch->slot].recent_calls;
+    }
+    bool has_paid = space->controller->options->counting == COUNTING_EAGER ||
+                    shortcuts->calls >= (int64_t)unread * CALLS_PER_FUNCTION;
+    return has_news && has_paid;
 }
 
 static void make_in_module(struct space *space, struct module *module)
@@ -146,6 +155,7 @@ static void make_in_module(struct space *space, struct module *module)
         if (space->controller->options->counting == COUNTING_LAZY)
             add_calls(round);
         commit(round);
+        module->shortcuts.calls = 0;
         VEC_FREE(&round->relays);
         VEC_FREE(&round->calls);
     }
