@@ -18,7 +18,7 @@ DEFLATE := $(shell pkg-config --libs libdeflate 2>/dev/null)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE $(if $(DEFLATE),-DHAVE_LIBDEFLATE) -I. $(UNPACKED:%=-isystem %/include) $(CPPFLAGS) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags capstone 2>/dev/null))
 LDLIBS := $(UNPACKED:%=-L%/usr/lib/x86_64-linux-gnu) -Wl,--as-needed -lunwind-ptrace -lunwind-generic \
-	-lpfm -lcapstone -ldw -lelf -lsqlite3 -llzma $(DEFLATE) -lz -lstdc++ -lm -pthread
+	-lpfm -lcapstone -ldw -lelf -lsqlite3 -lncursesw -ltinfo -llzma $(DEFLATE) -lz -lstdc++ -lm -pthread
 
 # Use every core, unless there are several goals (make clean all). A -j on the command line wins.
 MAKEFLAGS += --no-print-directory
