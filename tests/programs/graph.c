@@ -225,7 +225,7 @@ APART void emptied(void)
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
-    signal(SIGALRM, emptying_handler);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = emptying_handler, .sa_flags = SA_RESTART}, NULL);
     for (int i = 0; i < 200; i++) {
         pthread_t thread;
         pthread_create(&thread, NULL, interrupted, &rounds);
