@@ -4,6 +4,7 @@
 #include "base/map.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -87,6 +88,16 @@ static struct error *reserve(size_t size, struct filemap *map)
     return NULL;
 }
 
+struct error *file_open_regular(const char *path, int *fd)
+{
+    struct stat status;
+    bool is_there = stat(path, &status) == 0;
+    if (is_there && !S_ISREG(status.st_mode))
+        return error_coded(ENOEXEC, "not a regular file");
+    *fd = is_there ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    return *fd < 0 ? error_coded(errno, "%s", strerror(errno)) : NULL;
+}
+
 struct error *filemap_open(int fd, struct filemap *map)
 {
     struct stat status;
@@ -103,6 +114,7 @@ struct error *filemap_open(int fd, struct filemap *map)
     const int64_t facts[] = {(int64_t)status.st_dev, (int64_t)status.st_ino, status.st_size,
                              status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
     map->stamp = hash_bytes(0, facts, sizeof facts);
+    map->modified = status.st_mtim;
     guard_add(map);
     return NULL;
 }

@@ -7,13 +7,19 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 struct filemap {
     uint8_t *bytes;
     size_t size;
     bool is_copy;
     uint64_t stamp; /* of a file: differs for another file, and after a change */
+    struct timespec modified;
 };
+
+/* For reading. Merely opening a FIFO or a device can block, or act, so this looks first. The message is a
+ * bare reason. */
+struct error *file_open_regular(const char *path, int *fd) MUST_CHECK;
 
 /* `fd` may be closed afterwards. */
 struct error *filemap_open(int fd, struct filemap *map) MUST_CHECK;

@@ -1,5 +1,8 @@
 #include "image/binary.h"
 
+#include "base/address.h"
+#include "base/map.h"
+
 #include <errno.h>
 
 #define MAX_ADDRESS (UINT64_MAX - (UINT64_C(1) << 20)) /* leaves room to add a little without wrapping */
@@ -107,6 +110,13 @@ static void read_build_id(struct binary *binary)
                 notes_build_id(file_range(binary, segment->p_offset, segment->p_filesz), segment->p_align);
 }
 
+uint64_t binary_seal(const struct binary *binary)
+{
+    const struct filemap *file = &binary->file;
+    size_t size = file->size < PAGE_BYTES ? file->size : PAGE_BYTES;
+    return hash_bytes(hash_bytes(0, file->bytes, size), file->bytes + file->size - size, size);
+}
+
 struct error *binary_parse(struct binary *binary)
 {
     binary->section_names = cursor_over(NULL, 0);
@@ -114,6 +124,7 @@ struct error *binary_parse(struct binary *binary)
     read_segments(binary);
     read_sections(binary);
     read_build_id(binary);
+    binary->seal = binary_seal(binary);
     return NULL;
 }
 

@@ -16,6 +16,7 @@ struct binary {
     VEC(Elf64_Shdr) sections;
     struct cursor section_names;
     char *build_id;
+    uint64_t seal; /* as it was when the file was parsed */
 };
 
 #define AUTO_BINARY CLEANUP(binary_close)
@@ -28,6 +29,8 @@ static inline struct span segment_span(const Elf64_Phdr *segment)
 /* Parses `binary->file`. */
 struct error *binary_parse(struct binary *binary) MUST_CHECK;
 void binary_close(struct binary *binary);
+/* A hash of the file's two ends, which have its headers and its build id. */
+uint64_t binary_seal(const struct binary *binary);
 
 const Elf64_Phdr *binary_segment(const struct binary *binary, uint32_t type);
 const Elf64_Phdr *binary_load_at(const struct binary *binary, uint64_t address);

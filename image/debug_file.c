@@ -2,22 +2,11 @@
  * instructions, so a debug file counts only if its build id or its checksum is the right one. */
 #include "image/internal.h"
 
-#include <fcntl.h>
 #include <lzma.h>
-#include <sys/stat.h>
 #include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define MAX_MINI_BYTES ((size_t)256 << 20)
-
-/* Merely opening a FIFO or a device can block, or act. */
-static int open_regular(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-        return -1;
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-}
 
 static bool is_same_build(const struct binary *binary, const struct binary *debug, const uint32_t *checksum)
 {
@@ -29,12 +18,13 @@ static bool is_same_build(const struct binary *binary, const struct binary *debu
 /* Takes `path` over. */
 static bool try_file(struct image *image, char *path, const uint32_t *checksum)
 {
-    AUTO_CLOSE int fd = open_regular(path);
+    AUTO_CLOSE int fd = -1;
+    AUTO_ERROR struct error *error = file_open_regular(path, &fd);
     free(path);
-    if (fd < 0)
+    if (error)
         return false;
     struct binary *debug = &image->debug;
-    AUTO_ERROR struct error *error = filemap_open(fd, &debug->file);
+    error = filemap_open(fd, &debug->file);
     if (!error)
         error = binary_parse(debug);
     if (!error && (binary_section(debug, ".symtab") || binary_section(debug, ".debug_info")) &&

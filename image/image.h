@@ -7,6 +7,8 @@
 
 #include <stdbool.h>
 
+#define PLT_NAME "[plt]"
+
 struct image;
 
 /* A place that control enters from outside. Cold parts, PLTs and data are not functions. */
@@ -38,6 +40,9 @@ const char *image_build_id(const struct image *image); /* in hex, or NULL */
 /* NULL, or what the user should know: "its debug sections are compressed with zstd, which ...". */
 const char *image_caveat(const struct image *image);
 
+/* Whether another file has since been written over it, so that its bytes are no longer those of the image. */
+bool image_is_overwritten(const struct image *image);
+
 /* The load bias, given that the executable mapping at `start` begins at `offset` in the file. */
 bool image_bias(const struct image *image, run_addr start, file_offset offset, uint64_t *bias);
 bool image_file_offset(const struct image *image, elf_addr address, file_offset *offset);
@@ -56,7 +61,7 @@ const struct image_function *image_functions(const struct image *image, size_t *
 const struct image_function *image_function_at(struct image *image, elf_addr address);
 /* The function that has this symbol or alias, exactly and without a version; or NULL. */
 const struct image_function *image_function_named(const struct image *image, const char *symbol);
-/* What to call code that belongs to no function: "[plt]", or "[unknown]". */
+/* What to call code that belongs to no function: PLT_NAME, or "[unknown]". */
 const char *image_gap_name(const struct image *image, elf_addr address);
 
 /* What reports call the function: demangled, or "module+0xADDR". The function that an IFUNC picks goes by

@@ -177,6 +177,11 @@ const char *relocation_symbol(const struct image *image, const struct relocation
 /* The pointer at `address` once the file is loaded at its ELF addresses, or 0. */
 uint64_t image_pointer_at(struct image *image, uint64_t address);
 
+/* x86_64/transfers.c: what a word of the GOT or an entry of a PLT leads to. NULL for any other address. */
+const char *symbol_of_slot(struct image *image, uint64_t slot);
+const struct image_function *function_of_slot(struct image *image, uint64_t slot);
+const char *symbol_of_plt(struct image *image, uint64_t address);
+
 /* golang.c */
 void golang_read(struct image *image);
 

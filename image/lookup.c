@@ -22,6 +22,11 @@ const char *image_caveat(const struct image *image)
     return image->caveat;
 }
 
+bool image_is_overwritten(const struct image *image)
+{
+    return binary_seal(&image->binary) != image->binary.seal;
+}
+
 struct Elf *image_elf(const struct image *image)
 {
     return image->elf;
@@ -98,7 +103,7 @@ const struct image_function *image_function_at(struct image *image, elf_addr add
 const char *image_gap_name(const struct image *image, elf_addr address)
 {
     const struct part *part = part_at(image, address.value);
-    return part && part->kind == PART_PLT ? "[plt]" : "[unknown]";
+    return part && part->kind == PART_PLT ? PLT_NAME : "[unknown]";
 }
 
 bool image_imports(const struct image *image, const char *symbol)

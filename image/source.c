@@ -301,6 +301,21 @@ void source_scopes_of_address(struct source *source, elf_addr address, source_sc
     VEC_PUSH(scopes, (struct source_scope){.place = place});
 }
 
+void source_copies_in(struct source *source, const struct image_function *function, source_copy_vec *copies)
+{
+    Dwarf_Die *die = find_function(source, function);
+    if (!die)
+        return;
+    const copy_range_vec *ranges = source_inlined_ranges(&source->inlined, die);
+    struct source_place call = {0};
+    VEC_EACH (range, ranges) {
+        const char *name = dwarf_diename(&range->die);
+        if (range->depth == 0)
+            call = call_of_copy(source, &range->die);
+        VEC_PUSH(copies, (struct source_copy){range->start, range->end, name ? name : "[unknown]", call});
+    }
+}
+
 void source_scopes_free(source_scope_vec *scopes)
 {
     VEC_EACH (scope, scopes)

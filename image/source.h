@@ -19,6 +19,15 @@ struct source_scope {
 
 typedef VEC(struct source_scope) source_scope_vec;
 
+/* One stretch of an inlined copy's code. */
+struct source_copy {
+    elf_addr start, end;
+    const char *name;                   /* without its scope or parameters; lives as long as the image */
+    struct source_place outermost_call; /* in the function that holds it */
+};
+
+typedef VEC(struct source_copy) source_copy_vec;
+
 /* Never fails: without debug information every place is unknown. The image must outlive it. */
 struct source *source_open(struct image *image);
 /* Reads now what the first question about a function would. It uses nothing of the image but its DWARF. */
@@ -32,6 +41,8 @@ struct source_place source_of_address(struct source *source, elf_addr address);
  * the first is at the call of the one before it. */
 void source_scopes_of_address(struct source *source, elf_addr address, source_scope_vec *scopes);
 void source_scopes_free(source_scope_vec *scopes);
+/* Adds the copies in the function, each before those inside it. */
+void source_copies_in(struct source *source, const struct image_function *function, source_copy_vec *copies);
 /* Where the function is defined. */
 struct source_place source_of_function(struct source *source, const struct image_function *function);
 /* Calls `visit` for each namespace and class that is not inside a class or function, with its qualified name.

@@ -6,15 +6,6 @@
 
 #define MAX_NESTING 512
 
-struct copy_range {
-    elf_addr start, end;
-    unsigned depth; /* the number of copies around it */
-    Dwarf_Die die;
-};
-
-/* A copy comes before those inside it. */
-typedef VEC(struct copy_range) copy_range_vec;
-
 static void list_children(copy_range_vec *ranges, Dwarf_Die *parent, unsigned depth, unsigned nesting)
 {
     Dwarf_Die die;
@@ -31,14 +22,20 @@ static void list_children(copy_range_vec *ranges, Dwarf_Die *parent, unsigned de
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-void source_inlined_find(struct source_inlined *inlined, Dwarf_Die *function, elf_addr address,
-                         die_vec *copies)
+const copy_range_vec *source_inlined_ranges(struct source_inlined *inlined, Dwarf_Die *function)
 {
     union map_value *slot = map_put(&inlined->of_function, (uintptr_t)function->addr);
     if (!slot->pointer)
         list_children(slot->pointer = NEW(copy_range_vec), function, 0, 0);
+    return slot->pointer;
+}
+
+void source_inlined_find(struct source_inlined *inlined, Dwarf_Die *function, elf_addr address,
+                         die_vec *copies)
+{
+    const copy_range_vec *ranges = source_inlined_ranges(inlined, function);
     unsigned depth = 0;
-    VEC_EACH (range, (copy_range_vec *)slot->pointer)
+    VEC_EACH (range, ranges)
         if (range->depth == depth && address.value >= range->start.value &&
             address.value < range->end.value) {
             VEC_PUSH(copies, range->die);

@@ -43,18 +43,7 @@ static image_variable_vec *list_for(struct search *search, const char *symbol)
     return has_suffix(plain, ")::", name) ? &search->in_functions : NULL;
 }
 
-static void add_variable(image_variable_vec *list, const Elf64_Sym *entry, bool only_once)
-{
-    for (size_t i = 0; only_once && i < list->count; i++)
-        if (list->items[i].address.value == entry->st_value)
-            return;
-    VEC_PUSH(list, (struct image_variable){.address = ELF_ADDR(entry->st_value),
-                                           .size = entry->st_size,
-                                           .is_thread_local = ELF64_ST_TYPE(entry->st_info) == STT_TLS,
-                                           .is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL});
-}
-
-static void search_table(struct search *search, struct cursor symbols, struct cursor strings)
+static void visit_table(struct cursor symbols, struct cursor strings, variable_visitor *visit, void *context)
 {
     Elf64_Sym entry;
     while (cursor_read(&symbols, &entry, sizeof entry)) {
@@ -64,25 +53,45 @@ static void search_table(struct search *search, struct cursor symbols, struct cu
             continue;
         struct cursor name = strings;
         cursor_seek(&name, entry.st_name);
-        image_variable_vec *list = list_for(search, cursor_string(&name));
-        if (list)
-            add_variable(list, &entry, !search->pattern);
+        const struct image_variable variable = {.address = ELF_ADDR(entry.st_value),
+                                                .size = entry.st_size,
+                                                .is_thread_local = type == STT_TLS,
+                                                .is_local = ELF64_ST_BIND(entry.st_info) == STB_LOCAL};
+        visit(context, &variable, cursor_string(&name));
     }
 }
 
-static void search_binary(struct search *search, const struct binary *binary)
+static void visit_binary(const struct binary *binary, variable_visitor *visit, void *context)
 {
     VEC_EACH (section, &binary->sections)
         if ((section->sh_type == SHT_SYMTAB || section->sh_type == SHT_DYNSYM) &&
             section->sh_link < binary->sections.count)
-            search_table(search, binary_section_bytes(binary, section),
-                         binary_section_bytes(binary, &binary->sections.items[section->sh_link]));
+            visit_table(binary_section_bytes(binary, section),
+                        binary_section_bytes(binary, &binary->sections.items[section->sh_link]), visit,
+                        context);
+}
+
+void image_each_variable(const struct image *image, variable_visitor *visit, void *context)
+{
+    visit_binary(&image->binary, visit, context);
+    visit_binary(&image->debug, visit, context);
+}
+
+static void consider(void *context, const struct image_variable *variable, const char *symbol)
+{
+    struct search *search = context;
+    image_variable_vec *list = list_for(search, symbol);
+    if (!list)
+        return;
+    for (size_t i = 0; !search->pattern && i < list->count; i++)
+        if (list->items[i].address.value == variable->address.value)
+            return;
+    VEC_PUSH(list, *variable);
 }
 
 static void search_image(const struct image *image, struct search search, image_variable_vec *found)
 {
-    search_binary(&search, &image->binary);
-    search_binary(&search, &image->debug);
+    image_each_variable(image, consider, &search);
     VEC_EACH (variable, search.exact.count ? &search.exact : &search.in_functions)
         VEC_PUSH(found, *variable);
     VEC_FREE(&search.exact);

@@ -13,6 +13,10 @@ struct image_variable {
 
 typedef VEC(struct image_variable) image_variable_vec;
 
+typedef void variable_visitor(void *context, const struct image_variable *variable, const char *symbol);
+
+/* A variable may come more than once. The symbol lives as long as the image. */
+void image_each_variable(const struct image *image, variable_visitor *visit, void *context);
 /* Adds each variable of that name, mangled or not. Only if there is none, the name also stands for the static
  * variables in functions that compilers call "name.0", "function.name" or "function()::name". */
 void image_find_variables(const struct image *image, const char *name, image_variable_vec *found);

@@ -1,7 +1,7 @@
 /* Which functions ran, summed by module and by source file. */
 #pragma once
 
-#include "report/origin.h"
+#include "image/origin.h"
 #include "report/profile.h"
 #include "report/table.h"
 

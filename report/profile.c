@@ -1,6 +1,6 @@
 #include "report/profile.h"
 
-#include "report/origin.h"
+#include "image/origin.h"
 #include "report/queries.h"
 
 #include <math.h>

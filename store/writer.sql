@@ -82,6 +82,9 @@ ON CONFLICT (function_id, event_id) DO UPDATE
 SET samples = samples + ?3, self = self + ?4, overhead_samples = overhead_samples + ?5, overhead = overhead + ?6,
     total_samples = total_samples + ?7, total = total + ?8;
 
+-- name: excerpt
+INSERT OR REPLACE INTO excerpt (function_id, packed) VALUES (?, ?);
+
 -- name: location
 INSERT INTO location (id, function_id, address, file_id, line, is_overhead) VALUES (?, ?, ?, ?, ?, ?);
 

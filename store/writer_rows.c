@@ -1,4 +1,5 @@
 #include "base/sort.h"
+#include "store/excerpts.h"
 #include "store/writer_private.h"
 
 #define LARGEST_PACK (1 << 20)
@@ -238,6 +239,13 @@ void writer_set_method(struct writer *writer, function_ref function, const char 
     struct argument name = writer_phrase(writer, method);
     if (function.value)
         BATCH_ADD(&writer->rows, "method", ARG_ID(function.value), name);
+}
+
+size_t writer_set_excerpt(struct writer *writer, function_ref function, const struct excerpt *excerpt)
+{
+    AUTO_VEC packed_excerpt packed = excerpt_pack(excerpt);
+    BATCH_ADD(&writer->rows, "excerpt", ARG_ID(function.value), ARG_BLOB(packed.items, packed.count));
+    return packed.count;
 }
 
 void writer_set_first_hit(struct writer *writer, function_ref function, uint64_t time_ns)

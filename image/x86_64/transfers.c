@@ -61,8 +61,7 @@ void transfers_spans(struct transfers *transfers, const struct image_function *f
         VEC_PUSH(spans, transfers->cold.items[i]->span);
 }
 
-/* What the loader puts in a word of the GOT. NULL for any other word. */
-static const char *symbol_of_slot(struct image *image, uint64_t slot)
+const char *symbol_of_slot(struct image *image, uint64_t slot)
 {
     const struct relocation *relocation = relocation_at(image, slot);
     if (!relocation || !relocation->is_resolver)
@@ -75,7 +74,7 @@ static const char *symbol_of_slot(struct image *image, uint64_t slot)
     return NULL;
 }
 
-static const char *symbol_of_plt(struct image *image, uint64_t address)
+const char *symbol_of_plt(struct image *image, uint64_t address)
 {
     struct x86_shape shape;
     size_t available = 0;
@@ -90,7 +89,7 @@ static const char *symbol_of_plt(struct image *image, uint64_t address)
 }
 
 /* The linker may leave a function of this very file in the GOT, as it does for most of Rust's calls. */
-static const struct image_function *function_of_slot(struct image *image, uint64_t slot)
+const struct image_function *function_of_slot(struct image *image, uint64_t slot)
 {
     const struct relocation *relocation = relocation_at(image, slot);
     const Elf64_Shdr *got = binary_section(&image->binary, ".got");

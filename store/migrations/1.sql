@@ -141,6 +141,12 @@ CREATE TABLE event_tally (
     PRIMARY KEY (function_id, event_id)
 ) WITHOUT ROWID;
 
+-- A function's code, with its lines and the names that it uses. excerpt_pack.c has the format.
+CREATE TABLE excerpt (
+    function_id INTEGER PRIMARY KEY,
+    packed BLOB NOT NULL
+);
+
 -- An instruction that was sampled.
 CREATE TABLE location (
     id INTEGER PRIMARY KEY,

@@ -113,5 +113,7 @@ void replay_sample(struct replay *replay, const struct record *record)
                                    .data_address = sample->data_address,
                                    .stack = write_stack(replay, &sample->stack, &finding)};
     writer_add_sample(replay->ledger.writer, &row);
+    if (!spot->is_overhead)
+        function_keep_code(spot->place.function, KEEP_SURELY);
     replay->samples++;
 }

@@ -18,6 +18,7 @@ static frame_ref write_frame(const struct framer *framer, const struct spot *spo
     AUTO_VEC VEC(struct scope_row) rows = {0};
     VEC_EACH (scope, &scopes)
         VEC_PUSH(&rows, (struct scope_row){scope->inlined, scope->place.file, scope->place.line});
+    function_keep_own_code(spot->place.function, KEEP_SURELY);
     return writer_add_frame(writer_of(framer),
                             &(struct frame_row){.function = function_row(spot->place.function),
                                                 .address = spot->address,

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "image/pattern.h"
 #include "store/writer.h"
+#include "tracer/front/keeper.h"
 
 struct ledger {
     struct writer *writer;
@@ -13,6 +14,7 @@ struct ledger {
     bool is_selective;         /* some functions are left out of that */
     bool has_edges, is_first_hit;
     uint64_t calls, functions_called;
+    struct keeper keeper;
     struct map notes; /* their hashes */
 };
 

@@ -1,6 +1,7 @@
 #include "tracer/front/module.h"
 
 #include "base/clock.h"
+#include "image/origin.h"
 #include "tracer/front/filter.h"
 
 #include <inttypes.h>
@@ -25,6 +26,7 @@ struct function {
     bool has_address;
     bool misses_tails;
     uint8_t method;    /* the first letter of the one in its row, which tells them apart */
+    uint8_t keeping;   /* enum keeping */
     bool is_picked;    /* by a filter, whole */
     bool filtered_out; /* some of it is not */
 };
@@ -33,6 +35,7 @@ struct module *module_new(struct ledger *ledger, const char *path, struct image 
 {
     struct module *module = NEW(struct module);
     *module = (struct module){.ledger = ledger, .path = text_copy(path), .image = image, .doubt_round = 1};
+    module->may_be_rebuilt = origin_of(path) == ORIGIN_USER;
     if (ledger->why_no_counts)
         module->why_uncounted = text_copy(ledger->why_no_counts);
     return module;
@@ -63,6 +66,7 @@ void module_free(struct module *module)
     map_free(&module->place_of_address);
     VEC_FREE(&module->places);
     VEC_FREE(&module->picked_data);
+    excerpter_close(module->excerpter);
     source_close(module->source);
     cfi_close(module->cfi);
     transfers_close(module->transfers);
@@ -360,6 +364,38 @@ void function_add_calls(struct function *function, thread_ref thread, int64_t ca
     function->calls += calls;
     ledger->functions_called += function->calls > 0;
     ledger->calls += (uint64_t)calls;
+    function_keep_own_code(function, KEEP_IF_ROOM);
+}
+
+void function_keep_code(struct function *function, enum keeping how)
+{
+    if (function->keeping >= how)
+        return;
+    struct keeper *keeper = &function->module->ledger->keeper;
+    struct keeper_queue *queue = how == KEEP_SURELY ? &keeper->surely : &keeper->if_room;
+    function->keeping = (uint8_t)how;
+    if (function->code || (function->module->image && strcmp(function->name, PLT_NAME) == 0))
+        VEC_PUSH(&queue->functions, function);
+}
+
+void function_keep_own_code(struct function *function, enum keeping how)
+{
+    if (function->module->may_be_rebuilt)
+        function_keep_code(function, how);
+}
+
+size_t function_store_code(struct function *function)
+{
+    struct module *module = function->module;
+    if (function->keeping == KEEP_DONE)
+        return 0;
+    function->keeping = KEEP_DONE;
+    if (!module->excerpter)
+        module->excerpter = excerpter_open(module->image, module_source(module), module_transfers(module));
+    AUTO_EXCERPT struct excerpt excerpt = excerpt_make(module->excerpter, function->code);
+    if (image_is_overwritten(module->image))
+        return 0;
+    return writer_set_excerpt(module->ledger->writer, function_row(function), &excerpt);
 }
 
 bool function_is_picked(const struct function *function)

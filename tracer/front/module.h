@@ -7,8 +7,7 @@
 #include "base/ranges.h"
 #include "base/task.h"
 #include "image/cfi.h"
-#include "image/source.h"
-#include "image/transfers.h"
+#include "image/excerpt.h"
 #include "tracer/front/ledger.h"
 
 #define WHY_UNANNOUNCED "not mapped by the dynamic loader"
@@ -39,6 +38,8 @@ struct module {
     struct task reading; /* of its DWARF */
     struct cfi *cfi;
     struct transfers *transfers;
+    struct excerpter *excerpter;
+    bool may_be_rebuilt;
     struct function *functions; /* as the image's */
     size_t rows_written;
     struct map others; /* a hash of name and address -> a function that the image lacks */
@@ -82,6 +83,12 @@ bool function_is_counted(struct function *function);
 bool function_counts_tails(struct function *function);
 void function_note_patch(struct function *function, const char *method, bool counts_tails);
 void function_set_uncounted(struct function *function, const char *why);
+/* Has its code stored by a coming commit, if it has a file's code. Asking again costs nothing. */
+void function_keep_code(struct function *function, enum keeping how);
+/* The same, but only in a binary that is likely to be rebuilt. */
+void function_keep_own_code(struct function *function, enum keeping how);
+/* For the keeper: stores it now, unless that is done. Returns the bytes that it takes. */
+size_t function_store_code(struct function *function);
 /* Whether a filter picks all of it by name. */
 bool function_is_picked(const struct function *function);
 /* Whether the filters keep its sample at `address`. If not, its time becomes unknown. */

@@ -18,6 +18,7 @@
 /* For the rows of functions that nothing has referred to. A launched command may be waiting for our answer.
  */
 #define ROW_TIME_PER_COMMIT_NS (50 * NS_PER_MS)
+#define CODE_TIME_PER_COMMIT_NS (30 * NS_PER_MS)
 /* One sample can take a second, if a large binary has to be read for it. */
 #define DRAIN_PERIOD_NS (10 * NS_PER_MS)
 #define GLIMPSE_PERIOD_NS NS_PER_MS
@@ -344,6 +345,9 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
     waits_catch_up(&replay->waits, time_ns < replay->window_end_ns ? time_ns : replay->window_end_ns);
     graph_write(&replay->graph, replay->ledger.writer);
     tasks_review(&replay->tasks, is_last);
+    keeper_work(&replay->ledger.keeper, replay->samples,
+                is_last ? UINT64_MAX : clock_now_ns() + CODE_TIME_PER_COMMIT_NS);
+    recorder_drain(recorder);
     uint64_t deadline_ns = is_last ? UINT64_MAX : clock_now_ns() + ROW_TIME_PER_COMMIT_NS;
     VEC_EACH (module, &replay->catalog.modules)
         if (!module_write_rows(*module, deadline_ns))

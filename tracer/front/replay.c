@@ -23,6 +23,7 @@ void replay_free(struct replay *replay)
     map_free(&replay->framer.rows);
     waits_free(&replay->waits);
     graph_free(&replay->graph);
+    keeper_free(&replay->ledger.keeper);
     map_free(&replay->ledger.notes);
     VEC_FREE(&replay->events);
     VEC_FREE(&replay->are_watches);

@@ -1,4 +1,4 @@
-#include "report/origin.h"
+#include "image/origin.h"
 
 #include "base/alloc.h"
 

@@ -1,0 +1,2 @@
+-- name: excerpt
+SELECT packed FROM excerpt WHERE function_id = ?;
