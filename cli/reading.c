@@ -4,6 +4,15 @@
 
 #include <errno.h>
 
+int reading_percent_limit(const char *command, double *percent)
+{
+    char *end = NULL;
+    *percent = strtod(optarg, &end);
+    if (end != optarg && (!*end || strcmp(end, "%") == 0) && *percent >= 0 && *percent <= 100)
+        return STATUS_UNDECIDED;
+    return cli_usage(command, "--percent-limit takes a number from 0 to 100, not '%s'", optarg);
+}
+
 int reading_option(const char *command, int option, char **argv, struct reading_options *options)
 {
     switch (option) {
@@ -22,6 +31,18 @@ int reading_option(const char *command, int option, char **argv, struct reading_
     default:
         return cli_bad_option(command, option, argv);
     }
+}
+
+void reading_print_header(const summary *header, enum table_format format)
+{
+    if (format == FORMAT_TABLE) {
+        summary_print(header, stdout);
+        putchar('\n');
+        return;
+    }
+    VEC_EACH (line, header)
+        if (line->is_warning)
+            cli_say("%s", line->text);
 }
 
 int reading_fail(struct error *error)

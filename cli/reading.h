@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "report/summary.h"
 #include "report/table.h"
 
 #include <getopt.h>
@@ -28,7 +29,11 @@ struct reading_options {
     enum table_format format;
 };
 
+/* Takes the argument of --percent-limit. */
+int reading_percent_limit(const char *command, double *percent);
 /* Handles what getopt_long returned, be it one of the options above or a mistake. */
 int reading_option(const char *command, int option, char **argv, struct reading_options *options);
+/* Above a table. With CSV and JSON, only its warnings, on standard error. */
+void reading_print_header(const summary *header, enum table_format format);
 /* Like cli_fail, where an error with the code EINVAL is wrong usage. */
 int reading_fail(struct error *error);

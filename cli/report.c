@@ -30,13 +30,6 @@ static int refuse_if(struct error *mistake)
     return error ? cli_usage("report", "%s", error->message) : STATUS_UNDECIDED;
 }
 
-static bool parse_percent(const char *text, double *percent)
-{
-    char *end = NULL;
-    *percent = strtod(text, &end);
-    return end != text && (!*end || strcmp(end, "%") == 0) && *percent >= 0 && *percent <= 100;
-}
-
 static bool take_plain_option(int option, struct view_options *view)
 {
     const struct {
@@ -79,9 +72,7 @@ static int take_option(int option, char **argv, struct report_options *options)
         return refuse_if(grouping_parse(optarg, &view->grouping));
     case OPTION_PERCENT_LIMIT:
         view->has_percent_limit = true;
-        if (!parse_percent(optarg, &view->percent_limit))
-            return cli_usage("report", "--percent-limit takes a number from 0 to 100, not '%s'", optarg);
-        return STATUS_UNDECIDED;
+        return reading_percent_limit("report", &view->percent_limit);
     case 'n':
         view->has_rows = true;
         if (!cli_parse_count(optarg, &view->rows))
@@ -106,14 +97,7 @@ static struct error *report(const struct report_options *options)
     AUTO_VIEW struct view *view = NULL;
     TRY(load(options, &view));
     AUTO_SUMMARY summary header = view_header(view);
-    if (options->view.format == FORMAT_TABLE) {
-        summary_print(&header, stdout);
-        putchar('\n');
-    } else {
-        VEC_EACH (line, &header)
-            if (line->is_warning)
-                cli_say("%s", line->text);
-    }
+    reading_print_header(&header, options->view.format);
     view_print(view, stdout);
     return NULL;
 }
