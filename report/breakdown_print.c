@@ -59,6 +59,8 @@ static void put_figures(const struct printer *printer, const struct group *group
 static void put_owner(const struct printer *printer, const struct owner *owner)
 {
     struct sheet sheet = printer->sheet;
+    if (printer->metric->profile->session.parts)
+        sheet_text(sheet, FIELD("part", "part"), COLUMN_PATH, owner->part);
     sheet_int(sheet, FIELD("pid", "pid"), COLUMN_PLAIN, owner != printer->paths->owners.items, owner->pid);
     if (printer->breakdown->grouping.owner == SPLIT_BY_THREAD) {
         sheet_int(sheet, FIELD("tid", "tid"), COLUMN_PLAIN, owner->tid != 0, owner->tid);

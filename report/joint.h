@@ -3,6 +3,7 @@
 
 #include "report/per.h"
 #include "report/profile.h"
+#include "report/spread.h"
 #include "report/table.h"
 
 struct joint {
@@ -10,9 +11,10 @@ struct joint {
     const struct per_unit *per;
     size_t rows; /* at most the profile's functions */
     bool hides_libraries;
+    const struct spread *spread; /* or NULL */
 };
 
 /* For people: units, marks, and a key to them. */
 void joint_print(const struct joint *joint, FILE *out);
-/* For programs: the same columns in every session, but for events and --per. */
+/* For programs: the same columns in every session, but for events, --per and the spread of a sum. */
 void joint_print_data(const struct joint *joint, enum table_format format, FILE *out);

@@ -83,6 +83,8 @@ static void put_row(struct row row)
     put_text(row, "file", function->file);
     put_int(row, "line", function->line > 0, function->line);
     put_int(row, "function_id", true, function->id);
+    if (row.joint->spread && profile->session.parts)
+        spread_put_data(row.joint->spread, function->id, row.sheet);
 }
 
 void joint_print_data(const struct joint *joint, enum table_format format, FILE *out)

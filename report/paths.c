@@ -129,16 +129,23 @@ static uint32_t add_owner(struct paths *paths, struct owner owner, char *label)
     return (uint32_t)paths->owners.count - 1;
 }
 
+static char *owner_label(const struct owner *thread, const char *kind, int64_t id, const char *name)
+{
+    return text_format("%s %" PRId64 " (%s)%s%s", kind, id, name, thread->part ? " of " : "",
+                       thread->part ? thread->part : "");
+}
+
 /* A pid that comes with another command, after an exec or because it was reused, is another process. */
 static uint32_t process_of(struct loader *loader, const struct owner *thread)
 {
     const char *command = *thread->command ? thread->command : thread->name;
-    AUTO_FREE char *label = text_format("process %" PRId64 " (%s)", thread->pid, command);
+    AUTO_FREE char *label = owner_label(thread, "process", thread->pid, command);
     uint32_t *index = register_find(&loader->processes, label, strlen(label));
     if (!*index)
-        *index =
-            add_owner(loader->paths, (struct owner){.pid = thread->pid, .name = command, .command = command},
-                      TAKE(label));
+        *index = add_owner(
+            loader->paths,
+            (struct owner){.pid = thread->pid, .name = command, .command = command, .part = thread->part},
+            TAKE(label));
     return *index;
 }
 
@@ -153,11 +160,11 @@ static void read_thread(void *context, struct query *row)
         .name = text_or(paths, row, 3, ""),
         .command = text_or(paths, row, 4, ""),
         .calls_are_shared = query_int(row, 5),
+        .part = text_or(paths, row, 6, NULL),
     };
-    uint32_t owner =
-        loader->split == SPLIT_BY_PROCESS
-            ? process_of(loader, &thread)
-            : add_owner(paths, thread, text_format("thread %" PRId64 " (%s)", thread.tid, thread.name));
+    uint32_t owner = loader->split == SPLIT_BY_PROCESS
+                         ? process_of(loader, &thread)
+                         : add_owner(paths, thread, owner_label(&thread, "thread", thread.tid, thread.name));
     map_put(&paths->owner_by_thread, (uint64_t)thread.thread_id)->number = owner;
 }
 

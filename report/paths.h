@@ -34,6 +34,7 @@ struct routine {
 struct owner {
     int64_t pid, tid, thread_id; /* the last two are 0 for a process; `tid` also for its shared counters */
     const char *name, *command;
+    const char *part;      /* in a sum, or NULL */
     bool calls_are_shared; /* its process did not count by thread */
     routine_id routine;
 };

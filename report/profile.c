@@ -50,6 +50,7 @@ static void read_session(void *context, struct query *row)
         .is_stat = query_int(row, 20),
         .has_edges = query_int(row, 21),
         .is_first_hit = query_int(row, 22),
+        .parts = query_int(row, 23),
     };
 }
 

@@ -9,6 +9,7 @@
 
 struct profile_session {
     int64_t id, pid, duration_ns, lost_samples;
+    int64_t parts;                                        /* of a sum, or 0 */
     const char *label, *selection, *filter, *data_filter; /* or NULL */
     const char *command, *host, *started_at, *status;
     const char *stacks; /* "dwarf" or "fp"; NULL without them */

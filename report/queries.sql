@@ -3,7 +3,7 @@
 -- name: session
 SELECT id, label, command, pid, host, replace(replace(started_at, 'T', ' '), 'Z', ' UTC'), duration_ns, exit_code,
        lost_samples, status, attached, counting, sampling, selection, sample_filter, data_filter,
-       filtered_in_kernel, stacks, off_cpu, system_wide, is_stat, has_edges, is_first_hit
+       filtered_in_kernel, stacks, off_cpu, system_wide, is_stat, has_edges, is_first_hit, parts
 FROM sessions;
 
 -- name: events
@@ -44,6 +44,11 @@ SELECT function_id, event_id, samples, self_at_least FROM function_events WHERE 
 SELECT p.function, p.symbol, p.module, m.path, p.address, p.calls, p.why_uncounted, p.also_inlined
 FROM profile p LEFT JOIN modules m USING (module_id);
 
+-- name: spread
+SELECT function_id, calls_min, calls_mean, calls_max, self_ns_min, self_ns_mean, self_ns_max,
+       total_ns_min, total_ns_mean, total_ns_max, busiest_part, slowest_part
+FROM spread;
+
 -- name: session_list
 SELECT id, label, status, duration_ns AS duration, substr(replace(started_at, 'T', ' '), 1, 16) AS "started (UTC)",
        exit_code AS exit, pid, host, command
@@ -57,7 +62,9 @@ SELECT p.function, p.symbol, p.module, m.path, p.address, p.calls, p.module_id, 
 FROM profile p LEFT JOIN modules m USING (module_id) WHERE p.function_id = ?1;
 
 -- name: threads
-SELECT thread_id, pid, tid, name, command, pid IN (SELECT pid FROM threads WHERE tid IS NULL AND pid > 0)
+SELECT thread_id, pid, tid, name, command,
+       (pid, coalesce(part_id, 0)) IN (SELECT pid, coalesce(part_id, 0) FROM threads WHERE tid IS NULL AND pid > 0),
+       (SELECT part FROM parts p WHERE p.part_id = threads.part_id)
 FROM threads ORDER BY thread_id;
 
 -- name: waits

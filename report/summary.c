@@ -51,8 +51,11 @@ static void describe_session(summary *lines, const struct profile_session *sessi
     if (session->label)
         also(lines, " (%s)", session->label);
     also(lines, ": %s", command);
-    say(lines, "Recorded", "%s of ", units_duration((double)session->duration_ns).text);
-    if (session->system_wide)
+    say(lines, "Recorded", "%s%s of ", session->parts > 1 ? "up to " : "",
+        units_duration((double)session->duration_ns).text);
+    if (session->parts)
+        also(lines, "%s summed part%s", units_count(session->parts).text, plural(session->parts));
+    else if (session->system_wide)
         also(lines, "every process");
     else
         also(lines, "pid %" PRId64, session->pid);
@@ -60,7 +63,7 @@ static void describe_session(summary *lines, const struct profile_session *sessi
     if (session->attached && !session->system_wide)
         also(lines, ", attached");
     if (!isnan(session->exit_code))
-        also(lines, ", exit status %.0f", session->exit_code);
+        also(lines, ", %sexit status %.0f", session->parts ? "highest " : "", session->exit_code);
 }
 
 static void describe_status(summary *lines, const struct profile_session *session)

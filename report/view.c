@@ -26,6 +26,7 @@ struct view {
     struct profile profile;
     size_t listed; /* of its functions, those that the joint table may show */
     struct per_unit per;
+    struct spread spread;
     struct metric metric;
     struct paths paths;
     struct focus focus;
@@ -212,14 +213,14 @@ static struct grouping grouping_of(const struct view *view)
 }
 
 /* In first-call order, the loader and libc's start would fill the screen. */
-static struct error *order_joint(struct view *view)
+static struct error *load_joint(struct view *view, struct store *store)
 {
     const struct view_options *options = &view->options;
     TRY(profile_sort(&view->profile, options->sort));
     bool wants_all = options->format != FORMAT_TABLE || (options->has_rows && !options->rows);
     view->listed = view->profile.is_by_first_hit && !wants_all ? profile_put_own_hits_first(&view->profile)
                                                                : view->profile.functions.count;
-    return NULL;
+    return view->profile.session.parts ? spread_load(store, options->sort, &view->spread) : NULL;
 }
 
 static struct error *load(struct view *view, struct store *store)
@@ -241,7 +242,7 @@ static struct error *load(struct view *view, struct store *store)
     bool is_cpu_time =
         view->metric.is_time && !options->off_cpu && view->metric.event == view->profile.time_event;
     if (grouping.place == PLACE_FUNCTION && !grouping.owner && is_cpu_time)
-        return order_joint(view);
+        return load_joint(view, store);
     if (grouping.place > PLACE_FUNCTION)
         TRY(needs_samples(view, grouping.place == PLACE_LINE ? "--by line" : "--by instruction"));
     view->kind = VIEW_BREAKDOWN;
@@ -276,7 +277,7 @@ void view_print(const struct view *view, FILE *out)
     enum table_format format = view->options.format;
     size_t rows = view->options.has_rows || format != FORMAT_TABLE ? view->options.rows : DEFAULT_ROWS;
     struct joint joint = {&view->profile, &view->per, rows_shown(view->listed, rows),
-                          view->listed < view->profile.functions.count};
+                          view->listed < view->profile.functions.count, &view->spread};
     if (format == FORMAT_TABLE && is_empty(view))
         text_print_wrapped(out, "",
                            view->options.off_cpu ? "No thread blocked in this session."
@@ -316,6 +317,7 @@ void view_cleanup(struct view **view)
     breakdown_free(&(*view)->breakdown);
     focus_free(&(*view)->focus);
     paths_free(&(*view)->paths);
+    spread_free(&(*view)->spread);
     per_free(&(*view)->per);
     profile_free(&(*view)->profile);
     free(*view);

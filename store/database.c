@@ -108,11 +108,37 @@ struct error *database_number(struct store *store, const char *sql, int64_t *num
     return NULL;
 }
 
+struct error *database_finished(struct store *store, sqlite3_stmt *statement)
+{
+    return sqlite3_reset(statement) == SQLITE_OK ? NULL : database_error(store);
+}
+
+struct error *database_check(struct store *store)
+{
+    int64_t sound = 0;
+    TRY(database_number(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound));
+    return sound ? NULL : database_damaged(store, "it fails SQLite's check");
+}
+
+static const char *find_named(const char *file, const char *name)
+{
+    AUTO_FREE char *marker = text_format("-- name: %s\n", name);
+    return strstr(file, marker);
+}
+
+char *database_script(const char *file, const char *name)
+{
+    const char *start = find_named(file, name);
+    if (!start)
+        abort();
+    const char *end = strstr(start, "\n-- name: ");
+    return end ? text_format("%.*s", (int)(end - start), start) : text_copy(start);
+}
+
 struct error *database_prepare(struct store *store, const char *file, const char *name,
                                sqlite3_stmt **statement)
 {
-    AUTO_FREE char *marker = text_format("-- name: %s\n", name);
-    const char *sql = strstr(file, marker);
+    const char *sql = find_named(file, name);
     if (!sql)
         return error_new("tripline has no SQL statement '%s'; please report this", name);
     return sqlite3_prepare_v2(store->db, sql, -1, statement, NULL) == SQLITE_OK ? NULL

@@ -35,6 +35,12 @@ struct error *database_full(const struct store *store) MAKES_ERROR;
 struct error *database_run(struct store *store, const char *sql) MUST_CHECK;
 /* The first value of the first row. */
 struct error *database_number(struct store *store, const char *sql, int64_t *number) MUST_CHECK;
+/* Resets a statement, and says whether its last step failed. */
+struct error *database_finished(struct store *store, sqlite3_stmt *statement) MUST_CHECK;
+/* Reads the whole file, to find damage. */
+struct error *database_check(struct store *store) MUST_CHECK;
+/* The text of an .sql file from "-- name: NAME" up to the next name. There must be such a name. */
+char *database_script(const char *file, const char *name) __attribute__((returns_nonnull));
 /* Prepares the statement that follows "-- name: NAME" in the text of an .sql file. */
 struct error *database_prepare(struct store *store, const char *file, const char *name,
                                sqlite3_stmt **statement) MUST_CHECK;

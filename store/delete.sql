@@ -10,6 +10,8 @@ DELETE FROM edge WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM counter WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM location WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM excerpt WHERE function_id BETWEEN ?2 AND ?3;
+DELETE FROM part_tally WHERE function_id BETWEEN ?2 AND ?3;
+DELETE FROM part WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM event_tally WHERE function_id BETWEEN ?2 AND ?3;
 DELETE FROM thread_tally WHERE thread_id BETWEEN ?2 AND ?3;
 DELETE FROM function_tally WHERE function_id BETWEEN ?2 AND ?3;

@@ -61,15 +61,20 @@ static void allow_stored_views(struct store *store, bool allowed)
         sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_VIEW, (int)allowed, NULL);
 }
 
-struct error *store_begin_reading(struct store *store, const char *selector)
+struct error *store_use_own_views(struct store *store, const char *selector)
 {
     int64_t id = 0;
     allow_stored_views(store, false);
-    TRY(database_run(store, "BEGIN"));
     if (selector)
         TRY(store_find_session(store, selector, &id));
     TRY(session_overlay_heartbeats(store));
-    TRY(views_overlay(store, id));
+    return views_overlay(store, id);
+}
+
+struct error *store_begin_reading(struct store *store, const char *selector)
+{
+    TRY(database_run(store, "BEGIN"));
+    TRY(store_use_own_views(store, selector));
     TRY(database_run(store, "PRAGMA query_only = ON"));
     sqlite3_set_authorizer(store->db, authorize, NULL);
     return NULL;

@@ -18,6 +18,8 @@ enum value_type {
  * store_find_session(), or with NULL shows them all. Every query after it sees the same moment of a
  * recording. */
 struct error *store_begin_reading(struct store *store, const char *selector) MUST_CHECK;
+/* The same views, for a connection that goes on to write. */
+struct error *store_use_own_views(struct store *store, const char *selector) MUST_CHECK;
 /* Lets go of the file, once all queries have run to their end. */
 void store_end_reading(struct store *store);
 

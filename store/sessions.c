@@ -38,6 +38,13 @@ struct error *session_check_id(const struct store *store, int64_t id)
     return sound ? NULL : database_damaged(store, "a session's id is out of range");
 }
 
+struct error *session_next_id(struct store *store, int64_t *id)
+{
+    AUTO_FREE char *sql = database_script(sessions_sql, "next_id");
+    TRY(database_number(store, sql, id));
+    return session_check_id(store, *id);
+}
+
 struct error *session_delete_rows(struct store *store, int64_t id)
 {
     int64_t values[] = {id, id * IDS_PER_SESSION, (id + 1) * IDS_PER_SESSION - 1};

@@ -5,6 +5,8 @@
 
 /* Refuses an id so large that the ids of its rows would overflow. */
 struct error *session_check_id(const struct store *store, int64_t id) MUST_CHECK;
+/* Within a transaction: an id that no session of the file has ever had. */
+struct error *session_next_id(struct store *store, int64_t *id) MUST_CHECK;
 /* Within a transaction. */
 struct error *session_delete_rows(struct store *store, int64_t id) MUST_CHECK;
 /* Whether another process on this machine is recording into the file. */

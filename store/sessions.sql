@@ -4,6 +4,10 @@ SELECT id FROM session
 WHERE ?1 = 'latest' OR CAST(id AS TEXT) = ?1 OR label = ?1
 ORDER BY CAST(id AS TEXT) = ?1 DESC, id DESC LIMIT 1;
 
+-- name: next_id
+SELECT coalesce(max(id), 0) + 1
+FROM (SELECT max(id) AS id FROM session UNION ALL SELECT seq FROM main.sqlite_sequence WHERE name = 'session');
+
 -- name: recorder
 -- Deleting cannot be undone, so a recorder on another machine may be silent for longer than `status` allows.
 SELECT r.pid, s.host FROM recorder r JOIN session s ON s.id = r.session_id

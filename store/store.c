@@ -125,12 +125,11 @@ static struct error *check_header(struct store *store)
 /* Also reads the schema, which finds a file that was cut short. */
 static struct error *check_pages(struct store *store)
 {
-    int64_t pages = 0, sound = 1;
+    int64_t pages = 0;
     TRY(database_run(store, "SELECT count(*) FROM sqlite_master"));
     TRY(database_number(store, "PRAGMA page_count", &pages));
-    if (store->access != STORE_READ && pages > 0 && pages <= MOST_PAGES_CHECKED)
-        TRY(database_number(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound));
-    return sound ? NULL : database_damaged(store, "it fails SQLite's check");
+    bool is_checked = store->access != STORE_READ && pages > 0 && pages <= MOST_PAGES_CHECKED;
+    return is_checked ? database_check(store) : NULL;
 }
 
 static struct error *bring_up_to_date(struct store *store)

@@ -8,9 +8,9 @@ CREATE VIEW sessions AS
 SELECT
     s.id AS id, -- never reused within a file; the other views call it session_id
     s.label AS label, -- from --label
-    s.id = (SELECT max(id) FROM session) AS is_latest, -- 1 for the session that started last
+    s.id = (SELECT max(id) FROM session) AS is_latest, -- 1 for the session that was added last
     s.command AS command, -- the target's command line
-    s.pid AS pid, -- the target's process id
+    s.pid AS pid, -- the target's process id; NULL for a sum
     s.host AS host, -- the machine's name
     s.started_at AS started_at, -- UTC, in ISO 8601
     s.duration_ns AS duration_ns, -- the window that counts and samples both cover
@@ -31,7 +31,8 @@ SELECT
     s.has_edges AS has_edges, -- 1 for -g
     s.is_first_hit AS is_first_hit, -- 1 for --first-hit
     s.system_wide AS system_wide, -- 1 for -a
-    s.is_stat AS is_stat -- 1 if it is from stat, and has only counters
+    s.is_stat AS is_stat, -- 1 if it is from stat, and has only counters
+    s.parts AS parts -- for a sum from merge, how many sessions it adds up; NULL otherwise
 FROM session s
 LEFT JOIN recorder r ON r.session_id = s.id;
 
@@ -271,8 +272,65 @@ SELECT
     pid AS pid, -- the process id
     tid AS tid, -- the thread id; NULL for all threads of a process whose counters were shared
     name AS name, -- the thread's last name
-    command AS command -- its process's command line
+    command AS command, -- its process's command line
+    part_id AS part_id -- in a sum, as in parts; NULL otherwise
 FROM thread;
+
+-- one row per session that went into a sum
+CREATE VIEW parts AS
+SELECT
+    session_id AS session_id, -- the sum
+    id AS part_id, -- unique in the file
+    source AS part, -- where merge found it, as FILE:SESSION
+    label AS label, -- as it was in sessions
+    command AS command, -- the same
+    pid AS pid, -- the same
+    host AS host, -- the same
+    duration_ns AS duration_ns, -- the same
+    exit_code AS exit_code -- the same
+FROM part;
+
+-- one row per function of a sum
+CREATE VIEW spread AS
+SELECT
+    s.id AS session_id, -- the sum
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    CASE WHEN f.why_uncounted_id IS NULL
+        THEN CASE WHEN count(t.part_id) < s.parts THEN 0 ELSE min(t.calls) END
+        END AS calls_min, -- the least of any part; NULL where profile.calls is
+    CASE WHEN f.why_uncounted_id IS NULL
+        THEN total(t.calls) / s.parts END AS calls_mean, -- over all parts, also those that never ran it
+    CASE WHEN f.why_uncounted_id IS NULL
+        THEN coalesce(max(t.calls), 0) END AS calls_max, -- the most of any part
+    CASE WHEN NOT e.is_data_filtered AND NOT f.filtered_out
+        THEN CASE WHEN count(t.part_id) < s.parts THEN 0 ELSE min(t.self_ns) END
+        END AS self_ns_min, -- the least of any part; NULL where profile.self_ns is
+    CASE WHEN NOT e.is_data_filtered AND NOT f.filtered_out
+        THEN total(t.self_ns) / s.parts END AS self_ns_mean, -- over all parts, also those that never ran it
+    CASE WHEN NOT e.is_data_filtered AND NOT f.filtered_out
+        THEN coalesce(max(t.self_ns), 0) END AS self_ns_max, -- the most of any part
+    CASE WHEN s.stacks <> 'none' AND s.sample_filter IS NULL AND NOT e.is_data_filtered
+        THEN CASE WHEN count(t.part_id) < s.parts THEN 0 ELSE min(t.total_ns) END
+        END AS total_ns_min, -- the least of any part; NULL where profile.total_ns is
+    CASE WHEN s.stacks <> 'none' AND s.sample_filter IS NULL AND NOT e.is_data_filtered
+        THEN total(t.total_ns) / s.parts END AS total_ns_mean, -- over all parts, also those that never ran it
+    CASE WHEN s.stacks <> 'none' AND s.sample_filter IS NULL AND NOT e.is_data_filtered
+        THEN coalesce(max(t.total_ns), 0) END AS total_ns_max, -- the most of any part
+    CASE WHEN f.why_uncounted_id IS NULL THEN (
+        SELECT p.source FROM part_tally x JOIN part p ON p.id = x.part_id WHERE x.function_id = f.id AND x.calls > 0
+        ORDER BY x.calls DESC, p.id LIMIT 1) END AS busiest_part, -- the part with calls_max, as in parts; NULL if that is 0
+    CASE WHEN NOT e.is_data_filtered AND NOT f.filtered_out THEN (
+        SELECT p.source FROM part_tally x JOIN part p ON p.id = x.part_id WHERE x.function_id = f.id AND x.self_ns > 0
+        ORDER BY x.self_ns DESC, p.id LIMIT 1) END AS slowest_part -- the same for self_ns_max
+FROM session s
+CROSS JOIN function f ON f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+LEFT JOIN part_tally t ON t.function_id = f.id
+LEFT JOIN event e ON e.id = s.time_event_id
+LEFT JOIN module m ON m.id = f.module_id
+WHERE s.parts IS NOT NULL
+GROUP BY s.id, f.id;
 
 -- one row per sampled event
 CREATE VIEW events AS

@@ -5,6 +5,8 @@
 --
 -- The *_tally tables hold running sums. They are apart from `function` so that a commit rewrites only the few
 -- pages of the functions that ran, and they spare every report a pass over the samples.
+--
+-- A new table keeps to the rules in copy.h, and gets a line in delete.sql. sum.sql says how it joins a sum.
 
 CREATE TABLE session (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -31,6 +33,8 @@ CREATE TABLE session (
     time_event_id INTEGER,
     ns_per_unit REAL, -- of the time event
     exit_code INTEGER,
+    uid BLOB NOT NULL DEFAULT (randomblob(16)), -- a copy in another file has the same
+    parts INTEGER, -- of a sum
     ending TEXT -- 'complete' or 'interrupted'; NULL until the recorder says
 );
 
@@ -69,7 +73,8 @@ CREATE TABLE thread (
     pid INTEGER NOT NULL,
     tid INTEGER,
     name TEXT,
-    command TEXT
+    command TEXT,
+    part_id INTEGER -- in a sum
 );
 CREATE INDEX thread_by_session ON thread (session_id);
 
@@ -146,6 +151,28 @@ CREATE TABLE excerpt (
     function_id INTEGER PRIMARY KEY,
     packed BLOB NOT NULL
 );
+
+-- A session that went into a sum. The sum outlives it.
+CREATE TABLE part (
+    id INTEGER PRIMARY KEY,
+    session_id INTEGER NOT NULL,
+    source TEXT NOT NULL, -- FILE:SESSION
+    label TEXT,
+    command TEXT,
+    pid INTEGER,
+    host TEXT,
+    duration_ns INTEGER NOT NULL,
+    exit_code INTEGER
+);
+
+CREATE TABLE part_tally (
+    function_id INTEGER NOT NULL,
+    part_id INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    self_ns INTEGER NOT NULL,
+    total_ns INTEGER NOT NULL,
+    PRIMARY KEY (function_id, part_id)
+) WITHOUT ROWID;
 
 -- An instruction that was sampled.
 CREATE TABLE location (
@@ -250,6 +277,7 @@ INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
     ('function_tally', NULL, '20000'),
     ('thread_tally', 'thread_tally', '100000 1000 1'),
     ('event_tally', 'event_tally', '10000 2 1'),
+    ('part_tally', 'part_tally', '100000 10 1'),
     ('location', NULL, '50000'),
     ('counter', NULL, '50'),
     ('edge', 'edge_by_caller', '500000 5'),

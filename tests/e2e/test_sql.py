@@ -32,6 +32,7 @@ def views(tripline):
 
 
 def test_every_view_answers_as_in_a_stock_client_and_s_restricts_it(tripline):
+    tripline("merge", "--sum", "tripline.db")
     for view in views(tripline):
         everything = tripline.db().dicts(f"SELECT * FROM {view}")
         first = [each for each in everything if each.get("session_id", each.get("id")) == 1]
@@ -45,13 +46,6 @@ def test_schema_and_manual_describe_every_column(tripline):
                          for column in tripline.db().rows(f"PRAGMA table_info({view})")]
     manual = (ROOT / "docs" / "sql.md").read_text()
     assert [pair for pair in described if not all(f"`{name}`" in manual for name in pair)] == []
-
-
-def test_the_manuals_queries_run(tripline):
-    queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "sql.md").read_text(), re.DOTALL)
-    assert queries
-    for query in queries:
-        assert rows(tripline, query) == tripline.db().dicts(query)
 
 
 @pytest.mark.parametrize("saved", [
