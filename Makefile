@@ -16,7 +16,7 @@ UNPACKED := $(wildcard build/libunwind)
 # Optional. It unpacks debug information three times as fast as zlib.
 DEFLATE := $(shell pkg-config --libs libdeflate 2>/dev/null)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE $(if $(DEFLATE),-DHAVE_LIBDEFLATE) -I. $(UNPACKED:%=-isystem %/include) $(CPPFLAGS) \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags capstone 2>/dev/null))
+	-DBUILD_FOLDER='"$(BUILD)"' $(patsubst -I%,-isystem %,$(shell pkg-config --cflags capstone 2>/dev/null))
 LDLIBS := $(UNPACKED:%=-L%/usr/lib/x86_64-linux-gnu) -Wl,--as-needed -lunwind-ptrace -lunwind-generic \
 	-lpfm -lcapstone -ldw -lelf -lsqlite3 -lncursesw -ltinfo -llzma $(DEFLATE) -lz -lstdc++ -lm -pthread
 
@@ -53,6 +53,11 @@ $(BUILD)/tests/demo/orders: $(BUILD)/tests/demo/orders.o
 
 # The compiler does not see what base/embed.h pulls in.
 $(foreach room,cli $(ROOMS),$(eval $(call objects,$(room)): $(call files,$(room),*.sql)))
+$(BUILD)/report/html/html.o: $(BUILD)/report/html/bundle.html
+
+$(BUILD)/report/html/bundle.html: report/html/bundle COPYING $(wildcard report/html/page/* report/html/vendor/*)
+	@mkdir -p $(@D)
+	$< >$@
 
 $(BUILD)/%.o: %.c | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
@@ -108,13 +113,16 @@ lint:
 	@$(MAKE) -s -k --output-sync lint-all
 
 lint-all: $(patsubst %.c,$(BUILD)/lint/%.tidy,$(filter %.c,$(ALL_C))) $(STRICT_C:%.c=$(BUILD)/lint/%.strict) \
-	lint-format lint-includes
+	lint-format lint-includes $(BUILD)/lint/page.types
 
 lint-format:
 	clang-format --dry-run --Werror $(ALL_C)
 
 lint-includes:
 	.ci/includes $(PRODUCT)
+
+$(BUILD)/lint/page.types: $(wildcard $(addprefix report/html/page/,*.js *.ts *.json))
+	mkdir -p $(@D) && tsc -p report/html/page && touch $@
 
 $(BUILD)/lint/%.tidy: %.c $(wildcard .clang-tidy tests/*/.clang-tidy)
 	mkdir -p $(@D) && gcc $(LANGUAGE) -MM -MP -MT $@ -MF $@.d $<

@@ -1,5 +1,7 @@
+#include "base/output.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
+#include "report/html/html.h"
 #include "report/view.h"
 #include "store/query.h"
 
@@ -16,6 +18,7 @@ enum {
     OPTION_OFF_CPU,
     OPTION_NO_INLINE,
     OPTION_PERCENT_LIMIT,
+    OPTION_HTML,
 };
 
 struct report_options {
@@ -37,17 +40,12 @@ static bool take_plain_option(int option, struct view_options *view)
         bool *flag;
         const char **text;
     } plain[] = {
-        {OPTION_TREE, &view->tree, NULL},
-        {OPTION_INVERTED, &view->inverted, NULL},
-        {OPTION_GRAPH, &view->graph, NULL},
-        {OPTION_COVERAGE, &view->coverage, NULL},
-        {OPTION_OFF_CPU, &view->off_cpu, NULL},
-        {OPTION_NO_INLINE, &view->without_inlined, NULL},
-        {OPTION_SORT, NULL, &view->sort},
-        {OPTION_PER, NULL, &view->per},
-        {OPTION_CALLERS, NULL, &view->callers},
-        {OPTION_CALLEES, NULL, &view->callees},
-        {'e', NULL, &view->event},
+        {OPTION_TREE, &view->tree, NULL},       {OPTION_INVERTED, &view->inverted, NULL},
+        {OPTION_GRAPH, &view->graph, NULL},     {OPTION_COVERAGE, &view->coverage, NULL},
+        {OPTION_OFF_CPU, &view->off_cpu, NULL}, {OPTION_NO_INLINE, &view->without_inlined, NULL},
+        {OPTION_SORT, NULL, &view->sort},       {OPTION_PER, NULL, &view->per},
+        {OPTION_CALLERS, NULL, &view->callers}, {OPTION_CALLEES, NULL, &view->callees},
+        {OPTION_HTML, NULL, &view->html},       {'e', NULL, &view->event},
     };
     for (size_t i = 0; i < COUNT_OF(plain); i++) {
         if (plain[i].option != option)
@@ -92,8 +90,22 @@ static struct error *load(const struct report_options *options, struct view **vi
     return view_load(store, &options->view, view);
 }
 
+static struct error *write_page(const struct report_options *options)
+{
+    AUTO_STORE struct store *store = NULL;
+    TRY(store_open(options->reading.input, STORE_READ, &store));
+    TRY(store_begin_reading(store, options->reading.session));
+    AUTO_OUTPUT struct output output = {0};
+    TRY(output_open(options->view.html, options->reading.input, &output));
+    struct html_options page = {.per = options->view.per, .without_inlined = options->view.without_inlined};
+    TRY(html_write(store, &page, output.file));
+    return output_finish(&output);
+}
+
 static struct error *report(const struct report_options *options)
 {
+    if (options->view.html)
+        return write_page(options);
     AUTO_VIEW struct view *view = NULL;
     TRY(load(options, &view));
     AUTO_SUMMARY summary header = view_header(view);
@@ -118,6 +130,7 @@ static int run(int argc, char **argv)
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
         {"percent-limit", required_argument, NULL, OPTION_PERCENT_LIMIT},
+        {"html", required_argument, NULL, OPTION_HTML},
         {"event", required_argument, NULL, 'e'},
         {"rows", required_argument, NULL, 'n'},
         {0},
@@ -154,6 +167,7 @@ COMMAND(report_command) = {
             "  --off-cpu          blocked time; goes with any of the above, or --by reason\n"
             "  --graph [FUNC]     callers and callees with exact counts; needs record -g\n"
             "  --coverage [PAT…]  what never ran; PAT is a FUNC, @MODULE or a source file\n"
+            "  --html FILE        one page to explore in a browser, offline\n"
             "\n"
             "options:\n"
             "  -i FILE            the file to read (default: " DEFAULT_DATABASE ")\n"
@@ -173,6 +187,7 @@ COMMAND(report_command) = {
             "  tripline report --per processCommand     calls and time per request\n"
             "  tripline report --callers malloc@libc\n"
             "  tripline report --off-cpu --by thread\n"
+            "  tripline report --html profile.html\n"
             "  tripline report -s before --format csv\n",
     .run = run,
 };

@@ -2,9 +2,7 @@
 
 #include <math.h>
 
-static const struct {
-    const char *word, *key, *meaning;
-} kinds[] = {
+const struct arc_words arc_kinds[] = {
     [ARC_CALL] = {"", "call", ""},
     [ARC_TAIL] = {"jump", "tail", "a tail jump"},
     [ARC_AFAR] = {"…jump", "afar",
@@ -90,7 +88,7 @@ static char *show_way(struct graph_printer *printer, const struct graph_row *row
     if (!row->arc)
         return row->cycle ? text_format("cycle %u", row->cycle) : text_copy("");
     bool is_recursive = callgraph_is_recursive(printer->graph, row->arc);
-    const char *word = kinds[row->arc->kind].word;
+    const char *word = arc_kinds[row->arc->kind].word;
     printer->marks.kinds[row->arc->kind] = true;
     printer->marks.recursive |= is_recursive;
     return text_format("%s%s%s", word, *word && is_recursive ? " " : "", is_recursive ? "↻" : "");
@@ -185,7 +183,7 @@ static void put_for_programs(const struct graph_printer *printer, const struct g
     sheet_text(sheet, DATA_FIELD("module"), COLUMN_PLAIN, routine->module);
     sheet_int(sheet, DATA_FIELD("function_id"), COLUMN_PLAIN, routine->function_id != 0,
               routine->function_id);
-    sheet_text(sheet, DATA_FIELD("via"), COLUMN_PLAIN, row->arc ? kinds[row->arc->kind].key : NULL);
+    sheet_text(sheet, DATA_FIELD("via"), COLUMN_PLAIN, row->arc ? arc_kinds[row->arc->kind].key : NULL);
     sheet_int(sheet, DATA_FIELD("calls"), COLUMN_PLAIN, is_exact, calls);
     sheet_int(sheet, DATA_FIELD("calls_at_least"), COLUMN_PLAIN, row->calls, calls);
     if (metric_of(printer)->per->name)
@@ -219,11 +217,11 @@ void graph_marks_print(const struct graph_marks *marks, FILE *out)
          "functions that all lead to each other. [cycle N] has their time once, and the calls from outside; "
          "its members follow"},
         {marks->uncalled, "0 calls: ", UNCALLED_MEANING},
-        {marks->kinds[ARC_TAIL], "jump: ", kinds[ARC_TAIL].meaning},
-        {marks->kinds[ARC_AFAR], "…jump: ", kinds[ARC_AFAR].meaning},
-        {marks->kinds[ARC_EITHER], "either: ", kinds[ARC_EITHER].meaning},
-        {marks->kinds[ARC_UNSPLIT], "unsplit: ", kinds[ARC_UNSPLIT].meaning},
-        {marks->kinds[ARC_SAMPLED], "stack: ", kinds[ARC_SAMPLED].meaning},
+        {marks->kinds[ARC_TAIL], "jump: ", arc_kinds[ARC_TAIL].meaning},
+        {marks->kinds[ARC_AFAR], "…jump: ", arc_kinds[ARC_AFAR].meaning},
+        {marks->kinds[ARC_EITHER], "either: ", arc_kinds[ARC_EITHER].meaning},
+        {marks->kinds[ARC_UNSPLIT], "unsplit: ", arc_kinds[ARC_UNSPLIT].meaning},
+        {marks->kinds[ARC_SAMPLED], "stack: ", arc_kinds[ARC_SAMPLED].meaning},
         {marks->stackless, "", "Time along an edge needs stacks; record without --stacks none."},
         {marks->jumped, "",
          "A total here includes what the function reached by tail jumps, which other views leave out."},

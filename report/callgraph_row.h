@@ -3,6 +3,11 @@
 
 #include "report/callgraph.h"
 
+/* By enum arc_kind. */
+extern const struct arc_words {
+    const char *word, *key, *meaning; /* in a table, for programs, and in the key */
+} arc_kinds[ARC_SAMPLED + 1];
+
 struct graph_row {
     const char *relation; /* to the entry */
     routine_id entry, routine;

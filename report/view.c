@@ -58,6 +58,10 @@ struct error *view_check_options(const struct view_options *options)
         bool is_broken;
         const char *rule;
     } rules[] = {
+        {options->html && !*options->html, "--html needs a file's name"},
+        {options->html && (is_other_view || options->graph || options->coverage || options->event ||
+                           options->sort || options->has_rows || options->format != FORMAT_TABLE),
+         "the page has every view, event and row, so --html takes no option that picks one"},
         {options->graph && options->coverage, "--graph and --coverage are two views; ask for one"},
         {options->graph && is_other_view,
          "--graph is a view of its own; for one function, use --graph FUNCTION"},

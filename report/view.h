@@ -14,6 +14,7 @@ struct view_options {
     char *const *patterns; /* of those two */
     size_t pattern_count;
     const char *callers, *callees;
+    const char *html; /* the file for the page, which report/html/ writes */
     bool has_grouping;
     struct grouping grouping;
     const char *event, *sort, *per;

@@ -2,16 +2,21 @@
 
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
-from measuring import DATABASE, ROUNDS, TRIPLINE, compile_program, output, record, show, skip, start
+from measuring import DATABASE, ROOT, ROUNDS, TRIPLINE, compile_program, output, record, show, skip, start
+
+sys.path.append(str(ROOT / "tests"))
+from harness.browser import Browser, find_browser  # noqa: E402
 
 NODE_WORK = """
 const rows = Array.from({ length: 2000 }, (_, id) => ({ id, tags: [`a${id}`, `b${id}`] }));
 for (const end = Date.now() + 1000 * process.argv[1]; Date.now() < end;)
     JSON.parse(JSON.stringify(rows)).sort((a, b) => b.id - a.id).map(row => row.tags.join().replace(/1/g, "2"));
 """
+PAGE_VIEWS = ("flame", "threads")
 
 
 def peak_mb(pid: int) -> float:
@@ -78,3 +83,29 @@ def report() -> None:
                                            "SELECT sum(samples) FROM events"], text=True).split()[-1]
         show(f"report on {int(samples):,} samples", report_seconds(), "s", f"{0.5 * millions}")
         show("  --tree", report_seconds("--tree", "-e", "page-faults"), "s", f"{0.5 * millions}")
+
+
+def page_seconds(program: str) -> list[float]:
+    """In a new browser, to the painted table, and from there to each other view."""
+    with Browser(program) as browser:
+        times = [time.perf_counter()]
+        browser.open("page.html")
+        times.append(time.perf_counter())
+        assert len(browser.each("#joint tbody tr")) >= 100
+        for view in PAGE_VIEWS:
+            browser.click(f"#to-{view}")
+            times.append(time.perf_counter())
+        assert not browser.problems, browser.problems
+    return [end - began for began, end in zip(times, times[1:])]
+
+
+def page() -> None:
+    if not (shutil.which("node") and (program := find_browser())):
+        return skip("report --html on node", "it needs node and Chromium")
+    output([*record("-g"), "node", "-e", NODE_WORK, 10])
+    show("report --html on 10 s of node, with -g", report_seconds("--html", "page.html"), "s")
+    show("  the page's size", [Path("page.html").stat().st_size / 1e6], "MB")
+    opening, *views = zip(*(page_seconds(program) for _ in range(ROUNDS)))
+    show("  until Chromium has painted it", opening, "s", "2")
+    for view, taken in zip(PAGE_VIEWS, views):
+        show(f"  then to the view '{view}'", taken, "s")

@@ -1,0 +1,143 @@
+// What the C files above this folder write into the page. Times are nanoseconds, and null is unknown.
+
+/** Its rows are arrays in the order of its columns, which are the keys of T. */
+interface Table<T> {
+    columns: (keyof T)[];
+    rows: T[keyof T][][];
+}
+
+interface Data {
+    session: Session;
+    events: Table<SampledEvent>;
+    ratios: string[];
+    /** In the order of `report`. */
+    functions: Table<Fn>;
+    bystanders: Table<{ id: number; name: string; module: string; isCounted: boolean }>;
+    flames: FlameData[];
+    arcKinds: Table<ArcKind>;
+    arcs: Table<Arc>;
+    /** Totals with what the function reached by tail jumps. */
+    jumpers: Table<{ id: number; total: number }>;
+    sliceLength: number;
+    threads: Table<Thread>;
+    threadCalls: Table<{ thread: number; holder: number; calls: number }>;
+    slices: Table<Slice>;
+}
+
+interface Session {
+    command: string;
+    label: string | null;
+    startedAt: string;
+    duration: number;
+    calls: number;
+    self: number;
+    overhead: number;
+    perSample: number | null;
+    isCounted: boolean;
+    isSampled: boolean;
+    isFiltered: boolean;
+    isFirstHit: boolean;
+    hasTotals: boolean;
+    hasEdges: boolean;
+    per?: Unit;
+    summary: Table<{ topic: string; text: string; isWarning: boolean }>;
+    /** The lines that `stat` prints. */
+    totals: string[];
+}
+
+/** The function by whose calls the table is divided. */
+interface Unit {
+    name: string;
+    calls: number;
+    alsoInlined: boolean;
+}
+
+interface SampledEvent {
+    name: string;
+    perSample: number | null;
+    isClock: boolean;
+    isDataFiltered: boolean;
+}
+
+interface Fn {
+    id: number;
+    name: string;
+    module: string;
+    file: string | null;
+    line: number;
+    /** A lower bound if there is a `whyUncounted`. */
+    calls: number;
+    whyUncounted: string | null;
+    alsoInlined: boolean;
+    isFiltered: boolean;
+    samples: number;
+    self: number;
+    totalSamples: number;
+    total: number;
+    overhead: number | null;
+    firstHit: number | null;
+    events: [samples: number, amount: number][];
+    ratios: [value: number | null, text: string][];
+}
+
+interface FlameData {
+    name: string;
+    isTime: boolean;
+    isBlocked: boolean;
+    isFiltered: boolean;
+    /** A function has its name in `functions`. `holder` is a function's id, or 0. */
+    routines: Table<{ kind: RoutineKind; name: string | null; holder: number }>;
+    /** The first is the root, and its children are the threads. A parent comes before its children. */
+    nodes: Table<TreeNode>;
+}
+
+type RoutineKind = "function" | "inlined" | "mark" | "thread";
+
+/** Its weight is that of the stacks that end there. What is folded is in branches that were left out. */
+interface TreeNode {
+    routine: number;
+    parent: number;
+    count: number;
+    amount: number;
+    foldedCount: number;
+    folded: number;
+}
+
+interface ArcKind {
+    key: "call" | "tail" | "afar" | "either" | "unsplit" | "sampled";
+    word: string;
+    meaning: string;
+    isCounted: boolean;
+}
+
+interface Arc {
+    /** 0 stands for the callers that a truncated stack lacks. */
+    caller: number;
+    callee: number;
+    kind: number;
+    calls: number;
+    samples: number;
+    amount: number;
+    isPartial: boolean;
+    /** One of its calls may be inside another, so the amount is not theirs summed. */
+    nests: boolean;
+    isRecursive: boolean;
+}
+
+interface Thread {
+    id: number;
+    pid: number;
+    /** null for all threads of a process whose counters were shared. */
+    tid: number | null;
+    name: string;
+    calls: number | null;
+}
+
+/** The samples of one thread in one function, during the slice of time with this number. */
+interface Slice {
+    thread: number;
+    slice: number;
+    holder: number;
+    samples: number;
+    amount: number;
+}

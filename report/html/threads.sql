@@ -1,0 +1,21 @@
+-- The page's tables of threads. A column's name is its key there. The views show one session only.
+
+-- name: threads
+SELECT thread_id AS id, pid, tid, coalesce(name, '') AS name,
+       CASE WHEN tid IS NULL OR pid NOT IN (SELECT pid FROM threads WHERE tid IS NULL AND pid > 0)
+            THEN coalesce(calls, 0) END AS calls
+FROM threads LEFT JOIN (SELECT thread_id, total(calls) AS calls FROM thread_calls GROUP BY 1) USING (thread_id)
+ORDER BY thread_id;
+
+-- name: threadCalls
+-- Where there are very many, only those of sampled functions.
+SELECT thread_id AS thread, function_id AS holder, calls FROM thread_calls
+WHERE calls IS NOT NULL
+  AND ((SELECT count(*) FROM thread_calls) <= 200000 OR function_id IN (SELECT function_id FROM profile WHERE samples > 0));
+
+-- name: slices
+-- ?1 is a slice's length.
+SELECT thread_id AS thread, max(time_ns, 0) / ?1 AS slice, function_id AS holder, count(*) AS samples,
+       total(period) * (SELECT max(ns_per_event) FROM events) AS amount
+FROM samples WHERE NOT is_overhead AND event_id = (SELECT event_id FROM events WHERE ns_per_event IS NOT NULL)
+GROUP BY 1, 2, 3;
