@@ -39,6 +39,12 @@ static void print_glyph(FILE *out, struct glyph glyph)
         fputs("\uFFFD", out);
 }
 
+/* Whether a spreadsheet would compute it. */
+static bool is_formula(const char *text)
+{
+    return *text && strchr("=+-@\t\r", *text) && text[1 + strspn(text + 1, "0123456789.")];
+}
+
 static void csv_print_text(const struct table *table, const char *raw)
 {
     /* CSV has no escapes, so control characters can be kept only where no terminal will obey them. */
@@ -46,6 +52,7 @@ static void csv_print_text(const struct table *table, const char *raw)
     const char *text = harmless ? harmless : raw;
     const char *quote = !*text || strpbrk(text, ",\"\r\n") ? "\"" : "";
     fputs(quote, table->out);
+    fputs(is_formula(text) ? "'" : "", table->out);
     while (*text) {
         struct glyph glyph = text_next_glyph(&text);
         if (glyph.code == '"')
