@@ -1,6 +1,7 @@
 #include "base/output.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
+#include "report/advice/advice.h"
 #include "report/html/html.h"
 #include "report/view.h"
 #include "store/query.h"
@@ -15,6 +16,7 @@ enum {
     OPTION_CALLEES,
     OPTION_GRAPH,
     OPTION_COVERAGE,
+    OPTION_ADVICE,
     OPTION_OFF_CPU,
     OPTION_NO_INLINE,
     OPTION_PERCENT_LIMIT,
@@ -40,12 +42,19 @@ static bool take_plain_option(int option, struct view_options *view)
         bool *flag;
         const char **text;
     } plain[] = {
-        {OPTION_TREE, &view->tree, NULL},       {OPTION_INVERTED, &view->inverted, NULL},
-        {OPTION_GRAPH, &view->graph, NULL},     {OPTION_COVERAGE, &view->coverage, NULL},
-        {OPTION_OFF_CPU, &view->off_cpu, NULL}, {OPTION_NO_INLINE, &view->without_inlined, NULL},
-        {OPTION_SORT, NULL, &view->sort},       {OPTION_PER, NULL, &view->per},
-        {OPTION_CALLERS, NULL, &view->callers}, {OPTION_CALLEES, NULL, &view->callees},
-        {OPTION_HTML, NULL, &view->html},       {'e', NULL, &view->event},
+        {OPTION_ADVICE, &view->advice, NULL},
+        {OPTION_TREE, &view->tree, NULL},
+        {OPTION_INVERTED, &view->inverted, NULL},
+        {OPTION_GRAPH, &view->graph, NULL},
+        {OPTION_COVERAGE, &view->coverage, NULL},
+        {OPTION_OFF_CPU, &view->off_cpu, NULL},
+        {OPTION_NO_INLINE, &view->without_inlined, NULL},
+        {OPTION_SORT, NULL, &view->sort},
+        {OPTION_PER, NULL, &view->per},
+        {OPTION_CALLERS, NULL, &view->callers},
+        {OPTION_CALLEES, NULL, &view->callees},
+        {OPTION_HTML, NULL, &view->html},
+        {'e', NULL, &view->event},
     };
     for (size_t i = 0; i < COUNT_OF(plain); i++) {
         if (plain[i].option != option)
@@ -102,10 +111,25 @@ static struct error *write_page(const struct report_options *options)
     return output_finish(&output);
 }
 
+static struct error *advise(const struct report_options *options)
+{
+    const struct reading_options *reading = &options->reading;
+    struct advice_source source = {reading->input, reading->session,
+                                   strcmp(reading->input, DEFAULT_DATABASE) == 0};
+    AUTO_ADVICE struct advice advice = {0};
+    TRY(advice_load(source, &advice));
+    AUTO_SUMMARY summary header = summary_of(&advice.profile, &(struct per_unit){0});
+    reading_print_header(&header, reading->format);
+    advice_print(&advice, options->view.rows, reading->format, stdout);
+    return NULL;
+}
+
 static struct error *report(const struct report_options *options)
 {
     if (options->view.html)
         return write_page(options);
+    if (options->view.advice)
+        return advise(options);
     AUTO_VIEW struct view *view = NULL;
     TRY(load(options, &view));
     AUTO_SUMMARY summary header = view_header(view);
@@ -127,6 +151,7 @@ static int run(int argc, char **argv)
         {"callees", required_argument, NULL, OPTION_CALLEES},
         {"graph", no_argument, NULL, OPTION_GRAPH},
         {"coverage", no_argument, NULL, OPTION_COVERAGE},
+        {"advice", no_argument, NULL, OPTION_ADVICE},
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
         {"percent-limit", required_argument, NULL, OPTION_PERCENT_LIMIT},
@@ -168,6 +193,7 @@ COMMAND(report_command) = {
             "  --graph [FUNC]     callers and callees with exact counts; needs record -g\n"
             "  --coverage [PAT…]  what never ran; PAT is a FUNC, @MODULE or a source file\n"
             "  --html FILE        one page to explore in a browser, offline\n"
+            "  --advice           what is worth a look, by the time at stake\n"
             "\n"
             "options:\n"
             "  -i FILE            the file to read (default: " DEFAULT_DATABASE ")\n"
@@ -183,6 +209,7 @@ COMMAND(report_command) = {
             "FUNC is a name or a glob, FUNC@MODULE, or MODULE+0xADDRESS.\n"
             "\n"
             "examples:\n"
+            "  tripline report --advice\n"
             "  tripline report --sort calls -n 10\n"
             "  tripline report --per processCommand     calls and time per request\n"
             "  tripline report --callers malloc@libc\n"

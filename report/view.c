@@ -62,6 +62,9 @@ struct error *view_check_options(const struct view_options *options)
         {options->html && (is_other_view || options->graph || options->coverage || options->event ||
                            options->sort || options->has_rows || options->format != FORMAT_TABLE),
          "the page has every view, event and row, so --html takes no option that picks one"},
+        {options->advice && (is_other_view || options->graph || options->coverage || options->event ||
+                             options->html || options->per || options->sort),
+         "--advice is a view of its own, and takes only -n and --format"},
         {options->graph && options->coverage, "--graph and --coverage are two views; ask for one"},
         {options->graph && is_other_view,
          "--graph is a view of its own; for one function, use --graph FUNCTION"},

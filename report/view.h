@@ -13,6 +13,7 @@ struct view_options {
     bool tree, inverted, off_cpu, without_inlined, graph, coverage;
     char *const *patterns; /* of those two */
     size_t pattern_count;
+    bool advice; /* only checked here; report/advice/ makes it */
     const char *callers, *callees;
     const char *html; /* the file for the page, which report/html/ writes */
     bool has_grouping;

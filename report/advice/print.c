@@ -1,0 +1,98 @@
+#include "report/advice/advice.h"
+#include "report/sheet.h"
+#include "report/text.h"
+
+#include <math.h>
+
+#define INDENT "   "
+
+static void put_item(struct sheet sheet, const struct advice_item *item, size_t rank)
+{
+    static const char *const statuses[] = {
+        [ADVICE_FOUND] = "found", [ADVICE_CLEAR] = "clear", [ADVICE_UNJUDGED] = "not_judged"};
+    sheet_int(sheet, DATA_FIELD("rank"), COLUMN_PLAIN, item->status == ADVICE_FOUND, (int64_t)rank);
+    sheet_text(sheet, DATA_FIELD("rule"), COLUMN_PLAIN, item->rule->key);
+    sheet_text(sheet, DATA_FIELD("status"), COLUMN_PLAIN, statuses[item->status]);
+    sheet_whole(sheet, DATA_FIELD("at_stake_ns"), units_duration, item->at_stake_ns);
+    sheet_text(sheet, DATA_FIELD("function"), COLUMN_NAME, item->function);
+    sheet_text(sheet, DATA_FIELD("module"), COLUMN_PLAIN, item->module);
+    sheet_int(sheet, DATA_FIELD("function_id"), COLUMN_PLAIN, item->function_id != 0, item->function_id);
+    sheet_text(sheet, DATA_FIELD("finding"), COLUMN_PLAIN, item->finding);
+    sheet_text(sheet, DATA_FIELD("evidence"), COLUMN_PLAIN, item->evidence);
+    sheet_text(sheet, DATA_FIELD("next"), COLUMN_PLAIN, item->next);
+}
+
+static void print_data(const struct advice *advice, size_t shown, enum table_format format, FILE *out)
+{
+    struct sheet sheet = sheet_begin(format, out);
+    put_item(sheet, advice->items.items, 0);
+    sheet.naming = false;
+    for (size_t i = 0; i < advice->items.count; i++)
+        if (i < shown || advice->items.items[i].status != ADVICE_FOUND)
+            put_item(sheet, &advice->items.items[i], i + 1);
+    table_end(sheet.table);
+}
+
+/* On one line, however long, so that it can be pasted. */
+static void print_next(const struct advice_item *item, FILE *out)
+{
+    if (item->next)
+        fprintf(out, INDENT "$ %s\n", item->next);
+}
+
+static void print_finding(const struct advice_item *item, size_t rank, FILE *out)
+{
+    AUTO_FREE char *lead = text_format("%zu. ", rank);
+    AUTO_FREE char *title =
+        isnan(item->at_stake_ns)
+            ? text_copy(item->finding)
+            : text_format("%s at stake: %s", units_duration(item->at_stake_ns).text, item->finding);
+    bool bold = terminal_has_styles(out);
+    fputs(bold ? STYLE_BOLD : "", out);
+    text_print_wrapped(out, lead, title);
+    fputs(bold ? STYLE_PLAIN : "", out);
+    text_print_wrapped(out, INDENT, item->evidence);
+    print_next(item, out);
+    fputc('\n', out);
+}
+
+static void print_clear(const struct advice *advice, FILE *out)
+{
+    AUTO_FREE char *list = NULL;
+    VEC_EACH (item, &advice->items) {
+        if (item->status != ADVICE_CLEAR)
+            continue;
+        AUTO_FREE char *before = list;
+        list = before ? text_format("%s; %s", before, item->rule->title) : text_copy(item->rule->title);
+    }
+    if (list)
+        text_print_wrapped(out, "No sign of: ", list);
+}
+
+static void print_unjudged(const struct advice *advice, FILE *out)
+{
+    VEC_EACH (item, &advice->items) {
+        if (item->status != ADVICE_UNJUDGED)
+            continue;
+        AUTO_FREE char *line = text_format("%s, as %s", item->rule->title, item->evidence);
+        text_print_wrapped(out, "Not judged: ", line);
+        print_next(item, out);
+    }
+}
+
+void advice_print(const struct advice *advice, size_t most, enum table_format format, FILE *out)
+{
+    size_t found = VEC_PARTITION_POINT(&advice->items, item, item->status == ADVICE_FOUND);
+    size_t shown = rows_shown(found, most);
+    if (format != FORMAT_TABLE) {
+        print_data(advice, shown, format, out);
+        return;
+    }
+    for (size_t i = 0; i < shown; i++)
+        print_finding(&advice->items.items[i], i + 1, out);
+    sheet_print_rest(found - shown, "finding", 0, out);
+    if (!found)
+        fputs("No findings.\n\n", out);
+    print_clear(advice, out);
+    print_unjudged(advice, out);
+}
