@@ -1,5 +1,5 @@
-/* A file that appears whole or not at all. Until output_finish(), what was at the path stays as it is, also if
- * tripline is killed. "-" is standard output; that, a pipe or a device is written as it goes. */
+/* A file that appears whole or not at all. Until output_finish(), what was at the path stays as it is, also
+ * if tripline is killed. "-" is standard output; that, a pipe or a device is written as it goes. */
 #pragma once
 
 #include "base/error.h"
@@ -16,7 +16,8 @@ struct output {
 /* Abandons the output, unless it was finished. */
 #define AUTO_OUTPUT CLEANUP(output_cleanup)
 
-/* `source` is the file that the output is made from, which it may not replace. */
+/* `source` is the file that the output is made from, which it may not replace; nor may it any other database.
+ */
 struct error *output_open(const char *name, const char *source, struct output *output) MUST_CHECK;
 struct error *output_finish(struct output *output) MUST_CHECK;
 void output_cleanup(struct output *output);
