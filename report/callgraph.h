@@ -27,6 +27,9 @@ struct arc {
     enum arc_kind kind;
     int64_t calls; /* a lower bound if the callee's are */
     struct inclusive total;
+    /* Of the total, what was in no other call of the callee. Over its callers, this adds up to its own total.
+     */
+    double outermost;
     bool nests; /* one of its calls may be inside another, so the total is not theirs summed */
 };
 

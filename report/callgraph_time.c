@@ -18,6 +18,8 @@ struct hop {
 struct mark {
     uint64_t reached, leads_there; /* each holds the search for which it is true */
     struct hop hop;                /* by which it was first reached */
+    const struct path *entered_on; /* the last path that was weighed into it, and by which arc */
+    uint32_t entered_by;
 };
 
 struct router {
@@ -79,7 +81,8 @@ static void take(struct router *router, struct hop hop, struct ban ban)
     VEC_PUSH(&router->hops, hop);
     if (router->marks[callee].reached == router->search)
         return;
-    router->marks[callee] = (struct mark){.reached = router->search, .hop = hop};
+    router->marks[callee].reached = router->search;
+    router->marks[callee].hop = hop;
     VEC_PUSH(&router->queue, callee);
 }
 
@@ -246,11 +249,18 @@ static void weigh_node(struct callgraph *graph, routine_id id, const struct path
         include(&graph->cycles.items[node->cycle - 1].total, path);
 }
 
-static void weigh_arc(struct callgraph *graph, uint32_t index, const struct path *path)
+/* A path is weighed from its leaf out, so each arc into a function is outside the one before. */
+static void weigh_arc(struct router *router, uint32_t index, const struct path *path)
 {
-    struct arc *arc = &graph->arcs.items[index];
+    struct arc *arc = arc_at(router, index);
+    struct mark *callee = &router->marks[arc->callee];
+    if (callee->entered_on == path)
+        arc_at(router, callee->entered_by)->outermost -= path->weight.amount;
+    callee->entered_on = path;
+    callee->entered_by = index;
+    arc->outermost += path->weight.amount;
     arc->nests |= !include(&arc->total, path);
-    weigh_node(graph, arc->callee, path);
+    weigh_node(router->graph, arc->callee, path);
 }
 
 static void weigh_path(struct router *router, const struct path *path)
@@ -267,9 +277,9 @@ static void weigh_path(struct router *router, const struct path *path)
         if (depth + 1 < count)
             for (size_t i = route_of(router, path_frame(paths, path, depth + 1), id);
                  router->routes.items[i] != NO_ARC; i++)
-                weigh_arc(graph, router->routes.items[i], path);
+                weigh_arc(router, router->routes.items[i], path);
         else if (path->stack.is_truncated)
-            weigh_arc(graph, callgraph_arc(graph, paths->truncated, id, ARC_SAMPLED), path);
+            weigh_arc(router, callgraph_arc(graph, paths->truncated, id, ARC_SAMPLED), path);
     }
 }
 

@@ -8,36 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import needs
-from harness.scripted import MS, Script
-
-KINDS = {"call": (0, False), "tail": (1, False), "afar": (1, True), "either": (2, False)}
-
-
-class Graph(Script):
-    """A call site is spelt `f:3`. Functions are made as they are named, and get the calls of their edges."""
-
-    def __init__(self, **options):
-        super().__init__(**{"edges": True, "stacks": True} | options)
-
-    def number(self, name):
-        if name not in self.numbers:
-            self.function(name)
-        return self.numbers[name]
-
-    def site(self, spelt):
-        name, _, place = spelt.partition(":")
-        return self.number(name), 0x1000 * self.number(name) + 32 * int(place or 1)
-
-    def frame(self, spelt):
-        if spelt not in self.frames:
-            function, call = self.site(spelt)
-            self.frames[spelt] = len(self.frames) + 1
-            self.order("frame", function, call + 5, None, "app.c", 1)
-        return self.frames[spelt]
-
-    def edge(self, site, callee, calls, kind="call"):
-        self.order("edge", *self.site(site), self.number(callee), *KINDS[kind], calls)
-        return self.order("calls", 1, self.numbers[callee], calls)
+from harness.scripted import KINDS, MS, Graph, Script
 
 
 def data(tripline, *arguments):
