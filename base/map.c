@@ -58,6 +58,14 @@ void *map_pointer(const struct map *map, uint64_t key)
     return value ? value->pointer : NULL;
 }
 
+const char *map_keep_text(struct map *map, const char *text)
+{
+    union map_value *slot = map_put(map, hash_bytes(0, text, strlen(text)));
+    if (!slot->pointer)
+        slot->pointer = text_copy(text);
+    return slot->pointer;
+}
+
 void map_remove(struct map *map, uint64_t key)
 {
     if (!map_find(map, key))

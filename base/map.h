@@ -28,6 +28,8 @@ union map_value *map_find(const struct map *map, uint64_t key);
 union map_value *map_put(struct map *map, uint64_t key);
 /* The pointer stored under the key, or NULL. */
 void *map_pointer(const struct map *map, uint64_t key);
+/* For a map from hashes to texts, which its owner frees: the copy of `text` that it holds from now on. */
+const char *map_keep_text(struct map *map, const char *text);
 void map_remove(struct map *map, uint64_t key);
 struct map map_clone(const struct map *map);
 void map_free(struct map *map);

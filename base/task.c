@@ -20,3 +20,13 @@ void task_await(struct task *task)
         pthread_join(task->thread, NULL);
     task->is_running = false;
 }
+
+bool task_await_for(struct task *task, int seconds)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += seconds;
+    if (task->is_running && pthread_timedjoin_np(task->thread, NULL, &until) == 0)
+        task->is_running = false;
+    return !task->is_running;
+}

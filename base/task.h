@@ -13,3 +13,5 @@ struct task {
 int task_start(struct task *task, void *(*work)(void *context), void *context);
 /* Returns once it is not running. */
 void task_await(struct task *task);
+/* False if it is still running by then. */
+bool task_await_for(struct task *task, int seconds);

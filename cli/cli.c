@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "base/clock.h"
+#include "cli/progress.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -20,7 +21,9 @@ void cli_say(const char *format, ...)
     for (char *c = line; *c; c++)
         if (iscntrl((unsigned char)*c))
             *c = isspace((unsigned char)*c) ? ' ' : '?';
+    progress_make_way();
     fprintf(stderr, "tripline: %s\n", line);
+    progress_go_on();
 }
 
 int cli_fail(struct error *error, int status)

@@ -24,6 +24,7 @@ struct command {
     const char *help;
     /* argv[0] is the command's name. */
     int (*run)(int argc, char **argv);
+    bool forks; /* so main() starts no thread to show its progress */
 };
 
 /* Defines a command, in its own file. The linker gathers them for main(). */

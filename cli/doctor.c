@@ -64,6 +64,7 @@ COMMAND(command) = {
     .name = "doctor",
     .summary = "show what this machine allows, and how to fix what it does not",
     .run = run,
+    .forks = true,
     .help = "usage: tripline doctor\n"
             "\n"
             "Tries what a recording needs, on processes of its own, and gives the consequence\n"

@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/progress.h"
 
 #include <errno.h>
 #include <string.h>
@@ -47,7 +48,13 @@ static int dispatch(int argc, char **argv)
         cli_say("there is no command '%s'; 'tripline --help' lists them", name);
         return STATUS_USAGE;
     }
-    return wants_help ? cli_help(name) : command->run(argc - 1, argv + 1);
+    if (wants_help)
+        return cli_help(name);
+    if (!command->forks)
+        progress_watch(name);
+    int status = command->run(argc - 1, argv + 1);
+    progress_end();
+    return status;
 }
 
 int main(int argc, char **argv)

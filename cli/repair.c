@@ -38,6 +38,7 @@ COMMAND(command) = {
     .name = "repair",
     .summary = "put back what a killed tripline left in a process",
     .run = run,
+    .forks = true,
     .help = "usage: tripline repair -p PID\n"
             "\n"
             "If all of tripline's processes are killed during a recording, the program runs\n"

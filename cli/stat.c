@@ -179,6 +179,7 @@ COMMAND(command) = {
     .name = "stat",
     .summary = "count events in a command, a process or the whole machine",
     .run = run,
+    .forks = true,
     .help = "usage: tripline stat [OPTIONS] -- COMMAND [ARGS...]\n"
             "       tripline stat [OPTIONS] (-p PID | -a)\n"
             "\n"

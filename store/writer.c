@@ -75,6 +75,12 @@ static struct error *try_commit(struct commit commit, int wait_ms, bool *done)
 {
     struct writer *writer = commit.writer;
     struct store *store = writer->store;
+    if (!store) {
+        writer_clear(writer);
+        intern_free(&writer->locations); /* generated code has ever new ones */
+        *done = true;
+        return NULL;
+    }
     if (journal_file_has_moved(store))
         return error_new("%s was deleted or renamed during the recording; record again", store->name);
     if (writer->stacks.scope_count >= FRAMES_PER_SESSION)
@@ -140,7 +146,7 @@ struct error *writer_commit(struct writer *writer, const struct session_progress
 {
     bool done = false;
     TRY(try_commit((struct commit){.writer = writer, .progress = progress}, COMMIT_WAIT_MS, &done));
-    if (done)
+    if (done && writer->store)
         journal_checkpoint(writer->store);
     return NULL;
 }

@@ -194,7 +194,8 @@ struct session_end {
 };
 
 /* Commits the session's row, with status `recording`. The host and the start time are filled in. If a slow
- * reader holds the file, the row is left to the first commit that gets it, and until then the id is 0. */
+ * reader holds the file, the row is left to the first commit that gets it, and until then the id is 0.
+ * With no store, each commit forgets the rows. */
 struct error *writer_begin(struct store *store, const struct session_row *session,
                            struct writer **writer) MUST_CHECK;
 int64_t writer_session_id(const struct writer *writer);

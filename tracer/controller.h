@@ -2,8 +2,11 @@
  * terminal, and when the front process goes away, for whatever reason, it puts everything back. */
 #pragma once
 
+#include "base/clock.h"
 #include "patcher/selection.h"
 #include "store/writer.h"
+
+#define TICK_NS (400 * NS_PER_MS)
 
 struct controller_options {
     enum session_counting counting;
@@ -11,6 +14,8 @@ struct controller_options {
     bool edges, first_hit;
     double max_overhead_percent; /* or 0 */
     bool children;
+    bool may_pause;           /* ORDER_PAUSE may come */
+    uint64_t tick_ns;         /* between two MESSAGE_TICK, or 0 for TICK_NS */
     bool launched;            /* the target is about to exec, and nothing before that is recorded */
     pid_t expected_pid;       /* otherwise the target, which is only looked at until the socket names it */
     bool expects_glibc;       /* see tracer/own_glibc.h */

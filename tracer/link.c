@@ -58,10 +58,9 @@ void link_send_target(const struct link *link, pid_t pid)
     send(link->socket, &pid, sizeof pid, MSG_NOSIGNAL);
 }
 
-void link_order(const struct link *link, enum order order)
+void link_order(const struct link *link, struct order order)
 {
-    char byte = (char)order;
-    send(link->socket, &byte, 1, MSG_NOSIGNAL);
+    send(link->socket, &order, sizeof order, MSG_NOSIGNAL);
 }
 
 bool link_receive(struct link *link)

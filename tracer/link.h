@@ -13,7 +13,7 @@ struct link {
 
 struct error *link_start(const struct controller_options *options, struct link *link) MUST_CHECK;
 void link_send_target(const struct link *link, pid_t pid);
-void link_order(const struct link *link, enum order order);
+void link_order(const struct link *link, struct order order);
 
 /* Reads what has come. False once the controller is gone. */
 bool link_receive(struct link *link);

@@ -33,13 +33,24 @@ enum message_type {
     MESSAGE_MAPPING,     /* message_mapping */
     MESSAGE_SAMPLE,      /* message_sample */
     MESSAGE_WAIT,        /* message_wait */
+    MESSAGE_PAUSE,       /* message_pause */
 };
 
-/* The front process's side of the talk is one byte at a time. Closing the socket means ORDER_STOP. */
-enum order {
-    ORDER_GO = 'g',
-    ORDER_STOP = 's',
+enum order_type {
+    ORDER_STOP, /* closing the socket means the same */
+    ORDER_GO,
+    ORDER_PAUSE, /* take one function's patches out */
+    ORDER_RESUME,
 };
+
+/* The front process's side of the talk. */
+struct order {
+    enum order_type type;
+    uint32_t binary; /* with `entry`, the function of ORDER_PAUSE and ORDER_RESUME */
+    elf_addr entry;
+};
+
+typedef VEC(struct order) order_vec;
 
 struct message {
     uint32_t size; /* of all of it, a multiple of 8 */
@@ -117,6 +128,19 @@ struct message_patched {
     bool is_hit;       /* patched because it was called just now */
     bool counts_tails; /* all its jumps in a cycle of tail calls */
     char method[10];
+    elf_addr entry;
+};
+
+enum pause_news {
+    PAUSE_BEGUN,   /* calls may be missed from now on */
+    PAUSE_ENDED,   /* every process counts them again */
+    PAUSE_REFUSED, /* the controller needs that patch for itself */
+};
+
+struct message_pause {
+    struct message header;
+    uint32_t binary;
+    enum pause_news news;
     elf_addr entry;
 };
 

@@ -4,6 +4,7 @@
 
 #include "image/pattern.h"
 #include "store/writer.h"
+#include "tracer/feed.h"
 #include "tracer/message.h"
 
 struct recorder;
@@ -26,6 +27,7 @@ struct recorder_options {
     bool system_wide;
     enum session_stacks stacks;
     bool off_cpu;
+    struct feed *feed; /* or NULL. It gets the notes too, and goes with no event but the time base */
     /* Gets what the user should hear of at once, a line at a time. */
     void (*notify)(const char *line);
     /* NULL, or called once if the last commit has to wait for another process to let go of the file. */
@@ -52,8 +54,8 @@ uint64_t recorder_timer_period_ns(const struct recorder *recorder);
 void recorder_read_ahead(struct recorder *recorder);
 /* Reads our own loader and libc, which then count as files that the target has mapped. */
 void recorder_expect_glibc(struct recorder *recorder);
-/* Adds the session. `controller` is 0 if there is none: then the recorder follows the target by perf's
- * records alone. */
+/* Adds the session, unless `store` is NULL. `controller` is 0 if there is none: then the recorder follows the
+ * target by perf's records alone. */
 struct error *recorder_begin(struct recorder *recorder, struct store *store, pid_t pid, const char *command,
                              bool attached, pid_t controller) MUST_CHECK;
 /* Opens the perf events, if those are used. A launched process is about to exec, and is sampled from then on.
@@ -76,6 +78,13 @@ void recorder_drain(struct recorder *recorder);
 void recorder_accept(struct recorder *recorder, const struct message *message);
 /* Drains, works through all that happened before `time_ns`, and commits. */
 struct error *recorder_commit(struct recorder *recorder, uint64_t time_ns) MUST_CHECK;
+/* As of the last commit. */
+struct recorder_totals recorder_totals(const struct recorder *recorder);
+
+/* Gives the feed a frame that ends at the last commit. */
+void recorder_publish(struct recorder *recorder);
+/* Adds the orders that stop or resume counting the function in a row of the feed. */
+void recorder_toggle(struct recorder *recorder, uint32_t row, order_vec *orders);
 
 /* Whether the pattern picks anything in the modules that the session has seen so far. */
 bool recorder_has_match(struct recorder *recorder, const struct pattern *pattern);

@@ -19,9 +19,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define COMMIT_NS (400 * NS_PER_MS)
 /* A sample is stamped a moment before it is in its ring. */
 #define SAMPLE_LAG_NS NS_PER_MS
+#define STALE_NS NS_PER_SECOND
 /* Left to itself, malloc comes to keep the large tables that the analysis of a binary has freed. */
 #define MAPPED_BLOCK_BYTES (1 << 20)
 
@@ -39,6 +39,8 @@ struct recording {
     struct error *failure;
     uint64_t deadline_ns; /* or 0 */
     uint64_t settled_ns;  /* everything before this has been heard of, and not yet committed; or 0 */
+    uint64_t tick_ns;
+    uint64_t frame_start_ns;
     bool has_session, opened, stopping, done;
     bool is_void;   /* it is to leave no session */
     bool cut_short; /* the last moments are missing */
@@ -50,7 +52,7 @@ static void stop(struct recording *recording)
         return;
     recording->stopping = true;
     if (recording->link.controller) {
-        link_order(&recording->link, ORDER_STOP);
+        link_order(&recording->link, (struct order){.type = ORDER_STOP});
     } else {
         recorder_close_window(recording->recorder, clock_now_ns());
         recording->done = true;
@@ -87,6 +89,7 @@ static void open_window(struct recording *recording, uint64_t time_ns)
 {
     const struct recording_options *options = recording->options;
     recording->opened = true;
+    recording->frame_start_ns = time_ns;
     recorder_open_window(recording->recorder, time_ns);
     if (options->duration_ns)
         recording->deadline_ns = time_ns + options->duration_ns;
@@ -115,7 +118,7 @@ static void start_sampling(struct recording *recording)
     if (recording->stopping)
         return;
     if (recording->link.controller)
-        link_order(&recording->link, ORDER_GO);
+        link_order(&recording->link, (struct order){.type = ORDER_GO});
     else
         open_window(recording, clock_now_ns());
     struct error *error = recording->options->command ? release(recording) : NULL;
@@ -137,7 +140,7 @@ static void on_loaded(struct recording *recording, bool is_complete)
         recording->is_void = true;
         fail(recording, error);
     } else if (!recording->stopping) {
-        link_order(&recording->link, ORDER_GO);
+        link_order(&recording->link, (struct order){.type = ORDER_GO});
     }
 }
 
@@ -213,15 +216,47 @@ static void hear_controller(struct recording *recording)
         on_controller_death(recording);
 }
 
+/* Ticks that come late, as after Ctrl-Z, all go into one frame. None is made just before the last. */
+static bool is_frame_due(const struct recording *recording, uint64_t time_ns, uint64_t heard_ns)
+{
+    const struct recording_options *options = recording->options;
+    uint64_t rounded_ns = time_ns + recording->tick_ns / 2;
+    return options->recorder.feed && rounded_ns >= recording->frame_start_ns + options->frame_ns &&
+           heard_ns - time_ns < STALE_NS &&
+           (!recording->deadline_ns || rounded_ns < recording->deadline_ns) &&
+           feed_has_room(options->recorder.feed);
+}
+
 static void commit(struct recording *recording)
 {
     uint64_t time_ns = recording->settled_ns;
     recording->settled_ns = 0;
     if (!time_ns || !recording->opened || recording->stopping)
         return;
+    bool publishes = is_frame_due(recording, time_ns, clock_now_ns());
     struct error *error = recorder_commit(recording->recorder, time_ns);
+    if (publishes) {
+        recorder_publish(recording->recorder);
+        recording->frame_start_ns = time_ns;
+    }
+    struct recorder_totals totals = recorder_totals(recording->recorder);
+    if (recording->options->committed)
+        recording->options->committed(&totals);
     recording->cut_short |= error != NULL;
     fail(recording, error_wrap(error, "the recording stops here, and the program runs on as it was"));
+}
+
+static void grant_wishes(struct recording *recording)
+{
+    for (uint32_t wish; feed_take_wish(recording->options->recorder.feed, &wish);) {
+        AUTO_VEC order_vec orders = {0};
+        if (wish == FEED_QUIT)
+            stop(recording);
+        else if (!recording->stopping)
+            recorder_toggle(recording->recorder, wish, &orders);
+        VEC_EACH (order, &orders)
+            link_order(&recording->link, *order);
+    }
 }
 
 static void wait_for_news(struct recording *recording, uint64_t until_ns)
@@ -230,15 +265,19 @@ static void wait_for_news(struct recording *recording, uint64_t until_ns)
     if (recording->deadline_ns && !recording->stopping && recording->deadline_ns < until_ns)
         until_ns = recording->deadline_ns;
     uint64_t wait_ns = until_ns > now ? until_ns - now : 0;
+    const struct feed *feed = recording->opened ? recording->options->recorder.feed : NULL;
     struct pollfd fds[] = {{.fd = recording->link.socket, .events = POLLIN},
                            {.fd = recorder_poll_fd(recording->recorder), .events = POLLIN},
                            {.fd = recording->job.signals, .events = POLLIN},
-                           {.fd = recording->job.has_ended ? -1 : recording->job.exit_fd, .events = POLLIN}};
+                           {.fd = recording->job.has_ended ? -1 : recording->job.exit_fd, .events = POLLIN},
+                           {.fd = feed ? feed_wish_fd(feed) : -1, .events = POLLIN}};
     ppoll(fds, COUNT_OF(fds), &(struct timespec){.tv_nsec = (long)wait_ns}, NULL);
     if (fds[1].revents)
         recorder_drain(recording->recorder);
     if (fds[0].revents)
         hear_controller(recording);
+    if (fds[4].revents)
+        grant_wishes(recording);
 }
 
 static void run(struct recording *recording)
@@ -247,7 +286,7 @@ static void run(struct recording *recording)
         link_send_target(&recording->link, recording->job.target);
     else
         start_sampling(recording);
-    for (uint64_t own_tick_ns = clock_now_ns() + COMMIT_NS; !recording->done;) {
+    for (uint64_t own_tick_ns = clock_now_ns() + recording->tick_ns; !recording->done;) {
         wait_for_news(recording, own_tick_ns);
         job_update(&recording->job);
         uint64_t now = clock_now_ns();
@@ -255,7 +294,7 @@ static void run(struct recording *recording)
             (recording->deadline_ns && now >= recording->deadline_ns))
             stop(recording);
         if (now >= own_tick_ns) {
-            own_tick_ns = now + COMMIT_NS;
+            own_tick_ns = now + recording->tick_ns;
             if (!recording->link.controller)
                 recording->settled_ns = now - SAMPLE_LAG_NS;
         }
@@ -274,6 +313,8 @@ static struct error *start_controller(struct recording *recording, pid_t pid)
         .first_hit = options->recorder.first_hit,
         .max_overhead_percent = options->recorder.max_overhead_percent,
         .children = options->recorder.children,
+        .may_pause = options->recorder.feed != NULL,
+        .tick_ns = options->recorder.feed ? recording->tick_ns : 0,
         .launched = options->command != NULL,
         .expected_pid = pid,
         .expects_glibc = recording->launch.expects_glibc,
@@ -330,10 +371,14 @@ static struct error *start_processes(struct recording *recording)
 static struct error *begin_session(struct recording *recording, struct recording_result *result)
 {
     const struct recording_options *options = recording->options;
+    if (options->started)
+        options->started(recording->job.target);
     recorder_read_ahead(recording->recorder);
-    TRY(output_name_expand(options->output, recording->job.target ? recording->job.target : getpid(),
-                           &result->path));
-    TRY(store_open(result->path, STORE_CREATE, &recording->store));
+    if (options->output) {
+        TRY(output_name_expand(options->output, recording->job.target ? recording->job.target : getpid(),
+                               &result->path));
+        TRY(store_open(result->path, STORE_CREATE, &recording->store));
+    }
     TRY(recorder_begin(recording->recorder, recording->store, recording->job.target, recording->command,
                        options->pid != 0, recording->link.controller));
     recording->has_session = true;
@@ -358,17 +403,29 @@ static struct error *end_session(struct recording *recording, struct recording_r
     struct session_end end = {.interrupted = recording->cut_short,
                               .has_exit_code = job->launched && job->has_ended,
                               .exit_code = job->status};
+    if (options->committed)
+        options->committed(NULL);
     TRY(recorder_finish(recording->recorder, &end, &result->totals));
-    result->stored = true;
+    if (options->recorder.feed && !recording->cut_short)
+        recorder_publish(recording->recorder);
+    result->stored = recording->store != NULL;
     if (options->recorder.system_wide)
         result->unmatched = unmatched_find_in_system(recording->recorder, options, &result->totals);
     return NULL;
+}
+
+/* So that a frame is a whole number of ticks. */
+static uint64_t choose_tick_ns(const struct recording_options *options)
+{
+    return options->recorder.feed ? options->frame_ns / ((options->frame_ns + TICK_NS - 1) / TICK_NS)
+                                  : TICK_NS;
 }
 
 struct error *recording_run(const struct recording_options *options, struct recording_result *result)
 {
     struct recording recording = {
         .options = options, .link.socket = -1, .launch.channel = -1, .job = {.signals = -1, .exit_fd = -1}};
+    recording.tick_ns = choose_tick_ns(options);
     mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_BYTES);
     recording.failure = start_processes(&recording);
     if (!recording.failure)
@@ -383,6 +440,8 @@ struct error *recording_run(const struct recording_options *options, struct reco
     recorder_free(recording.recorder);
     store_cleanup(&recording.store);
     job_await(&recording.job);
+    result->was_interrupted = recording.job.interrupted;
+    result->has_target_ended = recording.job.has_ended;
     result->status = recording.job.status;
     result->killed_by = recording.job.killed_by;
     job_free(&recording.job);

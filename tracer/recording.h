@@ -7,20 +7,26 @@
 struct recording_options {
     struct recorder_options recorder;
     struct selection selection;
-    const char *output;   /* may hold %p, %h and %q{VAR} */
+    const char *output;   /* may hold %p, %h and %q{VAR}; NULL to store nothing */
     char *const *command; /* or NULL, to attach to `pid` */
     pid_t pid;            /* with neither, the whole system is recorded until it is told to stop */
     uint64_t duration_ns; /* or 0 */
+    uint64_t frame_ns;    /* the interval of the recorder's feed, if it has one */
+    /* NULL, or called once every process has been forked, and so threads may be started. */
+    void (*started)(pid_t pid);
     /* Called once, without a command, when all is armed. */
     void (*armed)(pid_t pid, const char *command);
+    /* NULL, or called after each commit, and with NULL before the last. */
+    void (*committed)(const struct recorder_totals *totals);
 };
 
 struct recording_result {
     char *path; /* of the database; the caller frees it */
     bool stored;
     struct recorder_totals totals;
-    int status;      /* of a launched command */
-    int killed_by;   /* the signal that ended it, or 0 */
+    bool was_interrupted, has_target_ended; /* by a signal; by its own exit */
+    int status;                             /* of a launched command */
+    int killed_by;                          /* the signal that ended it, or 0 */
     char *unmatched; /* NULL, or the line about a pattern that never matched anything; the caller frees it */
 };
 

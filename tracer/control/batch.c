@@ -48,8 +48,10 @@ bool batch_add_trap(struct batch *batch, const struct site *site)
 const struct plan *batch_plan(const struct batch *batch, const struct site *site)
 {
     const struct space *space = space_of(batch->thread);
-    /* A goroutine that was preempted before we came may resume at any instruction, and we cannot find it. */
-    bool is_narrow = batch->is_narrowed || (site->function->is_go && space->attached);
+    /* A goroutine that was preempted in unpatched code may resume at any instruction, and we cannot find it.
+     */
+    bool runs_unpatched = space->attached || space->controller->options->may_pause;
+    bool is_narrow = batch->is_narrowed || (site->function->is_go && runs_unpatched);
     return planner_plan(batch->module->binary->planner, site, space->limits | (is_narrow ? LIMIT_NARROW : 0));
 }
 
@@ -196,19 +198,19 @@ bool batch_add_patch(struct batch *batch, const struct site *site)
 
 /* A thread that is past the entry, or in a loop through it, is in a call that began before we came. It goes
  * on in the stub's copy, after the counter. */
-static void move_threads(const struct batch *batch, const struct patch *patch, const resume_vec *points)
+void batch_move_threads(const struct space *space, const struct module *module, const struct patch *patch,
+                        const resume_vec *points)
 {
     const struct plan *plan = patch->plan;
-    uint64_t at = elf_to_run(plan->site->at, batch->module->bias).value;
+    uint64_t at = elf_to_run(plan->site->at, module->bias).value;
     size_t index = VEC_PARTITION_POINT(points, point, point->address.value < at);
     for (; index < points->count && points->items[index].address.value < at + plan->moved; index++) {
         const struct resume_point *point = &points->items[index];
         if (point->address.value == at && !plan->loops && point->kind != RESUME_SYSCALL)
             continue;
         AUTO_STUB struct stub stub = {0};
-        patch_stub(space_of(batch->thread), batch->module, patch, &stub);
-        const struct mark *copy =
-            stub_mark_for(&stub, MARK_MOVED, run_to_elf(point->address, batch->module->bias));
+        patch_stub(space, module, patch, &stub);
+        const struct mark *copy = stub_mark_for(&stub, MARK_MOVED, run_to_elf(point->address, module->bias));
         if (copy)
             resume_point_move(point, run_plus(patch->stub, copy->offset));
     }
@@ -224,7 +226,7 @@ static bool write_all(struct batch *batch, const resume_vec *points)
         !journal_log_edits(&space->journal, module->owner, &batch->edits))
         return false;
     for (size_t i = batch->first_patch; points && i < module->patches.count; i++)
-        move_threads(batch, &module->patches.items[i], points);
+        batch_move_threads(space, module, &module->patches.items[i], points);
     return batch->is_hit ? edits_apply_live(space->memory, &batch->edits)
                          : edits_apply(batch->reader->memory, &batch->edits);
 }

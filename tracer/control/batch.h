@@ -26,5 +26,8 @@ bool batch_add_patch(struct batch *batch, const struct site *site);
 void batch_announce(const struct batch *batch, const struct plan *plan);
 /* Writes it all, moving the threads that `points` (or NULL) says are in the way, and frees the batch. */
 bool batch_commit(struct batch *batch, const resume_vec *points);
+/* Takes those that are in the way of one patch to its stub. */
+void batch_move_threads(const struct space *space, const struct module *module, const struct patch *patch,
+                        const resume_vec *points);
 
 const struct plan *batch_plan(const struct batch *batch, const struct site *site);

@@ -11,6 +11,7 @@
 #include "tracer/control/glimpse.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/pausing.h"
 #include "tracer/control/shortcuts.h"
 #include "tracer/control/space.h"
 #include "tracer/control/spin.h"
@@ -26,7 +27,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define TICK_NS (400 * NS_PER_MS)
 /* Soon, so that the front process reads debug information while the target runs, not after. */
 #define FIRST_TICK_NS (100 * NS_PER_MS)
 #define BUDGET_NS (50 * NS_PER_MS)
@@ -38,6 +38,7 @@
 struct schedule {
     int signals; /* a signalfd */
     struct spin spin;
+    struct pausing pausing;
     uint64_t tick_ns, sample_ns, budget_ns;
 };
 
@@ -72,14 +73,19 @@ static bool serve_stops(struct controller *controller, struct spin *spin)
 static void keep_schedule(struct controller *controller, struct schedule *schedule)
 {
     uint64_t now = clock_now_ns(), period = controller->options->timer_period_ns;
+    if (schedule->pausing.next_try_ns && now >= schedule->pausing.next_try_ns)
+        pausing_enforce(&schedule->pausing, controller);
     if (now >= schedule->tick_ns) {
-        tick(controller);
+        /* Counts lose nothing by waiting in their slabs, and Ctrl-Z may last for hours. */
+        if (!outbox_is_backed_up(controller))
+            tick(controller);
+        pausing_enforce(&schedule->pausing, controller);
         VEC_EACH (space, &controller->spaces)
             shortcuts_make(*space);
         VEC_EACH (binary, &controller->binaries)
             if ((*binary)->image)
                 image_release_pages((*binary)->image);
-        schedule->tick_ns = now + TICK_NS;
+        schedule->tick_ns = now + (controller->options->tick_ns ? controller->options->tick_ns : TICK_NS);
     }
     if (controller->options->max_overhead_percent > 0 && now >= schedule->budget_ns) {
         VEC_EACH (space, &controller->spaces)
@@ -103,13 +109,26 @@ static void read_signals(struct controller *controller, int signals)
         controller->stop_ordered |= info.ssi_signo != SIGCHLD;
 }
 
-static void sleep_until_needed(struct controller *controller, const struct schedule *schedule, bool is_busy)
+/* The front process's death is an order to stop. */
+static void obey(struct controller *controller, struct pausing *pausing)
+{
+    struct order order;
+    if (outbox_read_order(controller, &order) && (order.type == ORDER_PAUSE || order.type == ORDER_RESUME))
+        pausing_order(pausing, controller, &order);
+    else
+        controller->stop_ordered = true;
+}
+
+/* Returns whether an order has come. */
+static bool sleep_until_needed(struct controller *controller, const struct schedule *schedule, bool is_busy)
 {
     uint64_t now = clock_now_ns(), until = schedule->tick_ns;
     if (controller->options->timer_period_ns && schedule->sample_ns < until)
         until = schedule->sample_ns;
     if (schedule->budget_ns && schedule->budget_ns < until)
         until = schedule->budget_ns;
+    if (schedule->pausing.next_try_ns && schedule->pausing.next_try_ns < until)
+        until = schedule->pausing.next_try_ns;
     uint64_t wait = is_busy || until < now ? 0 : until - now;
     struct pollfd fds[] = {
         {.fd = schedule->signals, .events = POLLIN},
@@ -117,20 +136,22 @@ static void sleep_until_needed(struct controller *controller, const struct sched
     ppoll(fds, COUNT_OF(fds), &(struct timespec){.tv_nsec = (long)wait}, NULL);
     if (fds[0].revents)
         read_signals(controller, schedule->signals);
-    /* The only order that can come now is to stop, and so is the front process's death. */
-    controller->stop_ordered |= (fds[1].revents & ~POLLOUT) != 0;
+    return fds[1].revents & ~POLLOUT;
 }
 
 static void run(struct controller *controller, int signals)
 {
-    struct schedule schedule = {.signals = signals, .tick_ns = clock_now_ns() + FIRST_TICK_NS};
+    uint64_t first_tick_ns = controller->options->tick_ns ? controller->options->tick_ns : FIRST_TICK_NS;
+    struct schedule schedule = {.signals = signals, .tick_ns = clock_now_ns() + first_tick_ns};
     while (!controller->stop_ordered) {
         bool is_busy = serve_stops(controller, &schedule.spin);
         dispatch_idle(controller);
         family_adopt_orphans(controller);
         keep_schedule(controller, &schedule);
-        sleep_until_needed(controller, &schedule, is_busy);
+        if (sleep_until_needed(controller, &schedule, is_busy))
+            obey(controller, &schedule.pausing);
     }
+    VEC_FREE(&schedule.pausing.pauses);
 }
 
 static bool has_edits_anywhere(const struct controller *controller)

@@ -33,7 +33,8 @@ struct patch {
     run_addr stub;
     uint16_t size;
     uint32_t slot;
-    bool is_hot; /* so that it gets shortcuts */
+    bool is_hot;    /* so that it gets shortcuts */
+    bool is_paused; /* its site is restored, for now */
     /* Of a lasting trap: when its hits so far will have been paid for. */
     uint64_t trap_debt_ns;
 };

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #define GO_PATIENCE_MS 10000
+#define BACKLOG_BYTES ((size_t)4 << 20)
 
 void *outbox_add(struct controller *controller, enum message_type type, size_t size, size_t tail)
 {
@@ -83,13 +84,17 @@ bool outbox_flush(struct controller *controller)
     return false;
 }
 
-/* 0 if the socket is closed. */
-static char read_order(const struct controller *controller)
+bool outbox_is_backed_up(const struct controller *controller)
 {
-    char order = 0;
-    while (recv(controller->socket, &order, 1, 0) < 0 && errno == EINTR)
+    return controller->outbox.count - controller->outbox_sent > BACKLOG_BYTES;
+}
+
+bool outbox_read_order(const struct controller *controller, struct order *order)
+{
+    ssize_t got = 0;
+    while ((got = recv(controller->socket, order, sizeof *order, MSG_WAITALL)) < 0 && errno == EINTR)
         continue;
-    return order;
+    return got == sizeof *order;
 }
 
 /* The target is stopped meanwhile, and must not stay so because the front process is. */
@@ -103,8 +108,9 @@ bool outbox_await_go(struct controller *controller)
                         "tripline was held up while it started, and has let the program go");
             return false;
         }
+        struct order order;
         if (front.revents & ~POLLOUT)
-            return read_order(controller) == ORDER_GO;
+            return outbox_read_order(controller, &order) && order.type == ORDER_GO;
     }
 }
 
@@ -112,6 +118,6 @@ void outbox_await_close(struct controller *controller)
 {
     while (outbox_flush(controller))
         poll(&(struct pollfd){.fd = controller->socket, .events = POLLOUT}, 1, -1);
-    while (read_order(controller))
+    for (struct order order; outbox_read_order(controller, &order);)
         continue;
 }

@@ -23,6 +23,10 @@ void outbox_code(const struct space *space, const struct module *module, const s
 
 /* Sends what the socket takes now, and returns whether anything is left. */
 bool outbox_flush(struct controller *controller);
+/* Whether the front process is so far behind that what can wait should. */
+bool outbox_is_backed_up(const struct controller *controller);
+/* Waits for one. False if the socket is closed. */
+bool outbox_read_order(const struct controller *controller, struct order *order);
 /* Sends everything, then waits for an order. False unless it is ORDER_GO. */
 bool outbox_await_go(struct controller *controller);
 /* Sends everything, then waits until the front process has closed its end. */

@@ -19,6 +19,7 @@ struct resume_point {
 
 typedef VEC(struct resume_point) resume_vec;
 
-/* Those of the space's stopped threads that lie in executable mappings, sorted by address. */
+/* Those of the space's stopped threads that lie in executable mappings, sorted by address. A frozen thread
+ * counts once its registers have been read. */
 void resume_points_find(const struct space *space, const struct mappings *mappings, resume_vec *points);
 void resume_point_move(const struct resume_point *point, run_addr to);

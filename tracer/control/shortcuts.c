@@ -113,13 +113,14 @@ static void commit(struct round *round)
 {
     struct space *space = round->space;
     struct module *module = round->module;
+    if (!journal_log_edits(&space->journal, module->owner, &round->relays) ||
+        !journal_log_edits(&space->journal, module->owner, &round->calls))
+        return;
     VEC_EACH (edit, &round->relays)
         VEC_PUSH(&module->shortcuts.made, *edit);
     VEC_EACH (edit, &round->calls)
         VEC_PUSH(&module->shortcuts.made, *edit);
-    if (journal_log_edits(&space->journal, module->owner, &round->relays) &&
-        journal_log_edits(&space->journal, module->owner, &round->calls) &&
-        edits_apply_live(space->memory, &round->relays))
+    if (edits_apply_live(space->memory, &round->relays))
         edits_apply_guarded(space->memory, &round->calls);
 }
 
@@ -172,6 +173,21 @@ void shortcuts_make(struct space *space)
             make_in_module(space, *module);
     VEC_EACH (slot, &space->slots)
         slot->recent_calls = 0;
+}
+
+static bool serves(const struct module *module, const struct edit *edit, const struct patch *patch)
+{
+    if (edit->phase == PHASE_SWITCH)
+        return edit->address.value - patch->stub.value < patch->size;
+    const union map_value *detour = map_find(&module->detours, run_to_elf(edit->address, module->bias).value);
+    return detour && &module->patches.items[detour->number] == patch;
+}
+
+void shortcuts_list(const struct module *module, const struct patch *patch, edit_vec *edits)
+{
+    VEC_EACH (edit, &module->shortcuts.made)
+        if (!module->shortcuts.is_banned && serves(module, edit, patch))
+            VEC_PUSH(edits, *edit);
 }
 
 void shortcuts_leave_relay(struct thread *thread)

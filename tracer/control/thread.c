@@ -120,4 +120,6 @@ void space_freeze(const struct space *space)
         if (!(*other)->stopped && !(*other)->in_vfork)
             stop_await((*other)->tid, STOP_PATIENCE_NS, &stop);
     }
+    /* Waiting has used up the signals that would wake the main loop. */
+    raise(SIGCHLD);
 }

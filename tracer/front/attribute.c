@@ -115,5 +115,6 @@ void replay_sample(struct replay *replay, const struct record *record)
     writer_add_sample(replay->ledger.writer, &row);
     if (!spot->is_overhead)
         function_keep_code(spot->place.function, KEEP_SURELY);
+    live_add_sample(&replay->live, spot->place.function, sample->period, spot->is_overhead);
     replay->samples++;
 }

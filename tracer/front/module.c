@@ -19,12 +19,13 @@ struct function {
     const struct image_function *code; /* or NULL, and it has a `name` */
     char *name;
     const char *why_never_counted;
+    const char *why_uncounted; /* unless its `watch` is whole */
     elf_addr address;
     int64_t calls;
     function_ref ref; /* 0 until it has a row, and so a `watch` */
     enum watch watch;
     bool has_address;
-    bool misses_tails;
+    bool misses_tails, was_paused;
     uint8_t method;    /* the first letter of the one in its row, which tells them apart */
     uint8_t keeping;   /* enum keeping */
     bool is_picked;    /* by a filter, whole */
@@ -63,6 +64,9 @@ void module_free(struct module *module)
         free(function);
     }
     map_free(&module->others);
+    MAP_EACH (entry, &module->reasons)
+        free(entry->value.pointer);
+    map_free(&module->reasons);
     map_free(&module->place_of_address);
     VEC_FREE(&module->places);
     VEC_FREE(&module->picked_data);
@@ -79,7 +83,7 @@ void module_free(struct module *module)
     free(module);
 }
 
-static const char *module_name(const struct module *module)
+const char *module_name(const struct module *module)
 {
     return module->image ? image_name(module->image) : basename(module->path);
 }
@@ -214,7 +218,7 @@ static const char *function_first_watch(struct function *function)
     const struct module *module = function->module;
     const char *why = function->why_never_counted ? function->why_never_counted : module->why_uncounted;
     function->watch = why ? WATCH_BROKEN : module->is_announced ? WATCH_WHOLE : WATCH_DOUBTED;
-    return function->watch == WATCH_DOUBTED ? WHY_UNANNOUNCED : why;
+    return function->why_uncounted = function->watch == WATCH_DOUBTED ? WHY_UNANNOUNCED : why;
 }
 
 static bool function_is_in_range(const struct function *function)
@@ -266,6 +270,8 @@ static void function_lift_doubt(struct function *function)
         return;
     writer_set_counted(function->module->ledger->writer, function->ref);
     function->watch = WATCH_WHOLE;
+    if (function->was_paused)
+        function_note_pause(function);
 }
 
 static void function_set_watch(struct function *function, enum watch watch, const char *why)
@@ -276,6 +282,26 @@ static void function_set_watch(struct function *function, enum watch watch, cons
     function_lift_doubt(function);
     writer_set_uncounted(function->module->ledger->writer, ref, why);
     function->watch = watch;
+    function->why_uncounted = map_keep_text(&function->module->reasons, why);
+}
+
+void function_note_pause(struct function *function)
+{
+    function->was_paused = true;
+    writer_set_uncounted(function->module->ledger->writer, function_row(function), WHY_PAUSED);
+}
+
+const char *function_why_uncounted(struct function *function)
+{
+    return function_is_counted(function) ? NULL : function->why_uncounted;
+}
+
+struct function_identity function_identify(const struct function *function)
+{
+    const struct module *module = function->module;
+    char *name =
+        function->code ? image_function_name(module->image, function->code) : text_copy(function->name);
+    return (struct function_identity){module, name, function->has_address, function->address};
 }
 
 bool function_is_counted(struct function *function)

@@ -11,6 +11,7 @@
 #include "tracer/front/ledger.h"
 
 #define WHY_UNANNOUNCED "not mapped by the dynamic loader"
+#define WHY_PAUSED "counting it was stopped in top"
 
 struct function;
 
@@ -45,6 +46,14 @@ struct module {
     struct map others; /* a hash of name and address -> a function that the image lacks */
     VEC(struct place) places;
     struct map place_of_address;
+    struct map reasons; /* of its functions */
+};
+
+struct function_identity {
+    const struct module *module;
+    char *name; /* the caller frees it */
+    bool has_address;
+    elf_addr address;
 };
 
 /* Takes the image over, if there is one. */
@@ -52,6 +61,7 @@ struct module *module_new(struct ledger *ledger, const char *path, struct image 
 /* Begins to read its debug information, which every row of it will need. */
 void module_read_ahead(struct module *module);
 void module_free(struct module *module);
+const char *module_name(const struct module *module);
 /* Writes rows that are still missing, and returns false if the deadline came first. */
 bool module_write_rows(struct module *module, uint64_t deadline_ns);
 
@@ -79,6 +89,11 @@ void module_lift_doubts(struct module *module);
 function_ref function_row(struct function *function);
 void function_add_calls(struct function *function, thread_ref thread, int64_t calls);
 bool function_is_counted(struct function *function);
+/* NULL if it is counted. A pause is no reason, as it may end. */
+const char *function_why_uncounted(struct function *function);
+/* The session's count is not whole. */
+void function_note_pause(struct function *function);
+struct function_identity function_identify(const struct function *function);
 /* Whether each of its patches has counted its jumps in a cycle of tail calls. */
 bool function_counts_tails(struct function *function);
 void function_note_patch(struct function *function, const char *method, bool counts_tails);

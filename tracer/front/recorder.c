@@ -15,6 +15,8 @@
 #include "tracer/front/sifter.h"
 #include "tracer/own_glibc.h"
 
+#include <math.h>
+
 /* For the rows of functions that nothing has referred to. A launched command may be waiting for our answer.
  */
 #define ROW_TIME_PER_COMMIT_NS (50 * NS_PER_MS)
@@ -35,12 +37,15 @@ struct recorder {
     pid_t controller;
     uint64_t deadline_ns; /* or 0 */
     uint64_t drained_ns;
-    bool attached;
+    struct session_progress progress; /* at the last commit */
+    bool attached, has_store;
 };
 
 static void notify(const struct recorder *recorder, const char *line)
 {
-    if (recorder->options->notify)
+    if (recorder->options->feed)
+        feed_put_note(recorder->options->feed, line);
+    else if (recorder->options->notify)
         recorder->options->notify(line);
 }
 
@@ -82,6 +87,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
     made->sifter.catalog = &made->replay.catalog;
     made->metering.choice = &made->choice;
     replay_init(&made->replay, options->children, options->sample ? options->stacks : STACKS_NONE);
+    made->replay.live.feed = options->feed;
     struct error *error = options->sample ? choose_sampler(made) : NULL;
     if (error)
         recorder_free(made);
@@ -214,6 +220,7 @@ struct error *recorder_begin(struct recorder *recorder, struct store *store, pid
     TRY(writer_begin(store, &session, &replay->ledger.writer));
     recorder->controller = controller;
     recorder->attached = attached;
+    recorder->has_store = store != NULL;
     tasks_begin(&replay->tasks, &replay->ledger, options->system_wide ? 0 : pid, command,
                 attached || options->system_wide);
     add_events(recorder);
@@ -345,12 +352,13 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
     waits_catch_up(&replay->waits, time_ns < replay->window_end_ns ? time_ns : replay->window_end_ns);
     graph_write(&replay->graph, replay->ledger.writer);
     tasks_review(&replay->tasks, is_last);
-    keeper_work(&replay->ledger.keeper, replay->samples,
-                is_last ? UINT64_MAX : clock_now_ns() + CODE_TIME_PER_COMMIT_NS);
+    if (recorder->has_store)
+        keeper_work(&replay->ledger.keeper, replay->samples,
+                    is_last ? UINT64_MAX : clock_now_ns() + CODE_TIME_PER_COMMIT_NS);
     recorder_drain(recorder);
     uint64_t deadline_ns = is_last ? UINT64_MAX : clock_now_ns() + ROW_TIME_PER_COMMIT_NS;
     VEC_EACH (module, &replay->catalog.modules)
-        if (!module_write_rows(*module, deadline_ns))
+        if (!recorder->has_store || !module_write_rows(*module, deadline_ns))
             break;
     VEC_EACH (module, &replay->catalog.modules)
         if ((*module)->image)
@@ -378,8 +386,38 @@ static struct session_progress measure_progress(struct recorder *recorder, uint6
 struct error *recorder_commit(struct recorder *recorder, uint64_t time_ns)
 {
     work_through(recorder, time_ns, false);
-    struct session_progress progress = measure_progress(recorder, time_ns);
-    return writer_commit(recorder->replay.ledger.writer, &progress);
+    recorder->progress = measure_progress(recorder, time_ns);
+    return writer_commit(recorder->replay.ledger.writer, &recorder->progress);
+}
+
+struct recorder_totals recorder_totals(const struct recorder *recorder)
+{
+    const struct replay *replay = &recorder->replay;
+    return (struct recorder_totals){.session_id = writer_session_id(replay->ledger.writer),
+                                    .duration_ns = recorder->progress.duration_ns,
+                                    .calls = replay->ledger.calls,
+                                    .functions_called = replay->ledger.functions_called,
+                                    .samples = replay->samples,
+                                    .lost_samples = recorder->progress.lost_samples};
+}
+
+static double nominal_ns_per_sample(const struct recorder *recorder)
+{
+    if (!recorder->options->sample)
+        return NAN;
+    const struct perf_event_attr *attr = &choice_time_base(&recorder->choice)->attr;
+    return attr->freq ? NS_PER_SECOND / (double)attr->sample_freq
+                      : (double)attr->sample_period * recorder->progress.ns_per_unit;
+}
+
+void recorder_publish(struct recorder *recorder)
+{
+    live_publish(&recorder->replay.live, &recorder->progress, nominal_ns_per_sample(recorder));
+}
+
+void recorder_toggle(struct recorder *recorder, uint32_t row, order_vec *orders)
+{
+    live_toggle(&recorder->replay.live, &recorder->replay.catalog, row, orders);
 }
 
 static bool is_filter(const struct recorder *recorder, const struct pattern *pattern)
@@ -412,20 +450,15 @@ struct error *recorder_finish(struct recorder *recorder, const struct session_en
     struct replay *replay = &recorder->replay;
     recorder_close_window(recorder, clock_now_ns());
     work_through(recorder, UINT64_MAX, true);
-    struct session_progress progress = measure_progress(recorder, UINT64_MAX);
+    recorder->progress = measure_progress(recorder, UINT64_MAX);
     if (recorder->sampler) {
         gaps_note(&replay->ledger, &recorder->choice, sampler_totals(recorder->sampler),
                   recorder->off_cpu == OFF_CPU_PERF);
         metering_store(&recorder->metering, recorder->sampler, &replay->ledger);
     }
-    *totals = (struct recorder_totals){.session_id = writer_session_id(replay->ledger.writer),
-                                       .duration_ns = progress.duration_ns,
-                                       .calls = replay->ledger.calls,
-                                       .functions_called = replay->ledger.functions_called,
-                                       .samples = replay->samples,
-                                       .dropped_samples = sifter_dropped(&recorder->sifter),
-                                       .lost_samples = progress.lost_samples};
-    return writer_finish(replay->ledger.writer, &progress, end, recorder->options->waiting);
+    *totals = recorder_totals(recorder);
+    totals->dropped_samples = sifter_dropped(&recorder->sifter);
+    return writer_finish(replay->ledger.writer, &recorder->progress, end, recorder->options->waiting);
 }
 
 struct error *recorder_discard(struct recorder *recorder)

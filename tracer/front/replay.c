@@ -24,6 +24,7 @@ void replay_free(struct replay *replay)
     waits_free(&replay->waits);
     graph_free(&replay->graph);
     keeper_free(&replay->ledger.keeper);
+    live_free(&replay->live);
     map_free(&replay->ledger.notes);
     VEC_FREE(&replay->events);
     VEC_FREE(&replay->are_watches);
@@ -141,8 +142,9 @@ static void replay_counts(struct replay *replay, const struct message_counts *me
     for (uint32_t i = 0; i < message->count; i++) {
         const struct count_change *change = &message->changes[i];
         struct module *module = catalog_binary(&replay->catalog, change->binary);
-        function_add_calls(module_function(module, change->entry),
-                           tasks_row_of_serial(&replay->tasks, message->thread), change->calls);
+        struct function *function = module_function(module, change->entry);
+        function_add_calls(function, tasks_row_of_serial(&replay->tasks, message->thread), change->calls);
+        live_add_calls(&replay->live, function, change->calls);
         if (replay->ledger.has_edges) {
             struct spot nowhere = spot_nowhere(&replay->locator);
             graph_add(&replay->graph, &nowhere, module, change->entry, change->calls);
@@ -193,6 +195,12 @@ static void replay_unwatched(struct replay *replay, const struct message_unwatch
     process_set_unwatched(tasks_process(&replay->tasks, message->pid), message->why);
 }
 
+static void replay_pause(struct replay *replay, const struct message_pause *message)
+{
+    struct module *module = catalog_binary(&replay->catalog, message->binary);
+    live_hear_pause(&replay->live, module_function(module, message->entry), message->news);
+}
+
 static void replay_message(struct replay *replay, const struct message *message)
 {
     const void *body = message;
@@ -229,6 +237,9 @@ static void replay_message(struct replay *replay, const struct message *message)
         break;
     case MESSAGE_EDGES:
         replay_edges(replay, body);
+        break;
+    case MESSAGE_PAUSE:
+        replay_pause(replay, body);
         break;
     case MESSAGE_WAIT:
         waits_apply_message(&replay->waits, body);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracer/front/graph.h"
+#include "tracer/front/live.h"
 #include "tracer/front/timeline.h"
 #include "tracer/front/waits.h"
 
@@ -18,6 +19,7 @@ struct replay {
     struct framer framer;
     struct waits waits;
     struct graph graph;
+    struct live live;
     uint64_t samples; /* that were kept */
 };
 

@@ -104,7 +104,7 @@ void resume_points_find(const struct space *space, const struct mappings *mappin
     }
     SPACE_EACH_THREAD (thread, space) {
         scan.thread = *thread;
-        if ((*thread)->stopped)
+        if ((*thread)->stopped || (*thread)->has_registers)
             scan_thread(&scan);
     }
     VEC_SORT(points, compare_points);

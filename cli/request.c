@@ -1,0 +1,224 @@
+#include "cli/request.h"
+
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "cli/selecting.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <math.h>
+
+static int take_number(const struct request *request, const char *option, uint64_t *number)
+{
+    if (cli_parse_count(optarg, number) && *number)
+        return GO_ON;
+    return cli_usage(request->command_name, "%s takes a whole number above 0, not '%s'", option, optarg);
+}
+
+static int take_pattern(const struct request *request, const char *option, pattern_vec *patterns)
+{
+    return cli_add_pattern(request->command_name, option, optarg, patterns) ? GO_ON : STATUS_USAGE;
+}
+
+static int take_stacks(const struct request *request, enum session_stacks *stacks)
+{
+    static const char *const names[] = {[STACKS_NONE] = "none", [STACKS_DWARF] = "dwarf", [STACKS_FP] = "fp"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(optarg, names[i]) == 0) {
+            *stacks = (enum session_stacks)i;
+            return GO_ON;
+        }
+    return cli_usage(request->command_name, "--stacks takes dwarf, fp or none, not '%s'", optarg);
+}
+
+static int take_percent(const struct request *request, double *percent)
+{
+    char *end = NULL;
+    *percent = strtod(optarg, &end);
+    if (*percent > 0 && isfinite(*percent) && strcmp(end, *end ? "%" : "") == 0)
+        return GO_ON;
+    return cli_usage(request->command_name,
+                     "--max-overhead takes a percentage above 0, such as 5 or 0.5, not '%s'", optarg);
+}
+
+int request_take_option(int option, char **argv, struct request *request)
+{
+    struct recording_options *options = &request->options;
+    switch (option) {
+    case 'p':
+        if (options->pid)
+            return cli_usage(request->command_name, "-p takes one process");
+        return cli_parse_pid(optarg, &options->pid)
+                   ? GO_ON
+                   : cli_usage(request->command_name, "-p takes a process id, not '%s'", optarg);
+    case 'd':
+        if (cli_parse_duration(optarg, &options->duration_ns))
+            return GO_ON;
+        return cli_usage(request->command_name, "-d takes a time such as 10, 0.5, 500ms or 2m, not '%s'",
+                         optarg);
+    case 'F':
+        return take_number(request, "-F", &options->recorder.frequency);
+    case 'c':
+        return take_number(request, "-c", &options->recorder.period);
+    case OPTION_FILTER:
+        return take_pattern(request, "--filter", &options->recorder.filters);
+    case OPTION_FILTER_DATA:
+        return take_pattern(request, "--filter-data", &options->recorder.data_filters);
+    case 'a':
+        options->recorder.system_wide = true;
+        break;
+    case OPTION_STACKS:
+        return take_stacks(request, &options->recorder.stacks);
+    case OPTION_OFF_CPU:
+        options->recorder.off_cpu = true;
+        break;
+    case OPTION_INCLUDE:
+        return take_pattern(request, "--include", &options->selection.include);
+    case OPTION_EXCLUDE:
+        return take_pattern(request, "--exclude", &options->selection.exclude);
+    case OPTION_WHERE:
+        return cli_add_condition(request->command_name, optarg, &options->selection) ? GO_ON : STATUS_USAGE;
+    case 'e':
+        VEC_PUSH(&options->recorder.events, optarg);
+        break;
+    case 'o':
+        options->output = optarg;
+        break;
+    case 'q':
+        request->quiet = true;
+        break;
+    case OPTION_LABEL:
+        options->recorder.label = optarg;
+        break;
+    case 'g':
+        options->recorder.edges = true;
+        break;
+    case OPTION_FIRST_HIT:
+        options->recorder.first_hit = true;
+        break;
+    case OPTION_MAX_OVERHEAD:
+        return take_percent(request, &options->recorder.max_overhead_percent);
+    case OPTION_EAGER:
+        request->eager = true;
+        break;
+    case OPTION_NO_COUNT:
+        request->no_count = true;
+        break;
+    case OPTION_NO_SAMPLE:
+        options->recorder.sample = false;
+        break;
+    case OPTION_NO_CHILDREN:
+        options->recorder.children = false;
+        break;
+    case 'h':
+        return cli_help(request->command_name);
+    default:
+        return cli_bad_option(request->command_name, option, argv);
+    }
+    return GO_ON;
+}
+
+static const char *find_system_conflict(const struct request *request)
+{
+    const struct recording_options *options = &request->options;
+    if (options->pid)
+        return "give -a for every process, or -p for one, not both";
+    if (request->eager || selection_is_given(&options->selection))
+        return "--eager, --include, --exclude and --where are about counting, and -a only samples (--filter "
+               "picks "
+               "samples)";
+    if (options->recorder.edges || options->recorder.first_hit || options->recorder.max_overhead_percent > 0)
+        return "-g, --first-hit and --max-overhead are about counting, and -a only samples";
+    if (!options->recorder.sample)
+        return "-a only samples, so --no-sample leaves nothing to record";
+    if (!options->recorder.children)
+        return "-a takes every process, so --no-children cannot leave any out";
+    if (options->recorder.off_cpu)
+        return "--off-cpu does not work with -a, which could not see the waits that began before it; use -p "
+               "or a command";
+    return NULL;
+}
+
+static const char *find_conflict(const struct request *request)
+{
+    const struct recording_options *options = &request->options;
+    const struct recorder_options *recorder = &options->recorder;
+    if (recorder->system_wide)
+        return find_system_conflict(request);
+    if (!options->command && !options->pid)
+        return "name a command to run, after --, or a process to attach to, with -p";
+    if (options->command && options->pid)
+        return "name a command or -p PID, not both";
+    if (request->no_count && !recorder->sample)
+        return "--no-count and --no-sample leave nothing to record";
+    if (request->no_count && (request->eager || selection_is_given(&options->selection)))
+        return "--eager, --include, --exclude and --where are about counting, which --no-count turns off "
+               "(--filter "
+               "picks samples)";
+    if (!recorder->sample &&
+        (recorder->events.count || recorder->frequency || recorder->period || recorder->filters.count))
+        return "-e, -F, -c and --filter are about sampling, which --no-sample turns off (--include picks "
+               "what is counted)";
+    if (!recorder->sample && recorder->data_filters.count)
+        return "--filter-data is about sampling, which --no-sample turns off";
+    bool counts_more = recorder->edges || recorder->max_overhead_percent > 0;
+    if (request->no_count && (counts_more || recorder->first_hit))
+        return "-g, --first-hit and --max-overhead are about counting, which --no-count turns off";
+    if (recorder->first_hit && (counts_more || request->eager))
+        return "--first-hit only notes that a function ran, so it does not go with -g, --eager or "
+               "--max-overhead";
+    if (!recorder->sample && recorder->off_cpu)
+        return "--off-cpu is part of sampling, which --no-sample turns off";
+    return NULL;
+}
+
+int request_finish(struct request *request)
+{
+    struct recorder_options *recorder = &request->options.recorder;
+    recorder->counting = request->eager ? COUNTING_EAGER : COUNTING_LAZY;
+    if (request->no_count || recorder->system_wide)
+        recorder->counting = COUNTING_NONE;
+    recorder->selection = request->selection = selection_describe(&request->options.selection);
+    const char *conflict = find_conflict(request);
+    return conflict ? cli_usage(request->command_name, "%s", conflict) : GO_ON;
+}
+
+void request_free(struct request *request)
+{
+    selection_free(&request->options.selection);
+    patterns_free(&request->options.recorder.filters);
+    patterns_free(&request->options.recorder.data_filters);
+    VEC_FREE(&request->options.recorder.events);
+    free(request->selection);
+}
+
+static void say_totals(const struct recorder_options *options, const struct recording_result *result)
+{
+    const struct recorder_totals *totals = &result->totals;
+    AUTO_FREE char *calls =
+        options->first_hit ? text_format("first calls of %" PRIu64 " functions", totals->functions_called)
+                           : text_format("%" PRIu64 " calls of %" PRIu64 " functions", totals->calls,
+                                         totals->functions_called);
+    AUTO_FREE char *lost =
+        totals->lost_samples ? text_format(" (%" PRIu64 " lost)", totals->lost_samples) : NULL;
+    AUTO_FREE char *samples = text_format("%" PRIu64 " samples%s", totals->samples, lost ? lost : "");
+    AUTO_FREE char *dropped =
+        totals->dropped_samples
+            ? text_format("; the kernel filtered out %" PRIu64 " more", totals->dropped_samples)
+            : NULL;
+    bool counted = options->counting != COUNTING_NONE;
+    cli_say("session %" PRId64 " in %s: %s%s%s in %.2f s%s", totals->session_id, result->path,
+            counted ? calls : "", counted && options->sample ? " and " : "", options->sample ? samples : "",
+            (double)totals->duration_ns / NS_PER_SECOND, dropped ? dropped : "");
+}
+
+bool request_say_result(const struct request *request, struct recording_result *result)
+{
+    AUTO_FREE char *unmatched = TAKE(result->unmatched);
+    if (unmatched)
+        cli_say("%s", unmatched);
+    if (result->stored && !request->quiet)
+        say_totals(&request->options.recorder, result);
+    free(TAKE(result->path));
+    return !unmatched;
+}
