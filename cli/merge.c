@@ -71,7 +71,8 @@ static void say_result(const struct merge_request *request, const struct merge_r
         return;
     size_t held = result->sessions.count - added;
     AUTO_FREE char *rest = held ? text_format("; skipped %zu that it held already", held) : text_copy("");
-    cli_say("added %zu session%s to %s%s", added, added == 1 ? "" : "s", request->output, rest);
+    if (added || !request->sum)
+        cli_say("added %zu session%s to %s%s", added, added == 1 ? "" : "s", request->output, rest);
     if (request->sum)
         cli_say("session %" PRId64 " is the sum of %" PRId64 "; see it with 'tripline report -i %s'",
                 result->sum_id, result->part_count, request->output);

@@ -45,9 +45,9 @@ SELECT p.function, p.symbol, p.module, m.path, p.address, p.calls, p.why_uncount
 FROM profile p LEFT JOIN modules m USING (module_id);
 
 -- name: spread
-SELECT function_id, calls_min, calls_mean, calls_max, self_ns_min, self_ns_mean, self_ns_max,
+SELECT calls_min, calls_mean, calls_max, self_ns_min, self_ns_mean, self_ns_max,
        total_ns_min, total_ns_mean, total_ns_max, busiest_part, slowest_part
-FROM spread;
+FROM spread WHERE function_id = ?1;
 
 -- name: session_list
 SELECT id, label, status, duration_ns AS duration, substr(replace(started_at, 'T', ' '), 1, 16) AS "started (UTC)",

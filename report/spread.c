@@ -16,19 +16,29 @@ static char *read_part(struct query *row, int column)
     return part ? text_copy(part) : NULL;
 }
 
-static void read_function(void *context, struct query *row)
+static bool sorts_by(const char *sort, const char *column)
 {
-    struct spread *spread = context;
-    struct spread_function function = {read_range(row, 1), read_range(row, 4), read_range(row, 7),
-                                       read_part(row, 10), read_part(row, 11)};
-    map_put(&spread->by_function, (uint64_t)query_int(row, 0))->pointer =
-        alloc_copy(&function, sizeof function);
+    return sort && strncasecmp(sort, column, strlen(column)) == 0;
 }
 
-struct error *spread_load(struct store *store, const char *sort, struct spread *spread)
+/* One at a time, because the view takes time in proportion to the parts times the functions asked for. */
+struct error *spread_load(struct store *store, const struct profile *profile, size_t rows, const char *sort,
+                          struct spread *spread)
 {
-    spread->shows_totals = sort && strncasecmp(sort, "total", strlen("total")) == 0;
-    return queries_read(store, "spread", read_function, spread);
+    spread->shows_totals = sorts_by(sort, "total");
+    spread->names_busiest = sorts_by(sort, "calls") || !profile->time_event;
+    AUTO_QUERY struct query *row = NULL;
+    TRY(queries_open(store, "spread", &row));
+    for (size_t i = 0; i < rows; i++) {
+        int64_t id = profile->functions.items[i].id;
+        for (query_restart_with(row, id); query_next(row);) {
+            struct spread_function function = {read_range(row, 0), read_range(row, 3), read_range(row, 6),
+                                               read_part(row, 9), read_part(row, 10)};
+            map_put(&spread->by_function, (uint64_t)id)->pointer = alloc_copy(&function, sizeof function);
+        }
+        TRY(query_error(row));
+    }
+    return NULL;
 }
 
 void spread_free(struct spread *spread)
@@ -109,9 +119,9 @@ static void show_row(struct sheet sheet, const struct spread *spread, const stru
     if (profile->session.counted)
         show_range(sheet, "calls min", show_calls, function->calls);
     sheet_text(sheet, TABLE_FIELD("function"), COLUMN_NAME, row->name);
-    const char *part = profile->time_event ? function->slowest : function->busiest;
+    const char *part = spread->names_busiest ? function->busiest : function->slowest;
     if (!spread->shows_totals)
-        sheet_text(sheet, OPTIONAL_FIELD(profile->time_event ? "slowest part" : "busiest part", NULL),
+        sheet_text(sheet, OPTIONAL_FIELD(spread->names_busiest ? "busiest part" : "slowest part", NULL),
                    COLUMN_PATH, part ? part : "");
     sheet_text(sheet, OPTIONAL_FIELD("module", NULL), COLUMN_PLAIN, row->module);
 }

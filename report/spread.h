@@ -18,10 +18,12 @@ struct spread_function {
 struct spread {
     struct map by_function; /* empty if the session is no sum */
     bool shows_totals;      /* in place of self times */
+    bool names_busiest;     /* in place of the slowest */
 };
 
-/* After store_begin_reading() has picked the session. `sort` is the table's --sort, or NULL. */
-struct error *spread_load(struct store *store, const char *sort, struct spread *spread) MUST_CHECK;
+/* For the profile's first functions, as `sort` (--sort, or NULL) has ordered them. */
+struct error *spread_load(struct store *store, const struct profile *profile, size_t rows, const char *sort,
+                          struct spread *spread) MUST_CHECK;
 void spread_free(struct spread *spread);
 
 /* A table of the profile's first functions, for people. */

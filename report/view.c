@@ -219,6 +219,11 @@ static struct grouping grouping_of(const struct view *view)
     return (struct grouping){.owner = owner, .place = owner ? PLACE_MODULE : PLACE_FUNCTION};
 }
 
+static size_t rows_wanted(const struct view_options *options)
+{
+    return options->has_rows || options->format != FORMAT_TABLE ? options->rows : DEFAULT_ROWS;
+}
+
 /* In first-call order, the loader and libc's start would fill the screen. */
 static struct error *load_joint(struct view *view, struct store *store)
 {
@@ -227,7 +232,10 @@ static struct error *load_joint(struct view *view, struct store *store)
     bool wants_all = options->format != FORMAT_TABLE || (options->has_rows && !options->rows);
     view->listed = view->profile.is_by_first_hit && !wants_all ? profile_put_own_hits_first(&view->profile)
                                                                : view->profile.functions.count;
-    return view->profile.session.parts ? spread_load(store, options->sort, &view->spread) : NULL;
+    if (!view->profile.session.parts)
+        return NULL;
+    return spread_load(store, &view->profile, rows_shown(view->listed, rows_wanted(options)), options->sort,
+                       &view->spread);
 }
 
 static struct error *load(struct view *view, struct store *store)
@@ -282,7 +290,7 @@ static bool is_empty(const struct view *view)
 void view_print(const struct view *view, FILE *out)
 {
     enum table_format format = view->options.format;
-    size_t rows = view->options.has_rows || format != FORMAT_TABLE ? view->options.rows : DEFAULT_ROWS;
+    size_t rows = rows_wanted(&view->options);
     struct joint joint = {&view->profile, &view->per, rows_shown(view->listed, rows),
                           view->listed < view->profile.functions.count, &view->spread};
     if (format == FORMAT_TABLE && is_empty(view))

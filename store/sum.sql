@@ -258,7 +258,14 @@ WITH remark (rank, text) AS (
     SELECT 4, printf('%s was not counted in every part, so its total is not known', name)
     FROM counter WHERE id BETWEEN :base AND :top AND value IS NULL
     UNION ALL
-    SELECT 5, CASE WHEN count(*) = (SELECT count(*) FROM chosen) THEN text
+    SELECT 5, printf('%d parts each cover the whole of %s, so what ran while they overlapped counts several times', count(*), host)
+    FROM chosen WHERE system_wide GROUP BY host HAVING count(*) > 1
+    UNION ALL
+    -- Starts are in whole seconds, and by the clocks of different machines.
+    SELECT 6, 'the parts did not all run at once; timelines and rates per second show them as if they had'
+    WHERE (SELECT max(strftime('%s', started_at)) - min(strftime('%s', started_at) + duration_ns / 1e9) FROM chosen) > 2
+    UNION ALL
+    SELECT 7, CASE WHEN count(*) = (SELECT count(*) FROM chosen) THEN text
                    WHEN count(*) = 1 THEN printf('in %s: %s', c.name, text)
                    ELSE printf('in %d parts: %s', count(*), text) END
     FROM chosen c JOIN note n ON n.id BETWEEN c.id * 100000000 AND c.id * 100000000 + 99999999 GROUP BY text)

@@ -285,6 +285,7 @@ def test_the_spread_shows_in_the_report_in_csv_in_json_and_in_sql(tripline, rank
     assert {row["function"]: float(row["calls_mean"]) for row in rows} == {"main": 1, "work": 20, "leaf": 6}
     assert re.search(r"3\.00 ms +4\.00 ms +5\.00 ms +10 +20 +30 +work", tripline("report").stdout)
     assert re.search(r"total min.*\n +2\.00 ms +6\.00 ms +10\.0 ms .* main", tripline("report", "--sort", "total").stdout, re.DOTALL)
+    assert "busiest part" in tripline("report", "--sort", "calls", "-n", 1).stdout
     assert "calls_min" not in report(tripline, "-i", "0.db")[0]
 
 
@@ -350,6 +351,17 @@ def test_parts_that_cannot_be_added_are_refused(tripline, spawn, options, what):
     message = tripline("merge", "--sum", "a.db", "b.db", status=1).stderr
     assert "a.db:1 and b.db:1" in message and what in message
     assert not (tripline.folder / "tripline.db").exists()
+
+
+def test_parts_that_cover_one_machine_twice_or_ran_in_turn_get_a_note(tripline, spawn):
+    for _ in range(2):
+        Script(system_wide=True, count=False).write(spawn)
+    for start, remarks in (("09:00:01", ["counts several times"]), ("09:01:00", ["counts several times", "all run at once"])):
+        edit(tripline.folder / "tripline.db",
+             f"UPDATE session SET started_at = '2025-01-01T' || CASE id WHEN 1 THEN '09:00:00' ELSE '{start}' END || 'Z'")
+        tripline("merge", "--sum", "tripline.db")
+        notes = tripline.db().rows("SELECT note FROM notes WHERE session_id = (SELECT max(id) FROM sessions) ORDER BY note_id")
+        assert all(remark in note for remark, (note,) in zip(remarks, notes, strict=True))
 
 
 def test_stat_sessions_add_up_but_for_elapsed_time(tripline, spawn):
