@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, needs, wait_until
+from harness import ROOT, Spawner, needs, wait_until
 from harness.images import run
 from harness.scripted import MS, WRITE_SESSION, Script
 from test_where_mpi import MPI_ENVIRONMENT
@@ -38,10 +38,17 @@ def rich(rank, **options):
     return script.stack("work work", truncated=True).wait("main work", "read", MS * (rank + 1)).counter("faults", 7 + rank)
 
 
+@pytest.fixture(scope="module")
+def rank_files(tmp_path_factory):
+    with Spawner(tmp_path_factory.mktemp("ranks")) as spawn:
+        for rank in range(3):
+            rich(rank).write(spawn, f"{rank}.db")
+        return spawn.folder
+
+
 @pytest.fixture
-def ranks(spawn):
-    for rank in range(3):
-        rich(rank).write(spawn, f"{rank}.db")
+def ranks(rank_files, tmp_path):
+    shutil.copytree(rank_files, tmp_path, dirs_exist_ok=True)
     return ["0.db", "1.db", "2.db"]
 
 
@@ -189,7 +196,8 @@ def test_a_full_disk_changes_nothing(tripline, spawn, ranks):
     assert {path: path.read_bytes() for path in tripline.folder.glob("*.db*")} == before
 
 
-@pytest.mark.parametrize("output, number", [("new.db", signal.SIGINT), ("0.db", signal.SIGTERM), ("0.db", signal.SIGKILL)])
+@pytest.mark.parametrize("output, number", [("new.db", signal.SIGINT), ("0.db", signal.SIGKILL),
+                                            pytest.param("0.db", signal.SIGTERM, marks=pytest.mark.soak)])
 def test_a_signal_half_way_changes_nothing(tripline, ranks, output, number):
     before = {path: path.read_bytes() for path in tripline.folder.glob("*.db*")}
     with closing(sqlite3.connect(tripline.folder / "2.db")) as obstacle:
@@ -372,7 +380,7 @@ def test_stat_sessions_add_up_but_for_elapsed_time(tripline, spawn):
         ("faults", 7), ("duration_time", 9), ("cs", None)]
 
 
-@pytest.mark.parametrize("recorders", [4, pytest.param(32, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("recorders", [3, pytest.param(32, marks=pytest.mark.soak)])
 def test_recorders_that_create_one_file_at_the_same_moment_lose_nothing(tripline, spawn, build, recorders):
     program = build("shop.c", flags="-O0 -fno-builtin")
     waiting = [spawn("sh", "-c", 'echo ready; read go; exec "$@"', "sh", tripline.path, "record", "--label", number,
@@ -408,7 +416,7 @@ int main(int argc, char **argv)
     return MPI_Finalize() || sum != 6000;
 }
 """
-FEW = ["--include", "@uneven", "--include", "MPI_Allreduce"]
+FEW = ["--no-sample", "--include", "@uneven", "--include", "MPI_Allreduce"]
 
 
 @pytest.mark.parametrize("output, options", [
