@@ -13,6 +13,9 @@
 
 #include <zlib.h>
 
+/* For less, making the Huffman tables takes as long as all else, and saves little. */
+#define LEAST_COMPRESSED 1024
+
 static void put_bytes(packed_excerpt *out, const void *bytes, size_t size)
 {
     VEC_RESERVE(out, out->count + size);
@@ -115,7 +118,8 @@ packed_excerpt excerpt_pack(const struct excerpt *excerpt)
     uLongf size = compressBound(plain_size);
     put_bytes(&packed, &plain_size, sizeof plain_size);
     VEC_RESERVE(&packed, packed.count + size);
-    if (compress2(packed.items + packed.count, &size, plain.items, plain_size, Z_BEST_SPEED) != Z_OK)
+    int level = plain_size < LEAST_COMPRESSED ? Z_NO_COMPRESSION : Z_BEST_SPEED;
+    if (compress2(packed.items + packed.count, &size, plain.items, plain_size, level) != Z_OK)
         abort(); /* out of memory */
     packed.count += size;
     return packed;

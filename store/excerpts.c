@@ -47,6 +47,10 @@ static void take_part(struct cursor *in, struct excerpt *excerpt)
     struct excerpt_part part = {.start = ELF_ADDR(cursor_uleb(in))};
     part.is_cold = take_at_most(in, 1);
     part.size = take_at_most(in, UINT64_MAX - part.start.value);
+    const struct excerpt_part *last =
+        excerpt->parts.count ? &excerpt->parts.items[excerpt->parts.count - 1] : NULL;
+    if (last && part.start.value < last->start.value + last->size)
+        cursor_fail(in);
     const uint8_t *bytes = cursor_take(in, part.size);
     if (!bytes || !part.size)
         return;
