@@ -98,6 +98,12 @@ struct error *file_open_regular(const char *path, int *fd)
     return *fd < 0 ? error_coded(errno, "%s", strerror(errno)) : NULL;
 }
 
+uint64_t file_version(const struct stat *status)
+{
+    const int64_t facts[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
+    return hash_bytes(0, facts, sizeof facts);
+}
+
 struct error *filemap_open(int fd, struct filemap *map)
 {
     struct stat status;

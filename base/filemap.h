@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <time.h>
 
 struct filemap {
@@ -20,6 +21,9 @@ struct filemap {
 /* For reading. Merely opening a FIFO or a device can block, or act, so this looks first. The message is a
  * bare reason. */
 struct error *file_open_regular(const char *path, int *fd) MUST_CHECK;
+
+/* Differs after a write, but not after a new link or an unlink. */
+uint64_t file_version(const struct stat *status);
 
 /* `fd` may be closed afterwards. */
 struct error *filemap_open(int fd, struct filemap *map) MUST_CHECK;

@@ -94,6 +94,7 @@ struct message_binary {
     pid_t pid; /* a process that maps it, for its root directory */
     int fd;    /* open in the controller until the socket closes: /proc/CONTROLLER/fd/FD */
     struct file_id file;
+    uint64_t version; /* its file_version() when the controller read it, or 0 */
     char path[];
 };
 

@@ -1,5 +1,6 @@
 #include "tracer/control/binary.h"
 
+#include "base/filemap.h"
 #include "image/flow.h"
 #include "tracer/control/choosing.h"
 #include "tracer/control/outbox.h"
@@ -106,6 +107,7 @@ void binary_announce(struct controller *controller, struct binary *binary, pid_t
     message->pid = pid;
     message->fd = binary->fd;
     message->file = binary->file;
+    message->version = file_version(&binary->status);
     memcpy(message->path, path, strlen(path) + 1);
     announce_left_out(controller, binary);
 }

@@ -5,6 +5,7 @@
  * right, because it holds the file open and says in which process it is. */
 #include "tracer/front/catalog.h"
 
+#include "base/filemap.h"
 #include "tracer/front/filetime.h"
 
 #include <fcntl.h>
@@ -101,9 +102,7 @@ static struct known_file *catalog_file(struct catalog *catalog, struct file_id f
 static struct module *catalog_read_if_new(struct catalog *catalog, struct known_file *known, int fd,
                                           const struct stat *status, const char *path, pid_t tid)
 {
-    /* Not the change time, which a new link or an unlink moves too. */
-    const int64_t facts[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
-    uint64_t stamp = hash_bytes(0, facts, sizeof facts);
+    uint64_t stamp = file_version(status);
     if (!known->module || known->stamp != stamp)
         *known = (struct known_file){.module = catalog_read(catalog, fd, path, tid), .stamp = stamp};
     return known->module;
@@ -127,6 +126,22 @@ static struct error *open_binary(const struct message_binary *binary, pid_t cont
     return mapping_open(binary->pid, &(struct mapping){.file = binary->file, .path = binary->path}, fd);
 }
 
+/* A short-lived program may have ended, and another been copied over it, since the controller read it. */
+static struct error *read_announced(struct catalog *catalog, struct known_file *known, int fd,
+                                    const struct message_binary *binary)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return error_new("it cannot be read");
+    if (known->module && known->stamp == binary->version)
+        return NULL;
+    catalog_read_if_new(catalog, known, fd, &status, binary->path, binary->pid);
+    if (!binary->version || fstat(fd, &status) != 0 || file_version(&status) == binary->version)
+        return NULL;
+    known->module = NULL;
+    return error_new("it was written over in place before it could be read");
+}
+
 void catalog_add_binary(struct catalog *catalog, const struct message_binary *binary, pid_t controller)
 {
     AUTO_CLOSE int fd = -1;
@@ -135,12 +150,10 @@ void catalog_add_binary(struct catalog *catalog, const struct message_binary *bi
     /* The controller tells of a file again only when it is another one, whatever its stamp says. */
     if (known->module && known->is_from_controller)
         known->module = NULL;
-    struct stat status;
-    if (!error && fstat(fd, &status) == 0)
-        catalog_read_if_new(catalog, known, fd, &status, binary->path, binary->pid);
-    else if (!known->module || strcmp(known->module->path, binary->path) != 0)
-        known->module =
-            catalog_unreadable(catalog, binary->path, error ? error->message : "it cannot be read");
+    if (!error)
+        error = read_announced(catalog, known, fd, binary);
+    if (error && (!known->module || strcmp(known->module->path, binary->path) != 0))
+        known->module = catalog_unreadable(catalog, binary->path, error->message);
     known->is_from_controller = true;
     module_read_ahead(known->module);
     map_put(&catalog->by_serial, binary->serial)->pointer = known->module;

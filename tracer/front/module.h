@@ -64,6 +64,7 @@ void module_free(struct module *module);
 const char *module_name(const struct module *module);
 /* Writes rows that are still missing, and returns false if the deadline came first. */
 bool module_write_rows(struct module *module, uint64_t deadline_ns);
+void module_note_if_overwritten(struct module *module);
 
 /* The function with this entry: an unnamed one, if the image has none there. */
 struct function *module_function(struct module *module, elf_addr entry);

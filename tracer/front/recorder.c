@@ -450,6 +450,8 @@ struct error *recorder_finish(struct recorder *recorder, const struct session_en
     struct replay *replay = &recorder->replay;
     recorder_close_window(recorder, clock_now_ns());
     work_through(recorder, UINT64_MAX, true);
+    VEC_EACH (module, &replay->catalog.modules)
+        module_note_if_overwritten(*module);
     recorder->progress = measure_progress(recorder, UINT64_MAX);
     if (recorder->sampler) {
         gaps_note(&replay->ledger, &recorder->choice, sampler_totals(recorder->sampler),
