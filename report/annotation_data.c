@@ -75,6 +75,8 @@ static void put_line(const struct data_printer *printer, const struct annotated_
     put_weights(printer, line->weight);
     put_weight(printer, "inlined_samples", "inlined", is_self_known(printer, line->inlined.self),
                line->inlined.self);
+    put_weight(printer, "inlined_callee_samples", "inlined_callees",
+               are_callees_known(printer, line->inlined.callees), line->inlined.callees);
     put_function(printer);
 }
 

@@ -13,6 +13,8 @@
 /* The highest is meant, if it has no equal. */
 enum rank {
     RANK_RESEMBLING = 1,
+    RANK_IDLE_UNQUALIFIED,
+    RANK_UNQUALIFIED, /* its namespace, class or Go package was left out */
     RANK_IDLE_LOOSE,
     RANK_IDLE_EXACT,
     RANK_HOLDER, /* it holds a sampled copy of what was named */
@@ -30,7 +32,8 @@ struct candidate {
 struct search {
     const struct annotator *annotator;
     struct pattern pattern;
-    struct map holders; /* the ids of functions that hold a copy with a matching name */
+    pattern_vec qualified; /* the same in any scope */
+    struct map holders;    /* the ids of functions that hold a copy with a matching name */
     enum rank best;
     VEC(struct candidate) found; /* of that rank */
 };
@@ -50,6 +53,26 @@ static void search_free(struct search *search)
     drop_found(search);
     map_free(&search->holders);
     pattern_free(&search->pattern);
+    patterns_free(&search->qualified);
+}
+
+static struct error *qualify(struct search *search)
+{
+    static const char *const scopes[] = {"*::", "*."};
+    for (size_t i = 0; search->pattern.function && i < COUNT_OF(scopes); i++) {
+        AUTO_FREE char *text = text_format("%s%s", scopes[i], search->pattern.text);
+        VEC_PUSH(&search->qualified, (struct pattern){0});
+        TRY(pattern_parse(text, &search->qualified.items[i]));
+    }
+    return NULL;
+}
+
+static bool lacks_only_scope(const struct search *search, struct function_names names)
+{
+    VEC_EACH (pattern, &search->qualified)
+        if (function_match(pattern, names) != MATCH_NONE)
+            return true;
+    return false;
 }
 
 static void find_holders(struct search *search)
@@ -87,7 +110,11 @@ static enum rank rank_of(const struct search *search, int64_t id, struct functio
     if (map_find(&search->holders, (uint64_t)id) &&
         pattern_matches_module(pattern, names.module_path ? names.module_path : ""))
         return RANK_HOLDER;
-    return ran && pattern->function && strcasestr(names.name, pattern->function) ? RANK_RESEMBLING : 0;
+    if (!pattern->function || !strcasestr(names.name, pattern->function))
+        return 0;
+    if (lacks_only_scope(search, names))
+        return ran || amount_in(search->annotator, id) > 0 ? RANK_UNQUALIFIED : RANK_IDLE_UNQUALIFIED;
+    return ran ? RANK_RESEMBLING : 0;
 }
 
 static void consider(void *context, struct query *row)
@@ -174,6 +201,7 @@ struct error *annotation_find(struct annotator *annotator, const char *typed, in
         return NULL;
     CLEANUP(search_free) struct search search = {.annotator = annotator};
     TRY(pattern_parse(typed, &search.pattern));
+    TRY(qualify(&search));
     find_holders(&search);
     TRY(annotator_query(annotator, "candidates", 0, consider, &search));
     VEC_SORT(&search.found, compare_candidates);

@@ -27,6 +27,11 @@ static double amount_of(struct annotated_weight weight)
     return weight.self.amount + weight.callees.amount;
 }
 
+static int64_t samples_of(struct annotated_weight weight)
+{
+    return weight.self.count + weight.callees.count;
+}
+
 static bool is_hot(const struct printer *printer, struct annotated_weight weight)
 {
     struct annotated_weight whole = printer->annotation->weight;
@@ -198,8 +203,16 @@ static struct annotation_row row_of_whole_line(const struct annotated_line *line
     struct annotation_row row = row_of_line(line, is_indented);
     row.kind = ROW_PLAIN;
     row.weight = line->weight;
-    row.inlined = line->inlined.self.count;
+    row.inlined = samples_of(line->inlined);
     return row;
+}
+
+static void add_lineless(annotation_row_vec *rows, const struct annotation *annotation)
+{
+    struct annotation_row row = row_of_line(NULL, false);
+    row.kind = ROW_PLAIN;
+    row.weight = annotation_weight_without_line(annotation);
+    VEC_PUSH(rows, row);
 }
 
 static void list_lines(struct printer *printer)
@@ -214,7 +227,7 @@ static void list_lines(struct printer *printer)
         struct annotation_row sum = {0};
         for (; end < count && !shown[end]; end++) {
             annotated_weight_add(&sum.weight, all[end].weight);
-            sum.inlined += all[end].inlined.self.count;
+            sum.inlined += samples_of(all[end].inlined);
         }
         if (end > start) {
             add_fold(printer, sum, end - start, "lines");
@@ -226,11 +239,8 @@ static void list_lines(struct printer *printer)
             add_aside(printer, (struct annotation_row){0}, text_copy(""));
         VEC_PUSH(&printer->rows, row_of_whole_line(&all[end++], true));
     }
-    struct annotated_weight rest = annotation_weight_without_line(printer->annotation);
-    if (amount_of(rest) > 0) {
-        VEC_PUSH(&printer->rows, row_of_line(NULL, false));
-        printer->rows.items[printer->rows.count - 1].weight = rest;
-    }
+    if (samples_of(annotation_weight_without_line(printer->annotation)))
+        add_lineless(&printer->rows, printer->annotation);
 }
 
 static int compare_rows(const void *first, const void *second)
@@ -248,6 +258,8 @@ static void print_hottest(const struct annotation *annotation, FILE *out)
         if (line->weight.self.count)
             VEC_PUSH(&rows, row_of_whole_line(line, false));
     bool has_lines = rows.count > 0;
+    if (has_lines && annotation_weight_without_line(annotation).self.count)
+        add_lineless(&rows, annotation);
     VEC_EACH (instruction, &annotation->instructions)
         if (!has_lines && instruction->weight.self.count && annotation->instructions.count > SHORT_LISTING)
             VEC_PUSH(&rows, row_of_instruction(instruction, false));

@@ -70,8 +70,8 @@ static struct layout measure(const annotation_row_vec *rows, double whole, const
     for (size_t i = 0; i < FIGURE_COLUMNS; i++)
         if (layout.widths[i])
             widen(&layout.widths[i], headings.of[i].text);
-    size_t widest = layout.room && layout.room / 4 < WIDEST_WHERE ? layout.room / 4 : WIDEST_WHERE;
-    if (layout.where > widest)
+    size_t widest = layout.room / 4 < WIDEST_WHERE ? layout.room / 4 : WIDEST_WHERE;
+    if (layout.room && layout.where > widest)
         layout.where = widest > NARROWEST_TEXT ? widest : NARROWEST_TEXT;
     return layout;
 }

@@ -9,6 +9,7 @@ import re
 import shutil
 import sqlite3
 import subprocess
+import zlib
 from contextlib import closing
 
 import pytest
@@ -265,6 +266,51 @@ def test_damaged_code_is_an_error(project):
     with closing(sqlite3.connect(project.folder / "tripline.db")) as db, db:
         db.execute("UPDATE excerpt SET packed = substr(packed, 1, length(packed) - 9)")
     assert "is damaged" in project.run("touch", status=1).stderr
+
+
+def test_any_wrong_byte_in_stored_code_is_survived(project):
+    with closing(sqlite3.connect(project.folder / "tripline.db")) as db:
+        key, packed = db.execute("""SELECT id, packed FROM excerpt JOIN function ON id = function_id
+                                    WHERE name = 'touch'""").fetchone()
+        plain = zlib.decompress(packed[4:])
+        for at in range(0, len(plain), 17):
+            wrong = plain[:at] + bytes([plain[at] ^ 0x55]) + plain[at + 1:]
+            with db:
+                db.execute("UPDATE excerpt SET packed = ? WHERE function_id = ?", (packed[:4] + zlib.compress(wrong), key))
+            run = subprocess.run([project.tripline.path, "annotate", *FAULTS, "touch"], cwd=project.folder,
+                                 capture_output=True, timeout=30)
+            assert (run.returncode, b"is damaged" in run.stderr) in ((0, False), (1, True))
+
+
+def test_a_binary_written_over_during_the_recording_never_lends_its_code(tripline):
+    project = Project(tripline)
+    before = project.rows("touch")
+    output("gcc", "-O0", "-g", "-o", "next", "src/annotated.c", "other.o", cwd=project.folder)
+    tripline("record", *FAULTS, "-c", 1, "--", "sh", "-c", "./app && cat next > app")
+    db = tripline.db()
+    assert any("app" in note and re.search("written over in place|have no names", note)
+               for (note,) in db.rows("SELECT text FROM note"))
+    hot = db.value("""SELECT function_id FROM function_events WHERE module = 'app' AND event = 'page-faults'
+                      AND session_id = 2 AND samples >= 301""")
+    rows = project.rows(*FAULTS, f"id:{hot}")
+    assert [row["bytes"] for row in rows] in ([None] * len(rows), [row["bytes"] for row in before])
+
+
+def test_a_name_may_lack_its_scope_unless_another_function_has_just_that_name(tripline, spawn):
+    script = Script()
+    for name in ("ns::Lexer::next(int)", "main.work", "network", "a::run()", "b::run()", "ns::stop()"):
+        script.function(name, calls=1, samples=1)
+    script.function("stop", calls=1, samples=1).write(spawn)
+    for typed, meant in (("next", "ns::Lexer::next(int)"), ("Lexer::next@app", "ns::Lexer::next(int)"),
+                         ("work", "main.work"), ("stop", "stop")):
+        assert json.loads(tripline("annotate", "--format", "json", typed).stdout)[0]["function"] == meant
+    assert "is ambiguous: a::run" in tripline("annotate", "run", status=1).stderr
+
+
+def test_a_line_has_what_its_inlined_code_called(shared):
+    rows = shared.rows(*FAULTS, "--by", "line", "main")
+    assert by_line(rows, "inlined_callee_samples") == {line_of("calls by way of a copy"): 1}
+    assert re.search(r"^ +1 +annotated.c:\d+ +relay\(", shared.run(*FAULTS, "--by", "line", "main").stdout, re.M)
 
 
 def check_against_the_session(tripline, most):

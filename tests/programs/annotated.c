@@ -80,13 +80,18 @@ KEEP void never(void)
     __asm__ volatile(".byte 0x0f,0x01,0xe8; cld; .byte 0x62,0xf2,0x75,0x48,0x50,0xc2; std; .byte 0x06; cld");
 }
 
+static inline __attribute__((always_inline)) void relay(char *page)
+{
+    lengthy(page);
+}
+
 int main(void)
 {
     char *pages = mmap(NULL, 400L * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     madvise(pages, 400L * PAGE, MADV_NOHUGEPAGE);
     total = 0;
-    touch(pages, 100); /* calls touch */
-    lengthy(pages + 350L * PAGE);
+    touch(pages, 100);          /* calls touch */
+    relay(pages + 350L * PAGE); /* calls by way of a copy */
     dispatch(30);
     other();
     return 0;
