@@ -8,7 +8,9 @@
 
 static void say(summary *lines, const char *topic, bool is_warning, char *text)
 {
-    VEC_PUSH(lines, (struct summary_line){topic, text, is_warning});
+    struct summary_line line = {.topic = topic, .is_warning = is_warning};
+    line.text = text;
+    VEC_PUSH(lines, line);
 }
 
 static const char *plural(int64_t count)

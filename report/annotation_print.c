@@ -168,6 +168,14 @@ static void add_source(struct printer *printer, const struct annotated_instructi
     VEC_PUSH(&printer->rows, row);
 }
 
+static void add_unplaced_calls(struct printer *printer)
+{
+    const struct annotation *annotation = printer->annotation;
+    if (annotation->unplaced_calls.count)
+        add_aside(printer, (struct annotation_row){0}, text_copy("— from instructions that are not known —"));
+    add_callees(printer, &annotation->unplaced_calls);
+}
+
 static void list_instructions(struct printer *printer)
 {
     const struct annotation *annotation = printer->annotation;
@@ -193,9 +201,7 @@ static void list_instructions(struct printer *printer)
         for (size_t i = start; shown[start] && i < end; i++)
             add_instruction(printer, &all[i]);
     }
-    if (annotation->unplaced_calls.count)
-        add_aside(printer, (struct annotation_row){0}, text_copy("— from instructions that are not known —"));
-    add_callees(printer, &annotation->unplaced_calls);
+    add_unplaced_calls(printer);
 }
 
 static struct annotation_row row_of_whole_line(const struct annotated_line *line, bool is_indented)
