@@ -152,6 +152,12 @@ static bool is_same_place(const struct annotated_instruction *a, const struct an
            !a->inlined == !b->inlined;
 }
 
+static void mark_inlined(struct annotation_row *row, const char *indent, const char *function)
+{
+    AUTO_FREE char *name = shorten_name(function, WIDEST_NAME / 2), *text = row->text;
+    row->text = text_format("%s[%s] %s", indent, name, text);
+}
+
 /* `before` is the instruction in the row above, or NULL. Inlined code comes after the line that calls it. */
 static void add_source(struct printer *printer, const struct annotated_instruction *first, size_t count,
                        const struct annotated_instruction *before)
@@ -161,10 +167,8 @@ static void add_source(struct printer *printer, const struct annotated_instructi
     struct annotation_row row = row_of_line(first->line, false);
     for (size_t i = 0; i < count; i++)
         annotated_weight_add(&row.weight, first[i].weight);
-    if (first->inlined) {
-        AUTO_FREE char *name = shorten_name(first->inlined, WIDEST_NAME / 2), *text = row.text;
-        row.text = text_format("  [%s] %s", name, text);
-    }
+    if (first->inlined)
+        mark_inlined(&row, "  ", first->inlined);
     VEC_PUSH(&printer->rows, row);
 }
 
@@ -256,13 +260,28 @@ static int compare_rows(const void *first, const void *second)
     return more != 0 ? COMPARE(more, 0) : strverscmp(a->where, b->where);
 }
 
+/* Where the text is not to be had, as with Rust's library, the name of the inlined function says the most. */
+static struct annotation_row row_of_hot_line(const struct annotation *annotation,
+                                             const struct annotated_line *line)
+{
+    struct annotation_row row = row_of_whole_line(line, false);
+    if (line->text)
+        return row;
+    VEC_EACH (instruction, &annotation->instructions)
+        if (instruction->line == line && instruction->inlined && instruction->weight.self.count) {
+            mark_inlined(&row, "", instruction->inlined);
+            break;
+        }
+    return row;
+}
+
 /* The optimiser scatters a line's instructions, so the listing alone does not show which lines are hot. */
 static void print_hottest(const struct annotation *annotation, FILE *out)
 {
     AUTO_ANNOTATION_ROWS annotation_row_vec rows = {0};
     VEC_EACH (line, &annotation->lines)
         if (line->weight.self.count)
-            VEC_PUSH(&rows, row_of_whole_line(line, false));
+            VEC_PUSH(&rows, row_of_hot_line(annotation, line));
     bool has_lines = rows.count > 0;
     if (has_lines && annotation_weight_without_line(annotation).self.count)
         add_lineless(&rows, annotation);
@@ -298,6 +317,8 @@ void annotation_print(const struct annotation *annotation, const struct metric *
                           out);
     annotation_rows_free(&printer.rows);
     const struct key_line key[] = {
+        {metric->is_time && annotation->weight.self.count, "",
+         "A sample usually lands just after the instruction that was slow."},
         {printer.has_marks, "› ", "a jump in this function leads here"},
         {printer.has_folds, "… ", "folded, as it is cold; --all shows everything"},
     };

@@ -205,6 +205,7 @@ def test_a_moved_source_tree_is_found(project, tmp_path):
     before = project.rows("touch")
     shutil.move(project.source.parent, tmp_path / "src")
     assert re.search(r"annotated.c is missing; --source", project.run("touch").stdout)
+    assert re.search(r"hottest lines\n66.4% +200 +annotated.c:\d+ +\[poke\]\n", project.run(*FAULTS, "touch").stdout)
     assert {(row["source"], row["source_state"]) for row in project.rows("touch")} == {(None, "missing")}
     assert project.rows("--source", tmp_path, "touch") == before
     shutil.move(tmp_path / "src" / "annotated.c", project.folder)
