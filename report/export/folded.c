@@ -36,9 +36,10 @@ static line_vec gather_lines(const struct export *export)
         list_steps(export, path, &steps);
         bool is_new = false;
         uint32_t number = intern_bytes(&seen, steps.items, steps.count * sizeof *steps.items, &is_new);
-        if (number > lines.count)
-            VEC_PUSH(&lines, (struct line){.path = path});
-        lines.items[number - 1].amount += path->weight.amount;
+        if (number - 1 >= lines.count)
+            VEC_PUSH(&lines, (struct line){path, path->weight.amount});
+        else
+            lines.items[number - 1].amount += path->weight.amount;
     }
     return lines;
 }
