@@ -147,7 +147,7 @@ static void warn_of_symbols(const struct gmon *gmon)
             export_warn(
                 gmon->export,
                 "gprof may not know %s and its like, and add their figures to their neighbours'; give it "
-                "the symbols with -S, from: nm --defined-only PROGRAM | sed 's/ [Wwi] / T /'",
+                "the symbols with -S, from: nm --defined-only PROGRAM | sed 's/ [WwiDd] / T /'",
                 routine->symbol ? routine->symbol : routine->name);
             return;
         }
