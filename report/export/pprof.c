@@ -43,7 +43,8 @@ enum {
     LABEL_TEXT
 };
 enum {
-    MAPPING_LIMIT = 3,
+    MAPPING_START = 2,
+    MAPPING_LIMIT,
     MAPPING_FILE = 5,
     MAPPING_BUILD_ID,
     MAPPING_HAS_FUNCTIONS,
@@ -66,6 +67,7 @@ enum {
 };
 
 #define NO_COLUMN SIZE_MAX
+#define MAPPING_SIZE ((uint64_t)1 << 47) /* beyond any address in a process */
 
 /* The sample types that one metric fills. */
 struct layer {
@@ -77,7 +79,8 @@ struct pprof {
     struct export *export;
     message profile; /* fields may come in any order, so each is added when it is first needed */
     struct intern_table strings, functions, locations;
-    struct map mapping_by_module;
+    struct map mapping_by_module; /* its id */
+    uint64_t kernel_mapping;
     VEC(struct layer) layers;
     size_t columns, calls_column;
     uint64_t *values; /* of the next sample */
@@ -173,8 +176,13 @@ static void add_columns(struct pprof *pprof)
     pprof->values = alloc_zeroed(pprof->columns, sizeof *pprof->values);
 }
 
-/* A mapping of the whole address space tells pprof that the addresses are the ELF file's. The first is the
- * program's. */
+/* -disasm picks samples by their address alone, so each module gets a range of its own. The program's, the
+ * first, and the kernel's span everything, which tells pprof that their addresses need no adjusting. */
+static uint64_t mapping_start(const struct pprof *pprof, uint64_t id)
+{
+    return id <= 1 || id == pprof->kernel_mapping ? 0 : id * MAPPING_SIZE;
+}
+
 static struct error *put_mappings(struct pprof *pprof)
 {
     AUTO_MODULES export_modules modules = {0};
@@ -184,7 +192,11 @@ static struct error *put_mappings(struct pprof *pprof)
         uint64_t id = (uint64_t)(module - modules.items) + 1;
         map_put(&pprof->mapping_by_module, (uint64_t)module->id)->number = id;
         message_put_number(&mapping, FIELD_ID, id);
-        message_put_number(&mapping, MAPPING_LIMIT, UINT64_MAX);
+        if (strcmp(module->name, "[kernel]") == 0)
+            pprof->kernel_mapping = id;
+        uint64_t start = mapping_start(pprof, id);
+        message_put_number(&mapping, MAPPING_START, start);
+        message_put_number(&mapping, MAPPING_LIMIT, start ? start + MAPPING_SIZE : UINT64_MAX);
         message_put_number(&mapping, MAPPING_FILE,
                            string_of(pprof, *module->path ? module->path : module->name));
         message_put_number(&mapping, MAPPING_BUILD_ID, string_of(pprof, module->build_id));
@@ -219,8 +231,9 @@ static uint64_t end_location(struct pprof *pprof, message *location, const struc
                              int64_t address)
 {
     const union map_value *mapping = map_find(&pprof->mapping_by_module, (uint64_t)routine->module_id);
-    message_put_number(location, LOCATION_MAPPING, mapping ? mapping->number : 0);
-    message_put_number(location, LOCATION_ADDRESS, (uint64_t)address);
+    uint64_t id = mapping ? mapping->number : 0;
+    message_put_number(location, LOCATION_MAPPING, id);
+    message_put_number(location, LOCATION_ADDRESS, mapping_start(pprof, id) + (uint64_t)address);
     return id_of(pprof, &pprof->locations, PROFILE_LOCATION, location);
 }
 

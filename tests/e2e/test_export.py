@@ -173,6 +173,19 @@ def test_pprof_has_every_event_and_blocked_time(tripline, spawn):
     assert readers.pprof(spawn, "out", "cpu", "-tagfocus=tid=^12$").own == {"main": 500}
 
 
+def test_pprof_keeps_a_library_out_of_the_programs_instructions(tripline, spawn, build):
+    program = build("graph.c", flags="-O0")
+    main = int(re.search(r"^(\w+) T main$", spawn.run("nm", program).stdout, re.MULTILINE)[1], 16)
+    script = Script().order("module", program).order("module", "/opt/libx.so")
+    for number, (name, module, samples) in enumerate([("main", 2, 3), ("main_of_x", 3, 5)], 1):
+        script.order("function", module, name, name, main, None, 0, False, False, None)
+        script.order("samples", number, 1, MS, False, main, samples)
+    script.write(spawn)
+    export(tripline, "pprof")
+    listing = readers.quietly(spawn, "go", "tool", "pprof", "-disasm=main", "out")
+    assert re.findall(r"(\S+) +\S+ +(\w+): PUSH", listing)[0] == ("3ms", f"{main:x}")
+
+
 def test_folded_stacks_by_event_thread_and_wait(tripline, spawn):
     script = Script(stacks=True, off_cpu=True).order("event", "page-faults", False, False, 0, False, 10)
     script.stack("main:1 work+step", 2).stack("main:2 work+step", thread=2).stack("work", truncated=True)
