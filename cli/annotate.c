@@ -5,7 +5,6 @@
 #include "store/query.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 enum {
     OPTION_BY = OPTION_FIRST_FREE,
@@ -40,12 +39,6 @@ static void options_free(struct annotate_options *options)
     VEC_FREE(&options->annotator.folders);
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 static int refuse_unless(bool is_right, const char *option, const char *wanted)
 {
     return is_right ? STATUS_UNDECIDED
@@ -73,7 +66,7 @@ static int take_option(int option, char **argv, struct annotate_options *options
         return reading_percent_limit("annotate", &options->style.percent_limit);
     case OPTION_SOURCE:
         VEC_PUSH(&options->annotator.folders, optarg);
-        return refuse_unless(is_folder(optarg), "--source", "a folder");
+        return refuse_unless(cli_is_folder(optarg), "--source", "a folder");
     case OPTION_BINARY:
         options->annotator.binary = optarg;
         return STATUS_UNDECIDED;

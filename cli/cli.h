@@ -42,6 +42,7 @@ int cli_bad_option(const char *command, int option, char **argv);
 /* Prints the command's help, and returns STATUS_OK. */
 int cli_help(const char *command);
 
+bool cli_is_folder(const char *path);
 bool cli_parse_count(const char *text, uint64_t *count);
 bool cli_parse_pid(const char *text, pid_t *pid);
 /* "10", "0.5", "500ms", "2m"; more than zero. */

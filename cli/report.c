@@ -21,12 +21,20 @@ enum {
     OPTION_NO_INLINE,
     OPTION_PERCENT_LIMIT,
     OPTION_HTML,
+    OPTION_NO_CODE,
+    OPTION_SOURCE,
 };
 
 struct report_options {
     struct reading_options reading;
     struct view_options view;
+    struct html_options page;
 };
+
+static void options_free(struct report_options *options)
+{
+    VEC_FREE(&options->page.source_folders);
+}
 
 /* Frees the error. */
 static int refuse_if(struct error *mistake)
@@ -77,6 +85,13 @@ static int take_option(int option, char **argv, struct report_options *options)
     case OPTION_BY:
         view->has_grouping = true;
         return refuse_if(grouping_parse(optarg, &view->grouping));
+    case OPTION_NO_CODE:
+        options->page.without_code = true;
+        return STATUS_UNDECIDED;
+    case OPTION_SOURCE:
+        VEC_PUSH(&options->page.source_folders, optarg);
+        return cli_is_folder(optarg) ? STATUS_UNDECIDED
+                                     : cli_usage("report", "--source takes a folder, not '%s'", optarg);
     case OPTION_PERCENT_LIMIT:
         view->has_percent_limit = true;
         return reading_percent_limit("report", &view->percent_limit);
@@ -106,7 +121,9 @@ static struct error *write_page(const struct report_options *options)
     TRY(store_begin_reading(store, options->reading.session));
     AUTO_OUTPUT struct output output = {0};
     TRY(output_open(options->view.html, options->reading.input, &output));
-    struct html_options page = {.per = options->view.per, .without_inlined = options->view.without_inlined};
+    struct html_options page = options->page;
+    page.per = options->view.per;
+    page.without_inlined = options->view.without_inlined;
     TRY(html_write(store, &page, output.file));
     return output_finish(&output);
 }
@@ -156,10 +173,13 @@ static int run(int argc, char **argv)
         {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
         {"percent-limit", required_argument, NULL, OPTION_PERCENT_LIMIT},
         {"html", required_argument, NULL, OPTION_HTML},
+        {"no-code", no_argument, NULL, OPTION_NO_CODE},
+        {"source", required_argument, NULL, OPTION_SOURCE},
         {"event", required_argument, NULL, 'e'},
         {"rows", required_argument, NULL, 'n'},
         {0},
     };
+    CLEANUP(options_free)
     struct report_options options = {.reading = {.input = DEFAULT_DATABASE, .session = "latest"}};
     for (int option; (option = getopt_long(argc, argv, READING_SHORT_OPTIONS "n:e:", known, NULL)) != -1;) {
         int status = take_option(option, argv, &options);
@@ -171,6 +191,8 @@ static int run(int argc, char **argv)
     if (optind < argc && !options.view.graph && !options.view.coverage)
         return cli_usage("report", "unexpected '%s': a file goes after -i, and a session after -s",
                          argv[optind]);
+    if (!options.view.html && (options.page.without_code || options.page.source_folders.count))
+        return cli_usage("report", "--no-code and --source are for --html");
     options.view.format = options.reading.format;
     int status = refuse_if(view_check_options(&options.view));
     return status == STATUS_UNDECIDED ? reading_fail(report(&options)) : status;
@@ -204,6 +226,8 @@ COMMAND(report_command) = {
             "  -n ROWS            0 for all (default: 30 in a table, all in CSV and JSON)\n"
             "  --percent-limit P  fold a tree's branches below this share (default: 1)\n"
             "  --no-inline        leave inlined frames out of stacks\n"
+            "  --no-code          leave source and instructions out of the page\n"
+            "  --source FOLDER    where the source tree is now, for the page; may repeat\n"
             "  --format FORMAT    " TABLE_FORMATS "\n"
             "\n"
             "FUNC is a name or a glob, FUNC@MODULE, or MODULE+0xADDRESS.\n"

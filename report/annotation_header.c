@@ -118,18 +118,23 @@ static void describe_files(summary *lines, const struct annotation *annotation, 
                         likewise[state]));
 }
 
+void annotation_add_remarks(summary *lines, const struct annotation *annotation)
+{
+    describe_code(lines, annotation);
+    static const enum source_state states[] = {SOURCE_CHANGED, SOURCE_DOUBTFUL, SOURCE_MISSING, SOURCE_SAME};
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        describe_files(lines, annotation, states[i]);
+    if (!annotation->files.count && annotation->origin != CODE_NOWHERE && annotation->function.has_address)
+        say(lines, "Source", false, text_copy("none: there is no debug information for it"));
+}
+
 summary annotation_header(const struct annotation *annotation, const struct metric *metric)
 {
     summary lines = {0};
     describe_function(&lines, &annotation->function);
     describe_calls(&lines, &annotation->function);
     describe_samples(&lines, annotation, metric);
-    describe_code(&lines, annotation);
-    static const enum source_state states[] = {SOURCE_CHANGED, SOURCE_DOUBTFUL, SOURCE_MISSING, SOURCE_SAME};
-    for (size_t i = 0; i < COUNT_OF(states); i++)
-        describe_files(&lines, annotation, states[i]);
-    if (!annotation->files.count && annotation->origin != CODE_NOWHERE && annotation->function.has_address)
-        say(&lines, "Source", false, text_copy("none: there is no debug information for it"));
+    annotation_add_remarks(&lines, annotation);
     AUTO_SUMMARY summary session = summary_of(metric->profile, metric->per);
     VEC_EACH (line, &session)
         if (line->is_warning)

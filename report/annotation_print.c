@@ -68,7 +68,7 @@ static void add_fold(struct printer *printer, struct annotation_row sum, size_t 
     add_aside(printer, sum, text_format("… %s %s", units_count((int64_t)count).text, noun));
 }
 
-static char *without_tabs(const char *text)
+char *annotation_without_tabs(const char *text)
 {
     VEC(char) spaced = {0};
     for (; *text; text++)
@@ -85,9 +85,9 @@ static struct annotation_row row_of_line(const struct annotated_line *line, bool
     if (!line)
         return (struct annotation_row){.where = text_copy("(no line)"), .text = text_copy("")};
     const char *text = line->text ? line->text : line->file->state == SOURCE_CHANGED ? "(changed)" : "";
-    return (struct annotation_row){.where =
-                                       text_format("%s:%" PRIu32, basename(line->file->path), line->number),
-                                   .text = without_tabs(is_indented ? text : text + strspn(text, " \t"))};
+    return (struct annotation_row){
+        .where = text_format("%s:%" PRIu32, basename(line->file->path), line->number),
+        .text = annotation_without_tabs(is_indented ? text : text + strspn(text, " \t"))};
 }
 
 static char *spell_instruction(const struct annotated_instruction *instruction)

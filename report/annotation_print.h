@@ -11,10 +11,15 @@ struct annotation_style {
     double percent_limit; /* what has no more than this share of the function's samples is cold */
 };
 
+/* What a reader should be told of its code and source. */
+void annotation_add_remarks(summary *lines, const struct annotation *annotation);
 /* The function, its calls and time, what is wrong with its code and source, and the session's warnings. */
 summary annotation_header(const struct annotation *annotation, const struct metric *metric);
 void annotation_print(const struct annotation *annotation, const struct metric *metric,
                       const struct annotation_style *style, FILE *out);
+
+/* A copy of a source line, with spaces that reach the same columns. */
+char *annotation_without_tabs(const char *text);
 
 /* The half of that for CSV and JSON. */
 void annotation_print_data(const struct annotation *annotation, const struct metric *metric,

@@ -59,8 +59,9 @@ struct error *view_check_options(const struct view_options *options)
         const char *rule;
     } rules[] = {
         {options->html && !*options->html, "--html needs a file's name"},
-        {options->html && (is_other_view || options->graph || options->coverage || options->event ||
-                           options->sort || options->has_rows || options->format != FORMAT_TABLE),
+        {options->html &&
+             (is_other_view || options->advice || options->graph || options->coverage || options->event ||
+              options->sort || options->has_rows || options->format != FORMAT_TABLE),
          "the page has every view, event and row, so --html takes no option that picks one"},
         {options->advice && (is_other_view || options->graph || options->coverage || options->event ||
                              options->html || options->per || options->sort),

@@ -36,7 +36,8 @@ static struct error *put_data(struct page *page)
     page_put_functions(page);
     TRY(page_put_flames(page));
     TRY(page_put_arcs(page));
-    TRY(page_put_threads(page));
+    TRY(page_put_tables(page));
+    TRY(page_put_code(page));
     page_put_bystanders(page);
     json_end(&page->json);
     return NULL;

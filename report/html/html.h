@@ -1,6 +1,7 @@
 /* A session as one page that needs no other file: the program in page/, and the session's figures as JSON. */
 #pragma once
 
+#include "report/sources.h"
 #include "store/store.h"
 
 #include <stdbool.h>
@@ -8,6 +9,7 @@
 struct html_options {
     const char *per; /* or NULL */
     bool without_inlined, without_code;
+    source_folder_vec source_folders;
 };
 
 /* After store_begin_reading(). */

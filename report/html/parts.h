@@ -4,6 +4,7 @@
 #include "report/html/html.h"
 #include "report/html/json.h"
 #include "report/paths.h"
+#include "report/summary.h"
 
 /* A function that the joint table lacks: it was neither called nor sampled, but it waited or made a call. */
 struct bystander {
@@ -25,11 +26,13 @@ struct page {
 
 /* Writes the id of the function that holds the routine's code, and sees to it that the page knows it. */
 void page_put_holder(struct page *page, const char *key, const struct paths *paths, routine_id id);
+void page_put_summary(struct json *json, const char *key, const summary *lines);
 
 void page_put_session(struct page *page);
 void page_put_functions(struct page *page);
 struct error *page_put_flames(struct page *page) MUST_CHECK;
 struct error *page_put_arcs(struct page *page) MUST_CHECK;
-struct error *page_put_threads(struct page *page) MUST_CHECK;
+struct error *page_put_tables(struct page *page) MUST_CHECK;
+struct error *page_put_code(struct page *page) MUST_CHECK;
 /* After all that call page_put_holder(). */
 void page_put_bystanders(struct page *page);

@@ -1,14 +1,11 @@
 /* What was recorded, and how. */
 #include "report/counters.h"
 #include "report/html/parts.h"
-#include "report/summary.h"
 
-static void put_summary(struct page *page)
+void page_put_summary(struct json *json, const char *key, const summary *lines)
 {
-    struct json *json = &page->json;
-    AUTO_SUMMARY summary lines = summary_of(&page->profile, &page->per);
-    json_begin(json, "summary", JSON_TABLE);
-    VEC_EACH (line, &lines) {
+    json_begin(json, key, JSON_TABLE);
+    VEC_EACH (line, lines) {
         json_begin(json, NULL, JSON_ROW);
         json_text(json, "topic", line->topic);
         json_text(json, "text", line->text);
@@ -51,6 +48,8 @@ void page_put_session(struct page *page)
     const struct profile *profile = &page->profile;
     const struct profile_session *session = &profile->session;
     json_begin(json, "session", JSON_OBJECT);
+    json_int(json, "id", session->id);
+    json_int(json, "parts", session->parts);
     json_text(json, "command", session->system_wide ? "every process" : session->command);
     json_text(json, "label", session->label);
     json_text(json, "startedAt", session->started_at);
@@ -67,7 +66,8 @@ void page_put_session(struct page *page)
     json_bool(json, "hasTotals", profile->time_event && session->stacks);
     json_bool(json, "hasEdges", session->has_edges);
     put_per(page);
-    put_summary(page);
+    AUTO_SUMMARY summary lines = summary_of(profile, &page->per);
+    page_put_summary(json, "summary", &lines);
     put_totals(page);
     json_end(json);
 }

@@ -16,7 +16,7 @@ const rows = Array.from({ length: 2000 }, (_, id) => ({ id, tags: [`a${id}`, `b$
 for (const end = Date.now() + 1000 * process.argv[1]; Date.now() < end;)
     JSON.parse(JSON.stringify(rows)).sort((a, b) => b.id - a.id).map(row => row.tags.join().replace(/1/g, "2"));
 """
-PAGE_VIEWS = ("flame", "threads")
+PAGE_VIEWS = ("flame", "code", "threads")
 
 
 def peak_mb(pid: int) -> float:

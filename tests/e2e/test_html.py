@@ -1,19 +1,20 @@
 """report --html in headless Chromium, against `report` and against sessions whose numbers are known."""
 
 import itertools
+import json
 import math
 import random
 import re
 
 import pytest
 
-from harness import ROOT, needs
+from harness import PROGRAMS, ROOT, needs
 from harness.browser import Browser, find_browser
 from harness.scripted import MS, Script
 
 HOSTILE = ("</script><script>window.ran=1</script>", "<img/src=x/onerror=window.ran=1>", "<!--<script>", "\"'`${ran=1}\\",
            "&lt;b&gt;", "__proto__", "{{data}}")
-VIEWS = ("functions", "flame", "threads", "session")
+VIEWS = ("functions", "flame", "code", "threads", "session")
 NUMBERS = itertools.count()
 
 
@@ -114,7 +115,7 @@ def test_the_plot_tells_slow_from_often(tripline, spawn, page):
     assert (compare[0] - sign[0]) / (parse[0] - sign[0]) == pytest.approx(math.log(5e6 / 10) / math.log(3000 / 10), abs=0.01)
     assert (compare[1] - sign[1]) / (parse[1] - sign[1]) == pytest.approx(math.log(20e6 / 36) / math.log(3000), abs=0.01)
     assert sign[0] < compare[0] and sign[1] < compare[1]
-    assert browser.each("#verdict")[0].startswith("Slow calls: 10 calls of 20.0 ms each")
+    assert browser.each("#verdict")[0].startswith("Slow calls: 10 calls of 20.0 ms on average")
     assert browser.click(dots[2]).each("#verdict")[0].startswith("Called often: 5,000,000 calls of 36.0 ns")
 
 
@@ -162,6 +163,56 @@ def test_a_recorded_program_has_its_exact_edges_and_threads(tripline, build, pag
     browser = page().search("work @four").click("#joint td.name", "work")
     assert [(row["callers"], row["calls"]) for row in browser.rows("#callers")] == [("run", "8,000,000")]
     assert browser.click("#to-threads").each(".in-lane span").count("2,000,000 calls") == 4
+
+
+def test_source_and_instructions_have_annotates_figures_and_lead_to_each_other(tripline, spawn, page):
+    source = tripline.folder / "app.c"
+    source.write_text((PROGRAMS / "annotated.c").read_text().replace("own store", HOSTILE[0]))
+    spawn.run(needs("gcc"), "-O2", "-g", "-c", "-DOTHER", "app.c")
+    spawn.run("gcc", "-O2", "-g", "-o", "app", "app.c", "app.o")
+    tripline("record", "-q", "-g", "--", "./app")
+    browser = page(at=f"#code/{id_of(tripline, 'dispatch')}")
+    truth = json.loads(tripline("annotate", "dispatch", "--format", "json").stdout)
+    assert [text.split() for text in browser.each("#instructions code")] == [row["instruction"].split() for row in truth]
+    assert browser.each("#lines .callee") == ["20× odd", "10× even", "11× strtol", "1× twin"]
+    browser.click("#lines code", "total += strtol")
+    assert browser.each("#instructions [aria-selected=true] .where", "parseInt(e.textContent.replace('›', ''), 16)") == [
+        row["address"] for row in truth if "strtol" in row["source"]]
+    target = browser.each("#instructions .jump code")[0].split()[1]
+    assert browser.click("#instructions .jump").each("#instructions [aria-selected=true] .where") == [f"› {target}"]
+    assert browser.click("#lines .callee", "20×").each("#code h2") == ["odd"]
+
+    lengthy = page(at=f"#code/{id_of(tripline, 'lengthy')}")
+    assert len(lengthy.each("#instructions .item")) < 100
+    while lengthy.each("#instructions .fold"):
+        lengthy.click("#instructions .fold button")
+    assert lengthy.each("#instructions code").count("nop") == 200
+
+    touch = f"#code/{id_of(tripline, 'touch')}"
+    (tripline.folder / "moved").mkdir()
+    source.rename(tripline.folder / "moved" / "app.c").write_text(
+        (tripline.folder / "moved" / "app.c").read_text().replace("*page = 2", "*page = 4"))
+    browser = page("--source", "moved", at=touch)
+    assert "changed" in browser.each("#code .warning")[0]
+    assert {"(changed)", f"pages[i * PAGE] = 1; /* {HOSTILE[0]} */"} <= set(browser.each("#lines code"))
+    private = tripline("report", "--html", "-", "--source", "moved", "--no-code").stdout
+    assert "i * PAGE" not in private and "%rax" not in private
+
+
+def test_a_line_has_its_own_samples_and_those_of_its_callees(spawn, page):
+    Script(stacks=True).stack("f:3", 30).stack("f:4", 10).stack("f:5 g:9", 7).write(spawn)
+    rows = page(at="#code").click("button", "Source").each("#lines .item", "[...e.cells].map(cell => cell.textContent)")
+    assert [row[:4] for row in rows if any(row[:3])] == [["75.0%", "30", "", "3"], ["25.0%", "10", "", "4"], ["", "", "7", "5"]]
+
+
+def test_a_sum_shows_the_spread_across_its_parts(tripline, spawn, page):
+    for name, size in (("a.db", 10), ("b.db", 30)):
+        Script().function("f", calls=100 * size, samples=size).write(spawn, name)
+    tripline("merge", "--sum", "a.db", "b.db")
+    browser = page(at="#threads")
+    assert [list(row.values()) for row in browser.rows("#spread")] == [
+        ["self", "10.0 ms", "20.0 ms", "30.0 ms"], ["calls", "1,000", "2,000", "3,000"]]
+    assert browser.each(".lane-name small[title]") == ["b.db:1", "a.db:1"]
 
 
 def test_hostile_text_stays_text_in_every_view(spawn, page):
@@ -215,6 +266,7 @@ def test_the_page_carries_each_library_with_its_licence(tripline, spawn):
 
 @pytest.mark.parametrize("arguments, status, words", [
     (["page.html", "--tree"], 2, "--html takes no option"), (["page.html", "--format", "csv"], 2, "--html takes no option"),
+    (["page.html", "--advice"], 2, "--html takes no option"), (["page.html", "--source", "nowhere"], 2, "takes a folder"),
     ([""], 2, "needs a file's name"), (["page.html", "--per", "nothing"], 1, "nothing"), (["page.html", "-s", 9], 1, "9"),
     (["tripline.db"], None, "tripline.db"), (["no/page.html"], 1, "no/page.html"), (["/dev/full"], 1, "No space"),
 ])

@@ -6,6 +6,7 @@ import { useEffect, useState } from "./ui.js";
 /**
  * What every view is given.
  * @typedef {object} Context
+ * @property {string} view
  * @property {Fn | undefined} selected
  * @property {(fn: Fn, inPassing?: boolean) => void} select in passing, it leaves no step for Back
  * @property {(view: string, fn?: Fn) => void} show

@@ -22,9 +22,15 @@ interface Data {
     threads: Table<Thread>;
     threadCalls: Table<{ thread: number; holder: number; calls: number }>;
     slices: Table<Slice>;
+    spread: Table<Spread>;
+    /** Absent with --no-code. */
+    code?: StoredCode[];
 }
 
 interface Session {
+    id: number;
+    /** Of a sum, or 0. */
+    parts: number;
     command: string;
     label: string | null;
     startedAt: string;
@@ -40,9 +46,15 @@ interface Session {
     hasTotals: boolean;
     hasEdges: boolean;
     per?: Unit;
-    summary: Table<{ topic: string; text: string; isWarning: boolean }>;
+    summary: Table<SummaryLine>;
     /** The lines that `stat` prints. */
     totals: string[];
+}
+
+interface SummaryLine {
+    topic: string;
+    text: string;
+    isWarning: boolean;
 }
 
 /** The function by whose calls the table is divided. */
@@ -130,6 +142,8 @@ interface Thread {
     /** null for all threads of a process whose counters were shared. */
     tid: number | null;
     name: string;
+    /** In a sum, the session that it came from. */
+    part: string | null;
     calls: number | null;
 }
 
@@ -140,4 +154,52 @@ interface Slice {
     holder: number;
     samples: number;
     amount: number;
+}
+
+/** How a function's figures differ between the parts of a sum. */
+interface Spread {
+    id: number;
+    callsMin: number | null;
+    callsMean: number | null;
+    callsMax: number | null;
+    selfMin: number | null;
+    selfMean: number | null;
+    selfMax: number | null;
+    slowest: string | null;
+}
+
+/** `file`, `line`, `ownLine` and `at` are indexes in its tables, where -1 is none. Addresses are hexadecimal. */
+interface StoredCode {
+    id: number;
+    remarks: Table<SummaryLine>;
+    files: Table<SourceFile>;
+    lines: Table<{ file: number; number: number; text: string | null }>;
+    /** For inlined code, `ownLine` is the function's own line that led to it. */
+    instructions: Table<{ address: string; text: string; line: number; ownLine: number }>;
+    remarkable: Table<Remarkable>;
+    weights: Table<{ at: number; samples: number; amount: number; calleeSamples: number }>;
+    calls: Table<SiteCalls>;
+}
+
+interface SourceFile {
+    path: string;
+    isChanged: boolean;
+}
+
+/** What only some instructions have. */
+interface Remarkable {
+    at: number;
+    inlined: string | null;
+    targetName: string | null;
+    /** Within the function. */
+    jumpsTo: string | null;
+}
+
+interface SiteCalls {
+    at: number;
+    callee: number;
+    calls: number;
+    isLowerBound: boolean;
+    /** Some came through other functions' tail jumps. */
+    isRoundabout: boolean;
 }

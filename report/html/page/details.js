@@ -5,7 +5,8 @@ import { callsOf, selfPerCall, selfTime, shareOf, totalPerCall, totalTime } from
 import { shortName } from "./names.js";
 import { Neighbours } from "./neighbours.js";
 import { paceClass, selfPace, verdictOf } from "./pace.js";
-import { exactCalls, session } from "./session.js";
+import { data, exactCalls, session } from "./session.js";
+import { spreadTable } from "./spread.js";
 import { html, place } from "./ui.js";
 import { counted, duration, plusMinus } from "./units.js";
 
@@ -20,7 +21,7 @@ const VERDICTS = {
 function verdict(fn) {
     const words = VERDICTS[verdictOf(fn) ?? ""];
     return words && html`<p id="verdict" class=${paceClass(selfPace(fn))}>
-        <b>${words[0]}:</b> ${counted(fn.calls, "call")} of ${selfPerCall(fn).text}${fn.calls > 1 && " each"}. ${words[1]}</p>`;
+        <b>${words[0]}:</b> ${counted(fn.calls, "call")} of ${selfPerCall(fn).text}${fn.calls > 1 && " on average"}. ${words[1]}</p>`;
 }
 
 /** @type {(label: string, figure: import("./figures.js").Figure, remark?: string) => unknown} */
@@ -53,12 +54,13 @@ function remarks(fn) {
 }
 
 /** @type {(fn: Fn, context: import("./address.js").Context) => unknown} */
-function actions(fn, { setPer, show }) {
+function actions(fn, { view, setPer, show }) {
     const divide = () => {
         setPer(fn);
         show("functions");
     };
     return html`<div class="actions">
+        ${data.code && view !== "code" && html`<button id="see-code" onClick=${() => show("code")}>Source and instructions</button>`}
         ${exactCalls(fn) > 0 && html`<button id="divide" title="Divide the table by this function's calls, as in 'per request'"
             onClick=${divide}>Table per call of this</button>`}</div>`;
 }
@@ -71,7 +73,7 @@ export function Details(context) {
     return html`<aside id="details">
         <h2 title=${fn.name}>${shortName(fn.name, 160)}</h2>
         <p class="note" title=${fn.file ?? ""}>${[fn.module, source].filter(Boolean).join(" · ")}</p>
-        ${verdict(fn)}${tiles(fn)}${remarks(fn)}${actions(fn, context)}
+        ${verdict(fn)}${tiles(fn)}${remarks(fn)}${actions(fn, context)}${spreadTable(fn)}
         ${session.hasTotals || session.hasEdges
             ? [place(Neighbours, { fn, side: "callers", select }, `in ${fn.id}`), place(Neighbours, { fn, side: "callees", select }, `out ${fn.id}`)]
             : html`<p class="note">Callers and callees need sampled stacks, or record -g.</p>`}

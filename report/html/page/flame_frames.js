@@ -4,9 +4,9 @@ import { edgeCalls } from "./arcs.js";
 import { callsOf, totalPerCall } from "./figures.js";
 import { CHARACTER, shortName } from "./names.js";
 import { paceClass, totalPace } from "./pace.js";
-import { session } from "./session.js";
+import { functions, once, session } from "./session.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { classes, html } from "./ui.js";
+import { SERIES, classes, html } from "./ui.js";
 import { amount, count, duration, plusMinus, share } from "./units.js";
 
 const ROW = 20;
@@ -101,12 +101,24 @@ function caption({ frame, width }) {
     return html`<span>${shortName(name, room - (calls ? calls.length + 1 : 0))}</span>${calls && html`<small>${calls}</small>`}`;
 }
 
+const heaviestModules = once(() => [...d3.rollup(functions, same => d3.sum(same, fn => fn.self), fn => fn.module)]
+    .sort((a, b) => b[1] - a[1]).slice(0, SERIES).map(([module]) => module));
+
+/**
+ * By time per call, or in a session without calls by module.
+ * @param {Fn | undefined} fn
+ */
+function colourOf(fn) {
+    if (session.isCounted || !fn) return paceClass(fn ? totalPace(fn) : NaN);
+    return heaviestModules().includes(fn.module) ? `series-${heaviestModules().indexOf(fn.module)}` : "series-rest";
+}
+
 /** @type {(placed: Placed, scene: Scene) => unknown} */
 function draw(placed, scene) {
     const { frame, left, width, depth, isAbove } = placed;
     const { fn, kind } = frame.routine;
     const flags = {
-        frame: true, [kind]: true, [paceClass(fn ? totalPace(fn) : NaN)]: true, above: isAbove,
+        frame: true, [kind]: true, [colourOf(fn)]: true, above: isAbove,
         chosen: kind === "function" && fn && fn === scene.selected, faint: scene.matches && !scene.matches(frame.routine),
     };
     return html`<div class=${classes(flags)} style=${{ left: `${left}px`, top: `${depth * ROW}px`, width: `${width - 1}px` }}

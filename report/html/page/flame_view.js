@@ -16,7 +16,7 @@ const trees = data.flames.map(flame => once(() => growBranches(flame)));
 
 /** @param {boolean} isInverted */
 function key(isInverted) {
-    if (!session.isCounted) return "Click a frame to zoom.";
+    if (!session.isCounted) return "Colours tell modules apart. Click a frame to zoom.";
     const edge = isInverted ? "its exact calls to the function above it" : "its exact calls from the function above it";
     return html`${session.hasEdges && html`<b>12×</b> ${edge}, on this and any other branch. `}
         <b>Σ 12</b> all calls of the function, from everywhere${session.hasEdges ? "" : "; record with -g for each caller's"}.
@@ -80,7 +80,7 @@ function Flames({ query, selected, select }) {
                 ${threadMenu(all, thread, setThread)}
                 <b id="matched">${useMemo(() => matchedShare(threads, matches), [threads, matches])}</b>
             </div>
-            ${session.isCounted && session.hasTotals && paceLegend("total/call")}
+            ${session.isCounted && session.hasTotals && paceLegend("CPU total/call")}
         </div>
         <p class="note">${key(isInverted)}</p>
         ${place(Graph, { flame, root, selected, matches, select }, root)}</section>`;

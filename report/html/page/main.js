@@ -1,6 +1,7 @@
 // The page: its header, one of the views, and the selected function beside it.
 
 import { useAddress } from "./address.js";
+import { CodeView } from "./code_view.js";
 import { Details } from "./details.js";
 import { FlameView } from "./flame_view.js";
 import { FunctionsView } from "./functions_view.js";
@@ -17,6 +18,7 @@ const VIEWS = [
     ...session.totals.length ? [] : [
         { key: "functions", title: "Functions", View: FunctionsView, searches: true },
         { key: "flame", title: "Flame graph", View: FlameView, searches: true },
+        { key: "code", title: "Code", View: CodeView },
         { key: "threads", title: "Threads", View: ThreadsView },
     ],
     { key: "session", title: "Session", View: SessionView },
@@ -41,7 +43,7 @@ function App() {
     const [per, setPer] = useState(session.per);
     /** @type {Context} */
     const context = {
-        selected, query, per, setPer,
+        view: view.key, selected, query, per, setPer,
         select: (fn, inPassing) => go(view.key, fn, inPassing),
         show: (other, fn) => go(other, fn ?? selected),
     };

@@ -2,7 +2,7 @@
 
 import { boundOf, callsOf, selfPerCall, selfTime, shareOf } from "./figures.js";
 import { paceClass, selfPace } from "./pace.js";
-import { plotLabels, plotScales, plottable } from "./plot_layout.js";
+import { overlap, plotLabels, plotScales, plottable } from "./plot_layout.js";
 import { decades } from "./scales.js";
 import { functions, once, session } from "./session.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -11,6 +11,7 @@ import { amount, duration, errorOf, plusMinus, roughly } from "./units.js";
 
 const HEIGHT = 300;
 const REACH = 24;
+const FIGURE_WIDTH = 76;
 
 /** @typedef {import("./plot_layout.js").Point} Point */
 /** @typedef {import("./scales.js").Axis} Axis */
@@ -33,16 +34,19 @@ function axes(x, y) {
 }
 
 /**
- * The line of the functions whose calls take this time in all, and the figure at its upper end.
- * @type {(x: Axis, y: Axis, ns: number) => unknown}
+ * The line of the functions whose calls take this time in all, and the figure where no name is.
+ * @type {(x: Axis, y: Axis, ns: number, taken: import("./plot_layout.js").Box[]) => unknown}
  */
-function diagonal(x, y, ns) {
+function diagonal(x, y, ns, taken) {
     const from = Math.max(x.low, ns / y.high);
     const to = Math.min(x.high, ns / y.low);
     const [x1, y1, x2, y2] = [x.at(from), y.at(ns / from), x.at(to), y.at(ns / to)];
-    const turn = `translate(${x1} ${y1}) rotate(${Math.atan2(y2 - y1, x2 - x1) * 180 / Math.PI})`;
-    return x2 - x1 > 260 && html`<g class="diagonal"><line x1=${x1} y1=${y1} x2=${x2} y2=${y2} />
-        <text transform=${turn} x="150" y="-3">${roughly(ns, duration)} in all</text></g>`;
+    const slope = (y2 - y1) / (x2 - x1);
+    const left = d3.range(x1 + 110, x2 - FIGURE_WIDTH, 30).find(at => !taken.some(box => overlap(box,
+        { left: at, right: at + FIGURE_WIDTH, top: y1 + slope * (at - x1) - 14, bottom: y1 + slope * (at + FIGURE_WIDTH - x1) })));
+    return left && html`<g class="diagonal"><line x1=${x1} y1=${y1} x2=${x2} y2=${y2} />
+        <text transform="translate(${left} ${y1 + slope * (left - x1)}) rotate(${Math.atan(slope) * 180 / Math.PI})"
+            y="-3">${roughly(ns, duration)} in all</text></g>`;
 }
 
 /** @type {(point: Point, y: Axis) => unknown} */
@@ -75,6 +79,7 @@ function drawing(width, rows, { selected, select }) {
     const { x, y, pointOf } = plotScales(plotted(), box);
     const points = rows.map(pointOf);
     const chosen = points.filter(point => point.fn === selected);
+    const labels = plotLabels([...new Set([...chosen, ...points])], box);
     const hover = (/** @type {MouseEvent} */ event) => {
         const fn = nearest(event, points);
         if (fn) describe(event, fn);
@@ -87,11 +92,11 @@ function drawing(width, rows, { selected, select }) {
     return html`<svg width=${width} height=${HEIGHT} role="img" aria-label="calls against self time per call"
             onMouseMove=${hover} onMouseLeave=${hideTooltip} onClick=${pick}>
         ${axes(x, y)}
-        ${decades(boundOf(session.perSample) / 4, plotted()[0].self * 10, 5).map(ns => diagonal(x, y, ns))}
+        ${decades(boundOf(session.perSample), plotted()[0].self * 10, 5).map(ns => diagonal(x, y, ns, labels.map(label => label.box)))}
         ${[...points].reverse().map(point => html`<circle key=${point.fn.id} data-id=${point.fn.id}
             class=${paceClass(selfPace(point.fn))} cx=${point.x} cy=${point.y} r=${point.radius} />`)}
         ${chosen.map(point => html`${errorBar(point, y)}<circle class="ring" cx=${point.x} cy=${point.y} r=${point.radius + 2} />`)}
-        ${plotLabels([...new Set([...chosen, ...points])], box).map(label =>
+        ${labels.map(label =>
             html`<text class=${classes({ label: true, chosen: label.fn === selected })} x=${label.x} y=${label.y}>${label.text}</text>`)}
     </svg>`;
 }

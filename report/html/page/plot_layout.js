@@ -5,7 +5,9 @@ import { selfPace } from "./pace.js";
 import { logAxis } from "./scales.js";
 
 const MOST_POINTS = 1500;
-const MOST_LABELS = 12;
+const MOST_LABELS = 40;
+const KEPT_CLEAR = 200;
+const ALWAYS_NAMED = 2;
 const LINE = 14;
 
 /** @typedef {{fn: Fn, x: number, y: number, radius: number}} Point */
@@ -43,27 +45,35 @@ export function plotScales(all, box) {
 }
 
 /** @type {(a: Box, b: Box) => boolean} */
-const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+export const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 
 /**
- * Names the first points, each on a side where it covers no other name and none of them.
+ * The places around a point where its name could go, the best first.
+ * @type {(point: Point, width: number, within: Box) => Box[]}
+ */
+function placesAround({ x, y, radius }, width, within) {
+    const gap = radius + 4;
+    const [middle, above] = [Math.min(x - width / 2, within.right - width), y - gap - LINE];
+    return [[x + gap, y - LINE / 2], [x - gap - width, y - LINE / 2], [middle, above], [x, above], [x - width, above], [middle, y + gap]]
+        .map(([left, top]) => ({ left, top, right: left + width, bottom: top + LINE }))
+        .filter(box => box.left >= within.left && box.right <= within.right && box.top >= within.top && box.bottom <= within.bottom);
+}
+
+/**
+ * Names the first points, where that covers no other name. Only the very first may cover a point.
  * @param {Point[]} points
  * @param {Box} within
  */
 export function plotLabels(points, within) {
-    const named = points.slice(0, MOST_LABELS);
-    /** @type {Box[]} */
-    const taken = named.map(({ x, y, radius }) => ({ left: x - radius, right: x + radius, top: y - radius, bottom: y + radius }));
-    return named.flatMap(({ fn, x, y, radius }) => {
-        const text = shortName(fn.name, 28);
-        const [width, gap] = [text.length * CHARACTER.small, radius + 3];
-        const corners = [[x + gap, y - LINE / 2], [x + gap / 2, y - gap - LINE], [x - width / 2, y - gap - LINE],
-            [x - width, y - gap - LINE], [x - gap - width, y - LINE / 2], [x - width / 2, y + gap]];
-        const box = corners.map(([left, top]) => ({ left, top, right: left + width, bottom: top + LINE })).find(each =>
-            each.left >= within.left && each.right <= within.right && each.top >= within.top &&
-            !taken.some(other => overlap(each, other)));
-        if (!box) return [];
+    const dots = points.slice(0, KEPT_CLEAR).map(({ x, y, radius }) => ({ left: x - radius, right: x + radius, top: y - radius, bottom: y + radius }));
+    const taken = [{ left: within.left, right: within.left + 90, top: within.top, bottom: within.top + LINE }];
+    const covered = (/** @type {Box} */ box) => dots.filter(dot => overlap(box, dot)).length;
+    return points.slice(0, MOST_LABELS).flatMap((point, index) => {
+        const text = shortName(point.fn.name, 28);
+        const free = placesAround(point, text.length * CHARACTER.small, within).filter(box => !taken.some(other => overlap(box, other)));
+        const box = d3.least(free, covered);
+        if (!box || (index >= ALWAYS_NAMED && covered(box))) return [];
         taken.push(box);
-        return [{ fn, text, x: box.left, y: box.bottom - 3 }];
+        return [{ fn: point.fn, text, x: box.left, y: box.bottom - 3, box }];
     });
 }

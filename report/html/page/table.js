@@ -8,8 +8,9 @@ import { classes, html, percent, useEffect, useKeys, useMemo, useRef, useRoom, u
 import { count } from "./units.js";
 
 const ROWS_AT_ONCE = 100;
-const MARKS = "< no samples, so below this at 95% confidence · ≥ only partly counted or sampled · " +
+const MARKS = "< no samples, so below this · ≥ only partly counted or sampled · " +
     "* also inlined, and those copies are no calls · - not known";
+const mostSelf = d3.max(functions, fn => fn.self) ?? 0;
 
 /** @typedef {import("./columns.js").Column} Column */
 /** @typedef {{key: string, isReversed: boolean}} Order */
@@ -50,7 +51,7 @@ function heading({ key, heading: text, meaning, rises }, order, setOrder, refere
  */
 function cell(fn, { key, figure }) {
     const { text, isWeak } = figure(fn);
-    const bar = key === "share" && text && html`<i class="bar" style=${{ width: percent(fn.self / functions[0].self) }}></i>`;
+    const bar = key === "share" && text && html`<i class="bar" style=${{ width: percent(fn.self / mostSelf) }}></i>`;
     return html`<td class=${classes({ [key]: true, weak: isWeak, starred: text.endsWith("*") })}
         title=${key === "calls" ? fn.whyUncounted ?? undefined : undefined}>${bar}<span>${text}</span></td>`;
 }

@@ -6,11 +6,10 @@ import { paceDot } from "./pace.js";
 import { functionById, session } from "./session.js";
 import { byFunction, callsIn, lanes, slices, weigh } from "./threads.js";
 import { Timeline, stretchWords, timeAxis } from "./timeline.js";
-import { html, nothing, place, useKeys, useMemo, useState } from "./ui.js";
+import { SERIES, html, nothing, place, useKeys, useMemo, useState } from "./ui.js";
 import { count, counted, duration, plusMinus } from "./units.js";
 
 const FIRST_LANES = 12;
-const SERIES = 6;
 const MOST_IN_STRETCH = 15;
 
 /** @typedef {import("./timeline.js").Stretch} Stretch */
@@ -51,7 +50,7 @@ function laneHeading(lane) {
     const facts = [lane.samples > 0 && duration(lane.amount),
         session.isCounted && lane.calls !== null && `${callCount(lane.calls, true).text} calls`];
     return html`<div class="lane-name" title="${lane.label}, of process ${lane.pid}"><b>${lane.label}</b>
-        <small>${facts.filter(Boolean).join(" · ")}</small></div>`;
+        ${lane.part && html`<small title=${lane.part}>${lane.part}</small>`}        <small>${facts.filter(Boolean).join(" · ")}</small></div>`;
 }
 
 /** @type {(stretch: Stretch, context: import("./address.js").Context) => unknown} */
@@ -81,8 +80,8 @@ export function ThreadsView(context) {
     if (!lanes().length) return nothing("No thread was counted or sampled in this session.");
     return html`<section>
         ${legend(ids, context)}
-        <p class="note">${session.isSampled ? "A lane's height is one CPU, and counting is left out. Drag over it to see what ran then. " : ""}
-            Calls are those of the whole session, as they carry no time.</p>
+        <p class="note">${session.isSampled ? "A lane's height is one CPU. Drag over it to see what ran then. " : ""}
+            ${session.isCounted && "The cost of counting is left out. Calls are those of the whole session, as they carry no time."}</p>
         <div id="lanes">
             <div></div>${session.isSampled ? timeAxis() : html`<div></div>`}
             <div class="in-lane" title=${selected?.name}><b>${shortName(selected?.name ?? "", 20)}</b></div>

@@ -2,6 +2,9 @@
 
 import { CHARACTER } from "./names.js";
 
+/** How many of the classes series-0, series-1 and so on have a colour of their own. */
+export const SERIES = 6;
+
 export const html = htm.bind(preact.h);
 export const useState = preactHooks.useState;
 export const useMemo = preactHooks.useMemo;

@@ -26,6 +26,7 @@ declare const d3: {
     sum<T>(items: Iterable<T>, value: (item: T) => number): number;
     max<T>(items: Iterable<T>, value: (item: T) => number): number | undefined;
     min<T>(items: Iterable<T>, value: (item: T) => number): number | undefined;
+    greatest<T>(items: Iterable<T>, value: (item: T) => number): T | undefined;
     least<T>(items: Iterable<T>, value: (item: T) => number): T | undefined;
     group<T, K>(items: Iterable<T>, key: (item: T) => K): Map<K, T[]>;
     rollup<T, K, V>(items: Iterable<T>, reduce: (group: T[]) => V, key: (item: T) => K): Map<K, V>;

@@ -1,4 +1,4 @@
-/* Each thread's calls, and its samples by slice of time and function. */
+/* What comes straight from SQL: each thread's calls and timeline, and the spread of a sum. */
 #include "base/embed.h"
 #include "report/html/parts.h"
 #include "store/query.h"
@@ -8,7 +8,7 @@
 #define MOST_SLICES 300
 #define FEWEST_SAMPLES_IN_SLICE 4 /* of a busy thread */
 
-EMBED(html_threads_sql, "report/html/threads.sql");
+EMBED(html_tables_sql, "report/html/tables.sql");
 
 /* 1, 2 or 5 times a power of ten. */
 static int64_t slice_ns(const struct profile *profile)
@@ -37,7 +37,7 @@ static void put_row(struct json *json, struct query *row)
 static struct error *put_query(struct page *page, const char *name, int64_t parameter)
 {
     AUTO_QUERY struct query *query = NULL;
-    TRY(query_named(page->store, html_threads_sql, name, &query));
+    TRY(query_named(page->store, html_tables_sql, name, &query));
     if (parameter)
         query_restart_with(query, parameter);
     json_begin(&page->json, name, JSON_TABLE);
@@ -47,11 +47,12 @@ static struct error *put_query(struct page *page, const char *name, int64_t para
     return query_error(query);
 }
 
-struct error *page_put_threads(struct page *page)
+struct error *page_put_tables(struct page *page)
 {
     int64_t slice = slice_ns(&page->profile);
     json_int(&page->json, "sliceLength", slice);
     TRY(put_query(page, "threads", 0));
     TRY(put_query(page, "threadCalls", 0));
+    TRY(put_query(page, "spread", 0));
     return put_query(page, "slices", slice);
 }
