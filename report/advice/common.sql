@@ -13,7 +13,7 @@ this AS (
 
 -- `ns` is with the callees, where that is known.
 ran AS (
-    SELECT function_id, module_id, function, symbol, address, calls, samples, self_ns, overhead_ns,
+    SELECT function_id, module_id, function, symbol, address, calls, samples, self_ns, overhead_ns, first_hit_ns,
            max(self_ns, coalesce(total_ns, 0)) AS ns, max(samples, coalesce(total_samples, 0)) AS ns_samples
     FROM profile
     WHERE session_id = (SELECT session_id FROM given) AND (calls > 0 OR samples > 0 OR total_samples > 0)),
@@ -21,15 +21,21 @@ ran AS (
 -- Without the time in the counting code.
 whole AS (SELECT total(self_ns) AS ns, total(calls) AS calls, count(nullif(calls, 0)) AS called FROM ran),
 
--- The CPU time of all threads, as a share of the elapsed time. A counter of it also has what no sample may see.
+-- A first call waits for tripline, for long on a busy machine. So the time just before each is not held against the program.
+trapping AS (
+    SELECT total(min(gap_ns, 1e7)) AS ns FROM (
+        SELECT first_hit_ns - lag(first_hit_ns) OVER (ORDER BY first_hit_ns) AS gap_ns FROM ran
+        WHERE first_hit_ns IS NOT NULL AND (SELECT counting FROM this) = 'lazy')),
+
+-- The CPU time of all threads, against the elapsed time without that. A counter also has what no sample may see.
 cpu AS (
-    SELECT ns, ns / elapsed_ns AS share, ns < 0.2 * elapsed_ns AND elapsed_ns - ns >= 2e8 AS is_low,
+    SELECT ns, elapsed_ns, ns / duration_ns AS share, ns < 0.2 * elapsed_ns AND elapsed_ns - ns >= 2e8 AS is_low,
            (SELECT count(*) FROM threads WHERE session_id = (SELECT id FROM this)) AS threads
     FROM (SELECT coalesce((SELECT 1.0 * max(value) FROM counters WHERE session_id = this.id AND event GLOB '*-clock*'),
                           CASE WHEN NOT is_filtered AND lost_samples = 0 THEN sampled_ns END) AS ns,
                  CASE WHEN NOT EXISTS (SELECT 1 FROM counters WHERE session_id = this.id AND runs > 1)
-                      THEN duration_ns END AS elapsed_ns
-          FROM this)),
+                      THEN duration_ns - trapping.ns END AS elapsed_ns, duration_ns
+          FROM this, trapping)),
 
 -- Why there are no counts and times to put side by side, and how to get them. A whole system cannot be counted.
 lack AS (
@@ -102,4 +108,4 @@ namesakes AS (
 -- An interpreter is one program with many behaviours, so a peer must also have called nearly the same functions.
 peers AS (
     SELECT session_id, total(namesakes.calls) / whole.calls AS size FROM namesakes, whole GROUP BY 1
-    HAVING count(*) + whole.called - 2 * count(function_id) <= 10 + 0.01 * whole.called)
+    HAVING count(*) + whole.called - 2 * count(function_id) <= 10 + 0.05 * whole.called)

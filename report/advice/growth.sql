@@ -8,7 +8,7 @@ SELECT * FROM (
            'report {file} -s {peer} --advice', CAST(session_id AS TEXT)
     FROM peers WHERE size >= 1.5 AND (SELECT min(size) FROM peers) > 1 / 1.5 ORDER BY size DESC)
 UNION ALL
-SELECT 'that needs another run of this program in the same file, with half the input or less', NULL, NULL
+SELECT 'that needs a run of the same build and job in this file, with half the input or less', NULL, NULL
 WHERE NOT EXISTS (SELECT 1 FROM peers WHERE size <= 1 / 1.5);
 
 -- name: findings

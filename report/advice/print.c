@@ -56,27 +56,44 @@ static void print_finding(const struct advice_item *item, size_t rank, FILE *out
     fputc('\n', out);
 }
 
+/* Frees the list so far, which may be NULL. */
+static char *with_title(char *list, const struct advice_item *item)
+{
+    AUTO_FREE char *before = list;
+    return before ? text_format("%s; %s", before, item->rule->title) : text_copy(item->rule->title);
+}
+
 static void print_clear(const struct advice *advice, FILE *out)
 {
     AUTO_FREE char *list = NULL;
-    VEC_EACH (item, &advice->items) {
-        if (item->status != ADVICE_CLEAR)
-            continue;
-        AUTO_FREE char *before = list;
-        list = before ? text_format("%s; %s", before, item->rule->title) : text_copy(item->rule->title);
-    }
+    VEC_EACH (item, &advice->items)
+        if (item->status == ADVICE_CLEAR)
+            list = with_title(list, item);
     if (list)
         text_print_wrapped(out, "No sign of: ", list);
 }
 
+static bool have_one_obstacle(const struct advice_item *a, const struct advice_item *b)
+{
+    return strcmp(a->evidence, b->evidence) == 0 &&
+           strcmp(a->next ? a->next : "", b->next ? b->next : "") == 0;
+}
+
+/* They come last. Neighbours with one obstacle share a line. */
 static void print_unjudged(const struct advice *advice, FILE *out)
 {
-    VEC_EACH (item, &advice->items) {
-        if (item->status != ADVICE_UNJUDGED)
+    const struct advice_item *items = advice->items.items;
+    size_t count = advice->items.count;
+    AUTO_FREE char *titles = NULL;
+    for (size_t i = VEC_PARTITION_POINT(&advice->items, item, item->status != ADVICE_UNJUDGED); i < count;
+         i++) {
+        titles = with_title(titles, &items[i]);
+        if (i + 1 < count && have_one_obstacle(&items[i], &items[i + 1]))
             continue;
-        AUTO_FREE char *line = text_format("%s, as %s", item->rule->title, item->evidence);
+        AUTO_FREE char *list = TAKE(titles);
+        AUTO_FREE char *line = text_format("%s (%s)", list, items[i].evidence);
         text_print_wrapped(out, "Not judged: ", line);
-        print_next(item, out);
+        print_next(&items[i], out);
     }
 }
 

@@ -13,7 +13,7 @@ EMBED(advice_names_sql, "report/advice/names.sql");
 
 #define PROGRAM "tripline "
 #define WIDEST_NAME 70
-#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:+-"
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:/+-"
 
 struct subject {
     char *name, *module;
@@ -130,7 +130,7 @@ static char *same_target(const struct profile_session *session)
 {
     if (!session->attached && !session->system_wide)
         return text_format("-- %s", session->command);
-    double seconds = ceil((double)session->duration_ns / 1e9);
+    double seconds = round((double)session->duration_ns / 1e9);
     return session->system_wide ? text_format("-a -d %.0f", fmax(seconds, 1))
                                 : text_format("-p %" PRId64 " -d %.0f", session->pid, fmax(seconds, 1));
 }

@@ -56,11 +56,12 @@ void diff_print_counters(const struct diff *diff, struct diff_layout layout, FIL
     size_t shown = 0;
     VEC_EACH (base, &diff->sides[BASE].profile.counters)
         VEC_EACH (newer, &diff->sides[NEWER].profile.counters)
-            if (strcmp(base->name, newer->name) == 0 && (!layout.rows || shown++ < layout.rows))
+            if (strcmp(base->name, newer->name) == 0 && (shown++ < layout.rows || !layout.rows))
                 put_counter(sheet, diff, base, newer);
     table_end(sheet.table);
-    const struct key_line key = {
-        true, "", "Noise is by the spread of the runs, or where a session has only one, by --noise."};
     if (layout.format == FORMAT_TABLE)
-        sheet_print_key(&key, 1, out);
+        text_print_wrapped(
+            out, "",
+            shown ? "Noise is by the spread of the runs, or where a session has only one, by --noise."
+                  : "The sessions have no event total in common.");
 }

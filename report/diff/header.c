@@ -40,7 +40,7 @@ struct totals {
     double ns[SIDES], calls[SIDES];
     double from_calls, from_speed, unsplit;
     double rest; /* the changes that are each within noise */
-    size_t by_importance[IDLE + 1], appeared, vanished;
+    int64_t by_importance[IDLE + 1], appeared, vanished;
 };
 
 /* Calls are exact, so what they explain is no noise even where the function's own change in time could be. */
@@ -136,12 +136,12 @@ static void describe_totals(summary *lines, const struct diff *diff)
         say(lines, "Calls", from_to(totals.calls, newer->per.name ? units_amount : show_count));
     if (base->profile.time_event && newer->profile.time_event)
         describe_time(lines, diff, &totals);
-    const size_t *counts = totals.by_importance;
+    const int64_t *counts = totals.by_importance;
     say(lines, "Functions",
-        text_format(
-            "%zu changed in time, %zu only in calls, and %zu slightly or not at all; %zu new, %zu gone",
-            counts[CHANGED_TIME], counts[CHANGED_CALLS], counts[CHANGED_SLIGHTLY] + counts[UNCHANGED],
-            totals.appeared, totals.vanished));
+        text_format("%s changed in time, %s only in calls, and %s slightly or not at all; %s new, %s gone",
+                    units_count(counts[CHANGED_TIME]).text, units_count(counts[CHANGED_CALLS]).text,
+                    units_count(counts[CHANGED_SLIGHTLY] + counts[UNCHANGED]).text,
+                    units_count(totals.appeared).text, units_count(totals.vanished).text));
 }
 
 static void describe_renamed(summary *lines, const struct diff *diff)

@@ -97,6 +97,30 @@ def test_a_thread_that_only_waits_for_the_workers_is_no_finding(tripline, spawn)
     assert "fsync" in follow(tripline, item)
 
 
+def test_idle_threads_do_not_add_to_the_blocked_time_of_a_starved_worker(tripline, spawn):
+    Script(off_cpu=True, stacks=True).stack("work", 100).wait("work poll", "poll", 300 * MS) \
+        .wait("pool idle", "futex", 1000 * MS, thread=2).write(spawn)
+    assert item_of(tripline, "blocked")["status"] == "clear"
+
+
+@pytest.mark.parametrize("gap_ns, status", [(1000, "found"), (4 * MS, "not_judged")])
+def test_waiting_for_tripline_at_first_calls_is_not_held_against_the_program(tripline, spawn, gap_ns, status):
+    script = Script().function("work", 1, 100)
+    for number in range(2, 202):
+        script.function(f"f{number}", 1).order("hit", number, "jump", number * gap_ns)
+    script.write(spawn)
+    assert item_of(tripline, "blocked")["status"] == status
+
+
+def test_first_calls_do_not_hide_a_wait(tripline, spawn):
+    script = Script(off_cpu=True, stacks=True)
+    for number in range(1, 102):
+        script.function(f"f{number}", 1).order("hit", number, "jump", number * 5 * MS)
+    script.stack("work", 50).wait("work save", "fsync", 400 * MS).write(spawn)
+    item = findings(tripline)["blocked"]
+    assert item["at_stake_ns"] == 400 * MS and "first calls" in item["evidence"]
+
+
 def test_poor_ipc_is_found_by_function(tripline, spawn):
     script = Script(clock=False).order("event", "instructions", False, False, 1000)
     for number, (name, instructions) in enumerate([("chase", 100), ("stream", 1500)], 1):
@@ -147,6 +171,7 @@ def test_a_real_search_is_suspected_and_then_shown_to_be_quadratic(tripline, bui
     assert "is_below" in follow(tripline, growth)
 
 
+@pytest.mark.soak
 def test_a_real_bisection_does_not_outgrow_its_caller(tripline, build):
     for keys in (20000, 200000):
         tripline("record", "-g", "--", build("wasteful.c"), "halve", keys)
@@ -155,15 +180,16 @@ def test_a_real_bisection_does_not_outgrow_its_caller(tripline, build):
 
 def test_following_the_advice_leads_to_where_a_program_sleeps(tripline, build):
     file = "my 100%p.db"
-    tripline("record", "-o", file.replace("%", "%%"), "--", build("wasteful.c"), "sleep", 40)
+    tripline("record", "-o", file.replace("%", "%%"), "--", build("wasteful.c"), "sleep", 60)
     follow(tripline, findings(tripline, "-i", file)["blocked"])
     item = findings(tripline, "-i", file)["blocked"]
     assert "nanosleep" in item["finding"]
     assert "nanosleep" in follow(tripline, item)
 
 
-@pytest.mark.parametrize("way", ["record --no-count", "record --no-sample", "record --filter work", "record --first-hit",
-                                 "record --stacks none", "stat", "attach"])
+@pytest.mark.parametrize("way", ["record --no-count", "stat", *(
+    pytest.param(way, marks=pytest.mark.soak)
+    for way in ("record --no-sample", "record --filter work", "record --first-hit", "record --stacks none", "attach"))])
 def test_what_is_suggested_for_a_lacking_session_runs(tripline, spawn, build, way):
     program = build("wasteful.c")
     if way == "attach":

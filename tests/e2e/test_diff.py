@@ -91,6 +91,13 @@ def test_runs_may_differ_by_an_allowance_however_many_samples_they_have(tripline
     assert verdicts(tripline, 1, 2, "--noise", "5%") == {"f": "slower"}
 
 
+@pytest.mark.parametrize("samples, expected", [(11, "+100 ms within noise"), (17, "+700 ms spread over many functions")])
+def test_changes_that_are_each_noise_are_also_judged_together(tripline, spawn, samples, expected):
+    sessions(spawn, {f"f{i}": (1000, 10) for i in range(100)}, {f"f{i}": (1000, samples) for i in range(100)})
+    assert set(verdicts(tripline).values()) == {"noise"}
+    assert expected in flowing(tripline("diff", 1, 2).stdout)
+
+
 def test_a_function_too_rare_to_be_sampled_in_the_base_has_not_become_slower(tripline, spawn):
     sessions(spawn, {"f": (100, 0), "g": (1, 100)}, {"f": (1000000, 500), "g": (1, 100)})
     row = by_name(tripline)["f"]
