@@ -187,9 +187,9 @@ def test_following_the_advice_leads_to_where_a_program_sleeps(tripline, build):
     assert "nanosleep" in follow(tripline, item)
 
 
-@pytest.mark.parametrize("way", ["record --no-count", "stat", *(
+@pytest.mark.parametrize("way", ["record --no-count", *(
     pytest.param(way, marks=pytest.mark.soak)
-    for way in ("record --no-sample", "record --filter work", "record --first-hit", "record --stacks none", "attach"))])
+    for way in ("stat", "record --no-sample", "record --filter work", "record --first-hit", "record --stacks none", "attach"))])
 def test_what_is_suggested_for_a_lacking_session_runs(tripline, spawn, build, way):
     program = build("wasteful.c")
     if way == "attach":

@@ -284,6 +284,7 @@ def test_the_same_source_built_twice_has_nothing_new(tripline, build, source, fi
     assert len(found) > 10 and not {row["verdict"] for row in found} & {"new", "gone"}
 
 
+@pytest.mark.soak
 def test_a_stripped_copy_matches_by_address(tripline, spawn, build):
     program = build("releases.c", flags="", name="app-old")
     spawn.run(needs("strip"), shutil.copy(program, spawn.folder / "stripped"))
