@@ -106,6 +106,18 @@ def test_the_table_sorts_searches_and_divides(spawn, page):
     assert browser.press("ArrowDown").each("#details h2") == ["sign"]
 
 
+def test_a_name_that_lacks_room_keeps_its_most_telling_part(spawn, page):
+    brief = {"encoding/json.(*decodeState).rescanLiteral": "…rescanLiteral",
+             "v8::Handle<v8::String> v8::internal::StringTable::Lookup<v8::Key<char> >(v8::Key<char>*)": "…StringTable::Lookup",
+             "<alloc::vec::Vec<T> as core::ops::Drop>::drop_all_the_elements": "…drop_all_the_elements",
+             "a_rather_long_name_in_plain_c.constprop.0": "a_rather_long_name_in_plain…"}
+    script = Script()
+    for number, name in enumerate(brief):
+        script.function(name, calls=1000 ** (1 + number), samples=10)
+    script.write(spawn)
+    assert sorted(page().each("#plot .label")) == sorted(brief.values())
+
+
 def test_the_plot_tells_slow_from_often(tripline, spawn, page):
     shop().function("rare", calls=1).stack("main rare", 1).write(spawn)
     browser = page()

@@ -61,7 +61,7 @@ function instructions(code, marks, mark, select) {
         cells: (each, before) => html`<td class="where">${targets.has(each.address) && "› "}0x${each.address}</td>
             <td class="text">${spelt(each, follow)}${calleeButtons(each, select)}</td>
             <td class="origin" title=${each.line?.text ?? undefined}>${each.line && each.line !== before?.line &&
-                `${each.inlined ? `[${shortName(each.inlined, 24)}] ` : ""}${placeOf(each.line)}`}</td>`,
+                `${placeOf(each.line)}${each.inlined ? ` [${shortName(each.inlined, 24)}]` : ""}`}</td>`,
     };
     return place(Listing, props, "instructions");
 }

@@ -3,6 +3,8 @@
 /** The width of a character of the fixed font, at 11 and at 12 pixels. */
 export const CHARACTER = { small: 6.7, usual: 7.3 };
 
+// Go's scopes end in a slash or a dot. A dot also starts a compiler's suffix, or is part of a library's name.
+const SCOPE_END = /::|(?<!operator)\/|\.(?=[A-Za-z_(])(?!(?:abi0|cold|constprop|func\d+|isra|llvm|lto_priv|part|so)\b)/g;
 const RETURN_TYPE = /^[^(]*(?<!operator) (?=[^ (]*<…>\()/;
 
 /**
@@ -31,8 +33,8 @@ export function shortName(name, room) {
     if (name.length <= room) return name;
     let text = withoutArguments(name.replaceAll("(anonymous namespace)::", "")).replace(RETURN_TYPE, "");
     if (text.length > room) text = text.replace(/\(…\)( const)?| \[clone [^\]]*\]/g, "").replaceAll("<…>", "");
-    const parts = text.split("::");
-    for (let skipped = 1; text.length > room && skipped < parts.length; skipped++)
-        text = `…${parts.slice(skipped).join("::")}`;
+    const whole = text;
+    for (const { 0: mark, index = 0 } of whole.matchAll(SCOPE_END))
+        if (text.length > room) text = `…${whole.slice(index + mark.length)}`;
     return text.length > room ? `${text.slice(0, Math.max(room - 1, 0))}…` : text;
 }
