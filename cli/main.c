@@ -50,6 +50,7 @@ static int dispatch(int argc, char **argv)
     }
     if (wants_help)
         return cli_help(name);
+    progress_prepare();
     if (!command->forks)
         progress_watch(name);
     int status = command->run(argc - 1, argv + 1);

@@ -29,6 +29,7 @@ struct step {
 };
 
 static struct {
+    bool has_terminal;
     struct task task;
     pthread_mutex_t lock; /* of the next two; never held while writing, which may block */
     struct step step;
@@ -53,12 +54,13 @@ struct figure progress_clock(uint64_t ns)
 }
 
 /* What reads a pipe, such as less, is likely to draw on the same terminal. */
-static bool has_terminal(void)
+void progress_prepare(void)
 {
     const char *term = getenv("TERM");
     struct stat output;
-    return isatty(STDERR_FILENO) && term && strcmp(term, "dumb") != 0 &&
-           (fstat(STDOUT_FILENO, &output) != 0 || !(S_ISFIFO(output.st_mode) || S_ISSOCK(output.st_mode)));
+    progress.has_terminal =
+        isatty(STDERR_FILENO) && term && strcmp(term, "dumb") != 0 &&
+        (fstat(STDOUT_FILENO, &output) != 0 || !(S_ISFIFO(output.st_mode) || S_ISSOCK(output.st_mode)));
 }
 
 static bool can_write(void)
@@ -156,7 +158,8 @@ static void *keep_drawing(void *unused)
 
 static PRINTF_LIKE(2, 0) void set_step(struct step step, const char *format, va_list arguments)
 {
-    if (!progress.task.is_running && (!has_terminal() || task_start(&progress.task, keep_drawing, NULL) != 0))
+    if (!progress.task.is_running &&
+        (!progress.has_terminal || task_start(&progress.task, keep_drawing, NULL) != 0))
         return;
     vsnprintf(step.text, sizeof step.text, format, arguments);
     pthread_mutex_lock(&progress.lock);

@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "report/units.h"
 
+/* Comes first, while the standard streams are still the user's. */
+void progress_prepare(void);
 /* Shows that the command is at work, once it has computed for a second, until it prints its first output. */
 void progress_watch(const char *command);
 /* Shows a step and how long it has taken, once that is a second. */

@@ -38,12 +38,13 @@ static void show_start(pid_t pid)
         progress_begin("looking at the system's processes");
 }
 
+static void show_finish(void)
+{
+    progress_begin("finishing the session");
+}
+
 static void show_totals(const struct recorder_totals *totals)
 {
-    if (!totals) {
-        progress_begin("finishing the session");
-        return;
-    }
     AUTO_FREE char *calls = text_format(
         ", %s calls of %s function%s", units_amount((double)totals->calls).text,
         units_count((int64_t)totals->functions_called).text, totals->functions_called == 1 ? "" : "s");
@@ -89,6 +90,7 @@ static int parse(int argc, char **argv, struct request *request)
     }
     request->options.command = optind < argc ? argv + optind : NULL;
     request->options.recorder.notify = request->quiet ? say_nothing : say_line;
+    request->options.finishing = request->quiet ? NULL : show_finish;
     /* A launched command has the terminal to itself. */
     if (!request->quiet && !request->options.command) {
         request->options.started = show_start;

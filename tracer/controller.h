@@ -14,7 +14,7 @@ struct controller_options {
     bool edges, first_hit;
     double max_overhead_percent; /* or 0 */
     bool children;
-    bool may_pause;           /* ORDER_PAUSE may come */
+    bool is_live;             /* counts are shown as they come, and so may ORDER_PAUSE */
     uint64_t tick_ns;         /* between two MESSAGE_TICK, or 0 for TICK_NS */
     bool launched;            /* the target is about to exec, and nothing before that is recorded */
     pid_t expected_pid;       /* otherwise the target, which is only looked at until the socket names it */

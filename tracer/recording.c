@@ -313,7 +313,7 @@ static struct error *start_controller(struct recording *recording, pid_t pid)
         .first_hit = options->recorder.first_hit,
         .max_overhead_percent = options->recorder.max_overhead_percent,
         .children = options->recorder.children,
-        .may_pause = options->recorder.feed != NULL,
+        .is_live = options->recorder.feed != NULL,
         .tick_ns = options->recorder.feed ? recording->tick_ns : 0,
         .launched = options->command != NULL,
         .expected_pid = pid,
@@ -403,8 +403,8 @@ static struct error *end_session(struct recording *recording, struct recording_r
     struct session_end end = {.interrupted = recording->cut_short,
                               .has_exit_code = job->launched && job->has_ended,
                               .exit_code = job->status};
-    if (options->committed)
-        options->committed(NULL);
+    if (options->finishing && (!job->launched || job->has_ended))
+        options->finishing();
     TRY(recorder_finish(recording->recorder, &end, &result->totals));
     if (options->recorder.feed && !recording->cut_short)
         recorder_publish(recording->recorder);

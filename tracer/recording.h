@@ -16,8 +16,10 @@ struct recording_options {
     void (*started)(pid_t pid);
     /* Called once, without a command, when all is armed. */
     void (*armed)(pid_t pid, const char *command);
-    /* NULL, or called after each commit, and with NULL before the last. */
+    /* NULL, or called after each commit but the last. */
     void (*committed)(const struct recorder_totals *totals);
+    /* NULL, or called before the last, unless a launched command is still running. */
+    void (*finishing)(void);
 };
 
 struct recording_result {

@@ -50,7 +50,7 @@ const struct plan *batch_plan(const struct batch *batch, const struct site *site
     const struct space *space = space_of(batch->thread);
     /* A goroutine that was preempted in unpatched code may resume at any instruction, and we cannot find it.
      */
-    bool runs_unpatched = space->attached || space->controller->options->may_pause;
+    bool runs_unpatched = space->attached || space->controller->options->is_live;
     bool is_narrow = batch->is_narrowed || (site->function->is_go && runs_unpatched);
     return planner_plan(batch->module->binary->planner, site, space->limits | (is_narrow ? LIMIT_NARROW : 0));
 }

@@ -63,6 +63,8 @@ bool binary_analyse(struct controller *controller, pid_t tid, const struct mappi
     sites_find(binary->image, &selection, bias, &binary->sites);
     free(binary->has_run);
     binary->has_run = alloc_zeroed(binary->sites.count, sizeof *binary->has_run);
+    bitset_free(&binary->lost);
+    binary->lost = bitset_new(0, binary->sites.count);
     AUTO_ERROR struct error *error = planner_create(binary->image, &binary->sites, &binary->planner);
     if (error)
         outbox_note(controller, "not counted: %s", error->message);
@@ -118,6 +120,7 @@ void binary_free(struct binary *binary)
     free(binary->has_run);
     VEC_FREE(&binary->sites);
     bitset_free(&binary->chosen);
+    bitset_free(&binary->lost);
     image_cleanup(&binary->image);
     cleanup_close(&binary->fd);
     free(binary);

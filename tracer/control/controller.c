@@ -11,6 +11,7 @@
 #include "tracer/control/glimpse.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/patch.h"
 #include "tracer/control/pausing.h"
 #include "tracer/control/shortcuts.h"
 #include "tracer/control/space.h"
@@ -29,6 +30,8 @@
 
 /* Soon, so that the front process reads debug information while the target runs, not after. */
 #define FIRST_TICK_NS (100 * NS_PER_MS)
+/* Looking for lost patches may take one part in this many of the time. */
+#define AUDIT_DUTY 100
 #define BUDGET_NS (50 * NS_PER_MS)
 #define STOPS_PER_TURN 64
 /* The timer sampler may take one part in this many of our time, however many threads there are to look at. */
@@ -39,7 +42,7 @@ struct schedule {
     int signals; /* a signalfd */
     struct spin spin;
     struct pausing pausing;
-    uint64_t tick_ns, sample_ns, budget_ns;
+    uint64_t tick_ns, sample_ns, budget_ns, audit_ns;
 };
 
 static void tick(struct controller *controller)
@@ -49,6 +52,17 @@ static void tick(struct controller *controller)
     MAP_EACH (entry, &controller->threads)
         glimpse_report(entry->value.pointer);
     outbox_signal(controller, MESSAGE_TICK);
+}
+
+/* A session can wait for the end to learn which counts are not whole. A live view cannot. */
+static void audit(const struct controller *controller, struct schedule *schedule)
+{
+    uint64_t begun_ns = clock_now_ns();
+    if (!controller->options->is_live || begun_ns < schedule->audit_ns)
+        return;
+    VEC_EACH (space, &controller->spaces)
+        patches_report_lost_so_far(*space);
+    schedule->audit_ns = begun_ns + (clock_now_ns() - begun_ns) * AUDIT_DUTY;
 }
 
 /* Returns whether there may be more. */
@@ -76,6 +90,7 @@ static void keep_schedule(struct controller *controller, struct schedule *schedu
     if (schedule->pausing.next_try_ns && now >= schedule->pausing.next_try_ns)
         pausing_enforce(&schedule->pausing, controller);
     if (now >= schedule->tick_ns) {
+        audit(controller, schedule);
         /* Counts lose nothing by waiting in their slabs, and Ctrl-Z may last for hours. */
         if (!outbox_is_backed_up(controller))
             tick(controller);

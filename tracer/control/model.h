@@ -23,7 +23,8 @@ struct binary {
     bool announced;
     struct bitset chosen; /* the entries that a --where condition has picked */
     site_vec sites;
-    bool *has_run; /* by site: in any process so far */
+    bool *has_run;      /* by site: in any process so far */
+    struct bitset lost; /* the sites whose patch some process has put other code over */
     struct planner *planner;
 };
 

@@ -243,18 +243,33 @@ static bool is_lost(struct code_reader *reader, const struct module *module, con
     return !code_reader_matches(reader, at, jump, JUMP_SIZE) && reader->size;
 }
 
-void patches_report_lost(const struct thread *thread)
+static void report_lost(const struct space *space, pid_t stopped)
 {
-    const struct space *space = space_of(thread);
     AUTO_FREE struct code_reader *reader = alloc_resize(NULL, 1, sizeof *reader);
-    code_reader_begin(reader, memory_through(space->memory, thread->stopped ? thread->tid : 0));
+    code_reader_begin(reader, memory_through(space->memory, stopped));
     if (!space->followed || !is_alive(space))
         return;
-    VEC_EACH (module, &space->modules)
-        VEC_EACH (site, &(*module)->binary->sites)
-            if (is_lost(reader, *module, site))
-                outbox_uncounted(space->controller, (*module)->binary, WHY_REPLACED, &site->function->address,
-                                 1);
+    VEC_EACH (module, &space->modules) {
+        struct binary *binary = (*module)->binary;
+        for (size_t i = 0; i < binary->sites.count; i++) {
+            const struct site *site = &binary->sites.items[i];
+            if (!bitset_has(&binary->lost, i) && is_lost(reader, *module, site)) {
+                bitset_add(&binary->lost, i);
+                outbox_uncounted(space->controller, binary, WHY_REPLACED, &site->function->address, 1);
+            }
+        }
+    }
+}
+
+void patches_report_lost(const struct thread *thread)
+{
+    report_lost(space_of(thread), thread->stopped ? thread->tid : 0);
+}
+
+void patches_report_lost_so_far(const struct space *space)
+{
+    if (space->armed)
+        report_lost(space, 0);
 }
 
 static void rewrite_prefixes(const struct space *space, const struct module *module)

@@ -13,6 +13,8 @@ void patch_narrow(struct thread *thread, struct module *module, const struct sit
 void patch_give_up(struct space *space, struct module *module, const struct patch *patch, const char *why);
 /* Says which counts are not whole because the program has put other code over their patches. */
 void patches_report_lost(const struct thread *thread);
+/* The same while it runs. Code that it is just moving or unloading may pass for lost. */
+void patches_report_lost_so_far(const struct space *space);
 /* Switches the space to shared counters, so that the program can have GS. */
 void patches_give_up_gs(struct thread *thread);
 
