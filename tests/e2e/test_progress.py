@@ -1,6 +1,8 @@
 """The progress line shows on a terminal only, and leaves no trace."""
 
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -32,6 +34,16 @@ def test_a_quiet_recording_and_a_launched_command_have_none(tripline, terminal, 
     what = ["--", needs("sleep"), 0.7] if launched else ["-q", "-d", 0.7, "-p", target.pid]
     screen = terminal(tripline.path, "record", "--no-sample", *what)
     assert screen.wait() == 0 and b"\x1b" not in screen.output and screen.output.count(b"\r") == 1
+
+
+def test_a_slow_finish_shows_once_the_command_has_ended(tripline, terminal):
+    screen = terminal(tripline.path, "record", "--no-sample", "--", "sh", "-c", "echo ready; read line")
+    screen.expect("ready")
+    with closing(sqlite3.connect(tripline.db().path, timeout=30)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        screen.type("\n")
+        screen.expect("tripline: finishing the session, 0:0")
+    assert screen.wait() == 0 and "finishing" not in screen.text and "session 1" in screen.text
 
 
 def test_a_long_step_shows_until_its_output_comes(tripline, terminal):

@@ -18,7 +18,7 @@ from harness import build, code_snapshot, needs, wait_until
 from harness.scenarios import assert_left_alone, status_field
 from harness.servers import Redis
 from harness.terminal import terminal  # noqa: F401
-from harness.traced import MODES, controller_of, rounds, wait_until_untraced
+from harness.traced import MODES, controller_of, kill_all, rounds, wait_until_untraced
 
 STEERED = ["steered.c", "steered.S"]
 OWN = ("--include", "@steered", "--no-sample")
@@ -139,6 +139,16 @@ def test_a_function_that_is_given_up_has_no_rate(tripline, spawn):
     assert row[5:7] == ["", ""] and row[10] == ""
 
 
+def test_a_function_that_the_program_hooks_loses_its_rate_at_once(top, target):
+    screen = top(target, *OWN)
+    assert target.ask("work 10") == "ok"
+    select(screen, "other")
+    assert row_of(screen, "other")[1] != "-" and target.ask("hook") == "ok"
+    screen.expect("not counted: the program replaced its code")
+    assert row_of(screen, "other")[1] == "-"
+    quit_top(screen)
+
+
 def test_plain_text_has_a_table_for_each_refresh(tripline, target):
     tables = tripline("top", "-p", target.pid, "-I", "100ms", "-n", 3, *OWN).stdout.split("\n\n")
     assert len(tables) == 4 and all(re.match(r"0:\d\d  last ", table) for table in tables[:3])
@@ -254,17 +264,61 @@ def test_a_hot_function_loses_and_regains_its_shortcuts_under_threads_and_signal
     assert code_snapshot(target.pid) == before and target.finish("\n") == 0, repr(target)
 
 
+@rounds(2, 200)
+@MODES
+def test_all_of_tripline_may_be_killed_while_it_stops_and_resumes(tripline, top, spawn, mode, count):
+    target = spawn(build(["hot.c", "hot.S"]), "signalled")
+    target.readline()
+    before = code_snapshot(target.pid)
+    for _ in range(count):
+        screen = top(target, "--include", "relayed", "--no-sample", *mode)
+        stop_counting(screen, "relayed")
+        controller = controller_of(screen.process)
+        screen.type("s" * 1000)
+        screen.wait_until(lambda: re.search("counting relayed( again)?$", screen.text, re.M), "an answer")
+        kill_all(screen.process, controller)
+        screen.wait_until(screen.is_restored, "the terminal to be restored")
+        screen.close()
+        tripline("repair", "-p", target.pid)
+        assert code_snapshot(target.pid) == before
+    assert target.finish("\n") == 0, repr(target)
+
+
+def test_a_process_that_job_control_has_stopped_stays_so(top, target):
+    screen = top(target, *OWN)
+    assert target.ask("settle") == "ok"
+    stop_counting(screen, "spinner")
+    target.signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, target.pid, os.WSTOPPED)
+    resume_counting(screen, "spinner")
+    stop_counting(screen, "reader")
+    quit_top(screen)
+    wait_until(lambda: {status_field(task, "State") for task in os.listdir(f"/proc/{target.pid}/task")} == {"T"})
+    target.signal(signal.SIGCONT)
+    assert target.ask("cycle") == "ok"
+    assert_unharmed(target)
+
+
+def test_a_patch_that_carries_a_notice_is_not_stopped(top, target):
+    screen = top(target, "--include", "_dl_debug_state", "--no-sample")
+    assert target.ask("exec") == "ok"
+    select(screen, "_dl_debug_state")
+    screen.type("s")
+    screen.expect("_dl_debug_state stays counted")
+    quit_top(screen)
+
+
 def toggle_many(screen, count):
-    """Stops the busiest functions, which then stay at the top, and resumes them."""
-    screen.wait_until(lambda: screen.text.splitlines()[15], "rows")
+    """Stops a dozen of the busiest functions at a time, and resumes them."""
+    screen.type("c")
     for turn in range(count):
-        screen.type("uc"[turn % 2] + "g" + "sj" * 10)
-        screen.wait_until(lambda: screen.text.count(" stopped ") >= 3, "stopped rows")
-        while " stopped " in screen.text:
-            screen.type("p")
-            screen.expect("PAUSED")
-            screen.type("g" + "".join("sj" if " stopped " in line else "j" for line in screen.text.splitlines()[3:-2]) + "p")
-            screen.wait_until(lambda: "PAUSED" not in screen.text and " stopped " not in screen.text, "all to resume")
+        screen.wait_until(lambda: screen.text.splitlines()[15] and not re.search(" stopped |PAUSED", screen.text), "rows")
+        screen.type("p")
+        screen.expect("PAUSED")
+        for answer in ("^stopped counting|stays counted", "again$|stays counted"):
+            screen.type("g" + "j" * (turn % 4 * 3) + "sj" * 12)
+            screen.wait_until(lambda: re.search(answer, screen.text, re.M), answer)
+        screen.type("p")
 
 
 @pytest.mark.soak
@@ -281,7 +335,7 @@ def test_a_loaded_redis_fails_no_request_while_functions_are_stopped_and_resumed
 
 @pytest.mark.soak
 def test_a_go_program_that_starts_meanwhile_bears_stopping_and_resuming(top, spawn):
-    target = spawn("sh", "-c", f"echo; read line; yes | {build('growing_stacks.go')} | uniq")
+    target = spawn("sh", "-c", f"echo; read line; yes | {build('growing_stacks.go')} | stdbuf -oL uniq")
     target.readline()
     screen = top(target, "--include", "@growing_stacks", size=(40, 120))
     assert target.ask() == "ready"

@@ -21,7 +21,8 @@ class Terminal:
     def __init__(self, spawn, *command, size=(24, 100), env=None, **streams):
         pyte = pytest.importorskip("pyte", reason="python3-pyte is not installed")
         self.screen = pyte.Screen(size[1], size[0])
-        self.stream = pyte.ByteStream(self.screen)
+        self.screen.back_tab = self.back_tab
+        self.stream = type("Stream", (pyte.ByteStream,), {"csi": {**pyte.ByteStream.csi, "Z": "back_tab"}})(self.screen)
         self.output = b""
         self.master, self.slave = pty.openpty()
         self.resize(*size)
@@ -29,6 +30,10 @@ class Terminal:
         self.process = spawn(needs("setsid"), "--ctty", *command, start_new_session=False,
                              env={"TERM": "screen", "LC_ALL": "C", "COLUMNS": None, "LINES": None, **(env or {})},
                              **{"stdin": self.slave, "stdout": self.slave, "stderr": self.slave, **streams})
+
+    def back_tab(self, _count):
+        """curses moves with it, and pyte lacks it."""
+        self.screen.cursor.x = max(self.screen.cursor.x - 1, 0) // 8 * 8
 
     def close(self):
         for fd in {self.master, self.slave} - {None}:

@@ -2,11 +2,14 @@
  *
  *   work N      it and each of its helpers call `work` N times, and `other` once
  *   fork, exec  starts a helper
+ *   hook        writes other code over `other`
  *   settle      starts two threads, which stay in the first bytes of `spinner` and `reader`
  *   cycle       has each return and call its function again */
 #include "tally.h"
 
 #include <fcntl.h>
+#include <stdint.h>
+#include <sys/mman.h>
 
 void spinner(volatile long *turns, volatile char *is_over);
 long reader(int fd, void *bytes, size_t size);
@@ -89,6 +92,15 @@ static void work_everywhere(const char *line)
              fgets(answer, sizeof answer, answers[i]));
 }
 
+static void hook(void)
+{
+    static const unsigned char return_6[] = {0xb8, 6, 0, 0, 0, 0xc3};
+    static long (*volatile const hooked)(long) = other;
+    void *page = (void *)((uintptr_t)hooked & ~(uintptr_t)4095);
+    MUST(mprotect(page, 8192, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+    memcpy((void *)hooked, return_6, sizeof return_6);
+}
+
 static void serve(void)
 {
     for (char line[64]; fgets(line, sizeof line, stdin); puts("ok"), fflush(stdout)) {
@@ -96,6 +108,8 @@ static void serve(void)
             work_everywhere(line);
         } else if (!strcmp(line, "fork\n") || !strcmp(line, "exec\n")) {
             start_helper(*line == 'e');
+        } else if (!strcmp(line, "hook\n")) {
+            hook();
         } else if (!strcmp(line, "settle\n")) {
             MUST(pipe(wake) == 0);
             start_thread(keep_spinning, NULL);
