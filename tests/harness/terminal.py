@@ -15,14 +15,39 @@ from .machine import TIMEOUT, needs
 ENTER_SCREEN, LEAVE_SCREEN = b"\x1b[?1049h", b"\x1b[?1049l"
 
 
+def emulate(rows, columns):
+    """pyte's screen and stream, with three sequences that curses uses and pyte lacks."""
+    pyte = pytest.importorskip("pyte", reason="python3-pyte is not installed")
+
+    class Screen(pyte.Screen):
+        def back_tab(self, _count):
+            self.cursor.x = max(self.cursor.x - 1, 0) // 8 * 8
+
+        def scroll(self, count, edge, step):
+            row, self.cursor.y = self.cursor.y, (self.margins or (0, self.lines - 1))[edge]
+            for _ in range(count or 1):
+                step()
+            self.cursor.y = row
+
+        def scroll_up(self, count):
+            self.scroll(count, 1, self.index)
+
+        def scroll_down(self, count):
+            self.scroll(count, 0, self.reverse_index)
+
+    class Stream(pyte.ByteStream):
+        csi = {**pyte.ByteStream.csi, "Z": "back_tab", "S": "scroll_up", "T": "scroll_down"}
+        events = pyte.ByteStream.events | set(csi.values())
+
+    screen = Screen(columns, rows)
+    return screen, Stream(screen)
+
+
 class Terminal:
     """Output is read only while a method waits, so a test can let it back up."""
 
     def __init__(self, spawn, *command, size=(24, 100), env=None, **streams):
-        pyte = pytest.importorskip("pyte", reason="python3-pyte is not installed")
-        self.screen = pyte.Screen(size[1], size[0])
-        self.screen.back_tab = self.back_tab
-        self.stream = type("Stream", (pyte.ByteStream,), {"csi": {**pyte.ByteStream.csi, "Z": "back_tab"}})(self.screen)
+        self.screen, self.stream = emulate(*size)
         self.output = b""
         self.master, self.slave = pty.openpty()
         self.resize(*size)
@@ -30,10 +55,6 @@ class Terminal:
         self.process = spawn(needs("setsid"), "--ctty", *command, start_new_session=False,
                              env={"TERM": "screen", "LC_ALL": "C", "COLUMNS": None, "LINES": None, **(env or {})},
                              **{"stdin": self.slave, "stdout": self.slave, "stderr": self.slave, **streams})
-
-    def back_tab(self, _count):
-        """curses moves with it, and pyte lacks it."""
-        self.screen.cursor.x = max(self.screen.cursor.x - 1, 0) // 8 * 8
 
     def close(self):
         for fd in {self.master, self.slave} - {None}:
