@@ -89,6 +89,12 @@ static int compare_figures(const struct board_line *a, const struct board_line *
     return order.is_reversed ? COMPARE(first, second) : COMPARE(second, first);
 }
 
+static int compare_texts(const struct board_line *a, const struct board_line *b, enum heading by)
+{
+    return by == HEADING_MODULE ? strcasecmp(a->row->module, b->row->module)
+                                : strcasecmp(a->row->name, b->row->name);
+}
+
 static int compare_lines(const void *left, const void *right, void *context)
 {
     const struct board_line *a = left, *b = right;
@@ -97,9 +103,7 @@ static int compare_lines(const void *left, const void *right, void *context)
     if (!result && order->by < FIGURES)
         result = compare_figures(a, b, *order);
     else if (!result)
-        result = (order->is_reversed ? -1 : 1) * (order->by == HEADING_MODULE
-                                                      ? strcasecmp(a->row->module, b->row->module)
-                                                      : strcasecmp(a->row->name, b->row->name));
+        result = order->is_reversed ? compare_texts(b, a, order->by) : compare_texts(a, b, order->by);
     if (!result)
         result = compare_figures(a, b, (struct board_order){.by = HEADING_SHARE});
     if (!result)
