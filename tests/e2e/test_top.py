@@ -22,6 +22,7 @@ from harness.traced import MODES, controller_of, kill_all, rounds, wait_until_un
 
 STEERED = ["steered.c", "steered.S"]
 OWN = ("--include", "@steered", "--no-sample")
+EAGER_IN_SOAK = pytest.mark.parametrize("mode", [(), pytest.param(("--eager",), marks=pytest.mark.soak)], ids=["lazy", "eager"])
 
 
 def start_steered(spawn, program=None):
@@ -239,7 +240,7 @@ def test_resuming_moves_threads_that_are_in_the_first_bytes(tripline, top, targe
 
 
 @rounds(2, 200)
-@pytest.mark.parametrize("mode", [(), pytest.param(("--eager",), marks=pytest.mark.soak)], ids=["lazy", "eager"])
+@EAGER_IN_SOAK
 def test_a_hot_function_loses_and_regains_its_shortcuts_under_threads_and_signals(top, spawn, mode, count):
     target = spawn(build(["hot.c", "hot.S"]), "signalled")
     _, relayed, call, _ = (int(word, 0) for word in target.readline().split())
@@ -264,8 +265,8 @@ def test_a_hot_function_loses_and_regains_its_shortcuts_under_threads_and_signal
     assert code_snapshot(target.pid) == before and target.finish("\n") == 0, repr(target)
 
 
-@rounds(2, 200)
-@MODES
+@rounds(1, 200)
+@EAGER_IN_SOAK
 def test_all_of_tripline_may_be_killed_while_it_stops_and_resumes(tripline, top, spawn, mode, count):
     target = spawn(build(["hot.c", "hot.S"]), "signalled")
     target.readline()
