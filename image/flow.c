@@ -10,7 +10,14 @@ struct builder {
     const struct scan *scan;
     struct flow *flow;
     VEC(uint64_t) reentries;
+    uint8_t *oddities; /* by function */
 };
+
+static void note_oddity(const struct builder *builder, const struct part *part, uint8_t kind)
+{
+    if (part && part->function != NO_INDEX)
+        builder->oddities[part->function] |= kind;
+}
 
 static const struct part_facts *facts_of(const struct builder *builder, const struct part *part)
 {
@@ -100,6 +107,8 @@ static bool add_lull(const struct builder *builder, const struct part *part, str
 {
     bool is_last = lull.end == part->span.end;
     bool is_explained = is_last || is_entered(builder, lull.start, lull.end + 1);
+    if (!is_explained)
+        note_oddity(builder, part, ODD_HIDDEN_WAYS);
     if (is_explained && is_plain_code(builder, part))
         add_padding(builder, lull, false);
     else if (!is_last)
@@ -168,6 +177,41 @@ static void settle_entries(const struct builder *builder)
         bitset_add(arrivals, *entry);
 }
 
+static bool is_entry_of(const struct part *part, uint64_t address)
+{
+    return part->kind == PART_FUNCTION && part->span.start == address;
+}
+
+static void note_intrusions(const struct builder *builder)
+{
+    const struct image *image = builder->image;
+    VEC_EACH (edge, &builder->scan->edges) {
+        const struct part *source = &image->parts.items[edge->part];
+        uint64_t to = image->code.start + edge->to;
+        const struct part *landing = edge->length && !span_has(source->span, to) ? part_at(image, to) : NULL;
+        if (landing && landing->function != source->function && !is_entry_of(landing, to))
+            note_oddity(builder, landing, ODD_INTRUDED);
+    }
+}
+
+static void gather_oddities(const struct builder *builder)
+{
+    const struct image *image = builder->image;
+    note_intrusions(builder);
+    VEC_EACH (part, &image->parts) {
+        if (!is_touchable(builder, part))
+            note_oddity(builder, part, ODD_MAY_HOLD_DATA);
+        if (facts_of(builder, part)->has_labels)
+            note_oddity(builder, part, ODD_HIDDEN_WAYS);
+        if (bitset_any(&builder->scan->called, part->span.start + (part->kind == PART_FUNCTION), part->span.end))
+            note_oddity(builder, part, ODD_INTRUDED);
+    }
+    for (size_t i = 0; i < image->functions.count; i++)
+        if (builder->oddities[i])
+            VEC_PUSH(&builder->flow->oddities,
+                     (struct flow_oddity){image->functions.items[i].address.value, builder->oddities[i]});
+}
+
 const struct flow *image_flow(struct image *image)
 {
     if (image->flow)
@@ -176,7 +220,8 @@ const struct flow *image_flow(struct image *image)
         scan_free(TAKE(image->scan));
         return image->flow;
     }
-    struct builder builder = {.image = image, .scan = image_scan(image), .flow = NEW(struct flow)};
+    AUTO_FREE uint8_t *oddities = alloc_zeroed(image->functions.count + 1, sizeof *oddities);
+    struct builder builder = {.image = image, .scan = image_scan(image), .flow = NEW(struct flow), .oddities = oddities};
     builder.flow->arrivals = bitset_new(image->code.start, image->code.end);
     builder.flow->uses_gs = builder.scan->uses_gs;
     gather_arrivals(&builder);
@@ -186,9 +231,7 @@ const struct flow *image_flow(struct image *image)
     VEC_EACH (site, &builder.scan->syscalls)
         if (is_touchable(&builder, part_at(image, site->before.value)))
             VEC_PUSH(&builder.flow->syscalls, *site);
-    VEC_EACH (part, &image->parts)
-        if (part->kind == PART_FUNCTION && !is_touchable(&builder, part))
-            VEC_PUSH(&builder.flow->doubtful, part->span.start);
+    gather_oddities(&builder);
     VEC_FREE(&builder.reentries);
     scan_free(TAKE(image->scan));
     flow_keep(image, builder.flow);
@@ -202,7 +245,7 @@ void flow_free(struct flow *flow)
     VEC_FREE(&flow->jumps);
     VEC_FREE(&flow->padding);
     VEC_FREE(&flow->syscalls);
-    VEC_FREE(&flow->doubtful);
+    VEC_FREE(&flow->oddities);
     bitset_free(&flow->arrivals);
     free(flow);
 }
@@ -236,10 +279,26 @@ bool flow_has_other_arrival(const struct flow *flow, elf_addr address)
     return bitset_has(&flow->arrivals, address.value);
 }
 
+static bool is_odd(const struct flow *flow, const struct image_function *function, uint64_t kind)
+{
+    size_t index = VEC_PARTITION_POINT(&flow->oddities, oddity, oddity->entry < function->address.value);
+    return index < flow->oddities.count && flow->oddities.items[index].entry == function->address.value &&
+           (flow->oddities.items[index].kinds & kind);
+}
+
 bool flow_is_all_code(const struct flow *flow, const struct image_function *function)
 {
-    size_t index = VEC_PARTITION_POINT(&flow->doubtful, entry, *entry < function->address.value);
-    return index == flow->doubtful.count || flow->doubtful.items[index] != function->address.value;
+    return !is_odd(flow, function, ODD_MAY_HOLD_DATA);
+}
+
+bool flow_is_intruded(const struct flow *flow, const struct image_function *function)
+{
+    return is_odd(flow, function, ODD_INTRUDED);
+}
+
+bool flow_has_hidden_ways(const struct flow *flow, const struct image_function *function)
+{
+    return is_odd(flow, function, ODD_HIDDEN_WAYS);
 }
 
 bool flow_uses_gs(const struct flow *flow)

@@ -4,7 +4,7 @@
 
 #include "image/image.h"
 
-/* Arrivals are known this far from each function's entry, and no patch may be wider. */
+/* Direct jumps are known this far from each function's entry, and no patch may be wider. */
 #define FLOW_REACH 160
 
 struct flow;
@@ -45,13 +45,18 @@ const struct flow_padding *flow_padding_in(const struct flow *flow, elf_addr sta
                                            size_t *count);
 const struct flow_syscall *flow_syscalls(const struct flow *flow, size_t *count);
 
-/* Whether control may arrive at `address`, past an entry and within FLOW_REACH of it, by something that is
- * no direct jump: a call, a jump table, a landing pad, a label with a symbol or with its address taken. When
+/* Whether control may arrive at `address`, past an entry, by something that is no direct jump: a call, a jump table, a landing pad, a label with a symbol or with its address taken. When
  * in doubt, true. At an entry itself: whether the function's own jump table leads there. */
 bool flow_has_other_arrival(const struct flow *flow, elf_addr address);
 
-/* Whether the part at the function's entry is surely one run of instructions, with no data among them. */
+/* Whether each of the function's parts is surely one run of instructions, with no data among them. */
 bool flow_is_all_code(const struct flow *flow, const struct image_function *function);
+
+/* Whether another function jumps or calls into this one anywhere but at its entry, or it calls into itself. */
+bool flow_is_intruded(const struct flow *flow, const struct image_function *function);
+/* Whether it computes with its labels, or has code that nothing is known to reach. Then an indirect jump of
+ * its own may lead to places that are no arrivals. */
+bool flow_has_hidden_ways(const struct flow *flow, const struct image_function *function);
 
 /* Whether some function addresses memory through GS, or reads or writes its base. */
 bool flow_uses_gs(const struct flow *flow);

@@ -13,7 +13,7 @@
 /* The vectors that it counts and the words of the arrivals follow. */
 struct header {
     uint64_t checksum; /* of all after it */
-    uint64_t jumps, padding, syscalls, doubtful, uses_gs;
+    uint64_t jumps, padding, syscalls, oddities, uses_gs;
 };
 
 static bool is_installed(const char *path)
@@ -68,7 +68,7 @@ struct flow *flow_recall(const struct image *image)
     TAKE_VEC(&bytes, &flow->jumps, header.jumps);
     TAKE_VEC(&bytes, &flow->padding, header.padding);
     TAKE_VEC(&bytes, &flow->syscalls, header.syscalls);
-    TAKE_VEC(&bytes, &flow->doubtful, header.doubtful);
+    TAKE_VEC(&bytes, &flow->oddities, header.oddities);
     if (cursor_read(&bytes, flow->arrivals.words, bytes_of(&flow->arrivals)) && !cursor_left(&bytes))
         return flow;
     flow_free(flow);
@@ -87,12 +87,12 @@ void flow_keep(const struct image *image, const struct flow *flow)
     if (!out)
         return;
     struct header header = {
-        0, flow->jumps.count, flow->padding.count, flow->syscalls.count, flow->doubtful.count, flow->uses_gs};
+        0, flow->jumps.count, flow->padding.count, flow->syscalls.count, flow->oddities.count, flow->uses_gs};
     fwrite(&header, sizeof header, 1, out);
     (void)WRITE_VEC(&flow->jumps, out);
     (void)WRITE_VEC(&flow->padding, out);
     (void)WRITE_VEC(&flow->syscalls, out);
-    (void)WRITE_VEC(&flow->doubtful, out);
+    (void)WRITE_VEC(&flow->oddities, out);
     fwrite(flow->arrivals.words, bytes_of(&flow->arrivals), 1, out);
     if (fflush(out) != 0 || ferror(out))
         return;

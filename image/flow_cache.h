@@ -5,11 +5,22 @@
 #include "base/vec.h"
 #include "image/flow.h"
 
+enum {
+    ODD_MAY_HOLD_DATA = 1,
+    ODD_INTRUDED = 2,
+    ODD_HIDDEN_WAYS = 4,
+};
+
+struct flow_oddity {
+    uint64_t entry;
+    uint64_t kinds;
+};
+
 struct flow {
     VEC(struct flow_jump) jumps;
     VEC(struct flow_padding) padding;
     VEC(struct flow_syscall) syscalls;
-    VEC(uint64_t) doubtful; /* the entries of the functions that may hold data */
+    VEC(struct flow_oddity) oddities;
     struct bitset arrivals;
     bool uses_gs;
 };

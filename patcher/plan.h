@@ -39,7 +39,9 @@ enum plan_limit {
     LIMIT_UNATTENDED = 4,
     /* Calls are counted by their return address, for which some tail jumps have to be counted too. */
     LIMIT_EDGES = 8,
-    PLAN_LIMITS = 16,
+    /* The function must run where it is, so there is no replica. */
+    LIMIT_IN_PLACE = 16,
+    PLAN_LIMITS = 32,
 };
 
 #define WHY_EAGER_LEAVES_NO_TRAP "only a lasting trap could count it, and --eager leaves none"
@@ -63,6 +65,9 @@ struct plan {
     bool counts_tails;
     uint8_t tail_count;
     elf_addr *tails;
+    /* For a site that wants details, one or the other. With a replica, only `method` and `changed` apply. */
+    struct replica *replica;
+    const char *why_no_replica;
     size_t redirect_count;
     struct redirect redirects[];
 };

@@ -37,6 +37,18 @@ bool selection_picks(const struct selection *selection, struct image *image,
     return !any_matches(&selection->exclude, image, function, bias);
 }
 
+uint8_t selection_details(const struct selection *selection, struct image *image,
+                          const struct image_function *function, uint64_t bias)
+{
+    return (uint8_t)((any_matches(&selection->blocks, image, function, bias) ? DETAIL_BLOCKS : 0) |
+                     (any_matches(&selection->timed, image, function, bias) ? DETAIL_TIME : 0));
+}
+
+bool selection_wants_details(const struct selection *selection)
+{
+    return selection->blocks.count || selection->timed.count;
+}
+
 char *selection_describe(const struct selection *selection)
 {
     AUTO_VEC VEC(char *) words = {0};
@@ -62,5 +74,7 @@ void selection_free(struct selection *selection)
 {
     patterns_free(&selection->include);
     patterns_free(&selection->exclude);
+    patterns_free(&selection->blocks);
+    patterns_free(&selection->timed);
     condition_free(&selection->condition);
 }

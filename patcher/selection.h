@@ -6,8 +6,15 @@
 struct selection {
     pattern_vec include; /* none: everything */
     pattern_vec exclude;
+    pattern_vec blocks, timed; /* those among them to be looked into */
     struct condition condition;  /* none if it has no text. Only a chooser applies it, and makes: */
     const struct bitset *chosen; /* NULL, or the only entries of one image that may be picked */
+};
+
+/* What is wanted of a function beyond its count. */
+enum detail {
+    DETAIL_BLOCKS = 1,
+    DETAIL_TIME = 2,
 };
 
 #define WHY_NOT_SELECTED "not selected"
@@ -17,6 +24,10 @@ struct error *selection_add_condition(struct selection *selection, const char *t
 bool selection_is_given(const struct selection *selection);
 bool selection_picks(const struct selection *selection, struct image *image,
                      const struct image_function *function, uint64_t bias);
+/* A set of `enum detail`. */
+uint8_t selection_details(const struct selection *selection, struct image *image,
+                          const struct image_function *function, uint64_t bias);
+bool selection_wants_details(const struct selection *selection);
 /* The options that made it, as one would type them; NULL if there were none. */
 char *selection_describe(const struct selection *selection);
 void selection_free(struct selection *selection);

@@ -22,6 +22,7 @@ struct site {
     uint8_t before_syscall; /* if not 0, the watched system call comes this many bytes after `at` */
     bool cannot_wait; /* for its first hit, which may be a loop's: other functions jump into its middle */
     bool loops;       /* a jump of its own leads back into its first bytes; in Go that is not looked for */
+    uint8_t details;  /* a set of `enum detail` */
     enum watch watch;
 };
 

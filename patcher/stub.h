@@ -1,18 +1,20 @@
 /* A plan made real for one process: the stub's code, and the changes that lead to it. */
 #pragma once
 
-#include "patcher/plan.h"
+#include "patcher/replica.h"
 
 #define EDIT_MAX 6
-#define STUB_MAX 2048
+#define STUB_MAX 2048 /* but for a replica */
+#define REPLICA_MAX ((1U << 20) - 1)
 
 /* Edits are made in this order and undone in the opposite one, so that the code works after each. */
 enum edit_phase {
     PHASE_ISLAND,
     PHASE_REDIRECT,
     PHASE_SITE, /* also an int3 on a jump: all that must be restored to give a patch up */
+    PHASE_DOORS, /* of a replica: for each round, its islands and then its doors */
     /* Shortcuts, for functions that turn out hot. See shortcut.h. */
-    PHASE_RELAY,
+    PHASE_RELAY = PHASE_DOORS + 2 * DOOR_ROUNDS,
     PHASE_SWITCH,
     PHASE_CALLER,
     PHASE_LAST = PHASE_CALLER,
@@ -27,6 +29,12 @@ struct edit {
 
 typedef VEC(struct edit) edit_vec;
 
+static inline bool edit_is_island(const struct edit *edit)
+{
+    return edit->phase == PHASE_ISLAND ||
+           (edit->phase >= PHASE_DOORS && edit->phase < PHASE_RELAY && (edit->phase - PHASE_DOORS) % 2 == 0);
+}
+
 enum mark_kind {
     MARK_START,    /* nothing has happened yet */
     MARK_OVERHEAD, /* the middle of our own code, where a thread cannot be moved */
@@ -34,6 +42,7 @@ enum mark_kind {
     MARK_PUSHED,   /* the jump of an imitated call: the return address is on the stack already */
     MARK_LEAVING,  /* the jump back to `original` */
     MARK_TRAPPED,  /* a copy of the jump at `original`, which has an int3 on it */
+    MARK_PASSING,  /* in a replica, on the way to the instruction at `original` */
     /* The steps of counting an edge. */
     MARK_UNCOUNTED,
     MARK_COUNTED,
@@ -43,7 +52,7 @@ enum mark_kind {
 
 /* What the stub's code at `offset`, and up to the next mark, stands for. */
 struct mark {
-    uint16_t offset;
+    uint32_t offset;
     enum mark_kind kind;
     elf_addr original;
     uint8_t pushed; /* how far the stack pointer is below where the program would have it */
@@ -53,7 +62,7 @@ struct mark {
 
 /* Offsets in the code that counts an edge. */
 struct edge_count {
-    uint16_t look_at, hit_at, end_at;
+    uint32_t look_at, hit_at, end_at;
 };
 
 /* Addresses are from the GS base. */
@@ -63,6 +72,18 @@ struct edge_place {
     uint32_t number; /* of the function's counter; its tail jumps take the next ones */
 };
 
+/* A call that was under way at attach goes on in a twin of the replica, which has no snippets. Each door picks
+ * one or the other by the thread's watermark: 0, or the highest stack pointer that belongs to a new call. */
+struct replica_place {
+    uint32_t counters; /* one for each edge, from the GS base. The entry's is the watermark instead */
+    bool has_twin;
+    uint64_t histogram; /* what the routines know it by */
+    run_addr time_entry, time_exit;
+};
+
+/* In `histogram`: an exit without an entry may be that of a call whose stack has moved. */
+#define HISTOGRAM_STACK_MAY_MOVE 1
+
 struct stub_place {
     uint64_t bias;
     run_addr start;
@@ -70,15 +91,18 @@ struct stub_place {
     bool shared;                    /* all threads use that address itself, with a lock */
     struct edge_place edges;        /* if they are counted, the plain counter is not used */
     run_addr watchers[WATCH_KINDS]; /* the routine to call for each kind of watch */
+    struct replica_place replica;
 };
 
 struct stub {
-    uint8_t code[STUB_MAX];
-    uint16_t size;
+    uint8_t *code;
+    size_t capacity;
+    uint32_t size;
     uint8_t edge_count;
     struct edge_count edge_counts[1 + PLAN_TAILS_MAX]; /* of the entry, and of each tail jump */
-    uint16_t switch_at; /* of the instruction that can be made to lead to a relay, or 0 */
+    uint32_t switch_at; /* of the instruction that can be made to lead to a relay, or 0 */
     VEC(struct mark) marks;
+    VEC(uint32_t) door_offsets; /* of a replica: where each door leads */
     edit_vec edits;
 };
 
@@ -92,6 +116,9 @@ void stub_free(struct stub *stub);
 
 const struct mark *stub_mark_at(const struct stub *stub, uint64_t offset);
 const struct mark *stub_mark_for(const struct stub *stub, enum mark_kind kind, elf_addr original);
+
+/* Where the twin of a replica has its copy of the instruction, or else the replica. */
+const struct mark *stub_mark_for_old_call(const struct stub *stub, elf_addr original);
 
 /* An edit of the image's code that changes nothing yet. */
 struct edit edit_start(const struct image *image, elf_addr at, uint64_t bias, uint8_t length,

@@ -4,8 +4,6 @@
 
 /* An interpreter has as many edges as the square of its opcodes, and a corrupt file any number. */
 #define MAX_JUMPS 1000000
-#define PREFIX_LOCK 0xf0
-#define OP_POP 0x58
 
 struct jump {
     uint64_t from, to;
@@ -37,63 +35,16 @@ void block_reader_close(struct block_reader *reader)
     free(reader);
 }
 
-static int compare_spans(const void *left, const void *right)
-{
-    return COMPARE(((const struct span *)left)->start, ((const struct span *)right)->start);
-}
-
-static void decode(struct builder *builder, struct span span)
-{
-    struct listed listed = {.at = span.start, .code = image_code(builder->reader->image, span)};
-    for (; listed.code && listed.at < span.end; listed.at += listed.shape.length) {
-        if (!x86_measure(listed.code, span.end - listed.at, &listed.shape))
-            break;
-        listed.stops = listed.ends_block = x86_ends_flow(listed.code, &listed.shape);
-        VEC_PUSH(&builder->listing, listed);
-        listed.code += listed.shape.length;
-    }
-    builder->blocks.is_doubtful |= listed.at < span.end;
-}
-
-static void add_landing_pad(void *context, uint64_t address)
-{
-    struct listed *listed = listing_at(context, address);
-    if (listed)
-        listed->begins_block = listed->is_landing_pad = true;
-}
-
-static void list_code(struct builder *builder)
-{
-    const struct image *image = builder->reader->image;
-    AUTO_VEC span_vec spans = {0};
-    transfers_spans(builder->reader->transfers, builder->function, &spans);
-    VEC_SORT(&spans, compare_spans);
-    VEC_EACH (span, &spans)
-        decode(builder, *span);
-    VEC_EACH (span, &spans) {
-        const struct part *part = part_starting_at(image, span->start);
-        if (part && part->frame)
-            frame_each_landing_pad(image, part->frame, add_landing_pad, &builder->listing);
-    }
-}
-
 static void add_jump(struct builder *builder, uint64_t from, uint64_t to)
 {
     struct listed *target = listing_at(&builder->listing, to);
     builder->blocks.is_doubtful |= !target || builder->jumps.count == MAX_JUMPS;
     /* glibc jumps over a lock prefix while there is only one thread. */
     target = target ? target : listing_at(&builder->listing, to - 1);
-    if (!target || (target->at != to && *target->code != PREFIX_LOCK) || builder->jumps.count == MAX_JUMPS)
+    if (!target || (target->at != to && *target->code != X86_LOCK) || builder->jumps.count == MAX_JUMPS)
         return;
     target->begins_block = true;
     VEC_PUSH(&builder->jumps, (struct jump){from, target->at});
-}
-
-static bool is_tail_call(const struct builder *builder, const struct listed *jump)
-{
-    bool follows_pop =
-        jump > builder->listing.items && (jump[-1].code[jump[-1].shape.opcode_at] & ~7) == OP_POP;
-    return jump->shape.rip_disp_at || follows_pop;
 }
 
 static void follow_indirect(struct builder *builder, const struct listed *jump)
@@ -103,7 +54,7 @@ static void follow_indirect(struct builder *builder, const struct listed *jump)
         switch_targets(builder->reader, &builder->listing, jump, &targets);
     VEC_EACH (target, &targets)
         add_jump(builder, jump->at, *target);
-    target_vec *others = is_tail_call(builder, jump) ? &builder->exits : &builder->blind;
+    target_vec *others = listing_is_tail_call(&builder->listing, jump) ? &builder->exits : &builder->blind;
     if (!targets.count)
         VEC_PUSH(others, jump->at);
 }
@@ -223,7 +174,7 @@ static void builder_free(struct builder *builder)
 struct blocks blocks_read(struct block_reader *reader, const struct image_function *function)
 {
     CLEANUP(builder_free) struct builder builder = {.reader = reader, .function = function};
-    list_code(&builder);
+    builder.blocks.is_doubtful = !listing_read(reader, function, &builder.listing);
     struct listed *entry = listing_at(&builder.listing, function->address.value);
     if (!entry)
         return builder.blocks;

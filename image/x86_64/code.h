@@ -5,6 +5,7 @@
 #include "image/x86_64/length.h"
 
 #define X86_INT3 0xcc
+#define X86_LOCK 0xf0
 #define LOWEST_ADDRESS 0x10000 /* that Linux lets a program map */
 #define FUNCTION_ALIGNMENT UINT64_C(16)
 

@@ -1,4 +1,4 @@
-/* Private to the control-flow graph: a function's instructions in a row, and what needs more than one of
+/* Private to the control-flow graphs: a function's instructions in a row, and what needs more than one of
  * them to know. */
 #pragma once
 
@@ -41,6 +41,11 @@ static inline struct listed *listing_at(const listed_vec *listing, uint64_t addr
     size_t index = VEC_PARTITION_POINT(listing, listed, listed->at < address);
     return index < listing->count && listing->items[index].at == address ? &listing->items[index] : NULL;
 }
+
+/* listing.c: the function and its cold parts, with their landing pads. False if some bytes do not decode. */
+bool listing_read(struct block_reader *reader, const struct image_function *function, listed_vec *listing);
+/* Whether an indirect jump without a table looks like one. */
+bool listing_is_tail_call(const listed_vec *listing, const struct listed *jump);
 
 /* switches.c: adds the entries of the table that an indirect jump goes through, if it is seen to have one. */
 void switch_targets(struct block_reader *reader, const listed_vec *listing, const struct listed *jump,

@@ -117,6 +117,13 @@ static bool reads_flags_unlisted(unsigned id)
     switch (id) {
     case X86_INS_PUSHFQ:
     case X86_INS_LAHF:
+    case X86_INS_ADC:
+    case X86_INS_ADCX:
+    case X86_INS_ADOX:
+    case X86_INS_SBB:
+    case X86_INS_RCL:
+    case X86_INS_RCR:
+    case X86_INS_CMC:
     case X86_INS_FCMOVB:
     case X86_INS_FCMOVNB:
     case X86_INS_FCMOVE:

@@ -53,3 +53,14 @@ bool golang_never_preempts_at(const struct site *site, const struct instruction 
     return site->function->is_go && is_jbe(instruction) && instruction->address.value == site->at.value + 4 &&
            memcmp(instruction->bytes - 4, "\x49\x3b\x66", 3) == 0;
 }
+
+bool golang_has_goroutine(const struct planner *planner, const struct site *site)
+{
+    struct instruction first, second;
+    if (!site->function->is_go || !decoder_measure(planner->decoder, site->at, &first) ||
+        !decoder_measure(planner->decoder, instruction_end(&first), &second))
+        return false;
+    /* cmp 16(%r14), %rsp; or for a large frame, cmp 16(%r14), %r12 */
+    return (first.shape.length == 4 && memcmp(first.bytes, "\x49\x3b\x66\x10", 4) == 0) ||
+           (second.shape.length == 4 && memcmp(second.bytes, "\x4d\x3b\x66\x10", 4) == 0);
+}

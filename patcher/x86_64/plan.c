@@ -69,17 +69,22 @@ static bool is_moved(const struct draft *draft, elf_addr address)
     return address.value >= draft->site->at.value && address.value < draft->moved_end.value;
 }
 
-static const char *check_call(const struct draft *draft, const struct instruction *call)
+bool call_may_be_imitated(const struct instruction *call)
 {
-    if (draft->limits & LIMIT_REAL_CALLS)
-        return "it begins with a call, and the process has a shadow stack";
     const uint8_t *opcode = call->bytes + call->shape.opcode_at;
     bool is_near = call->shape.kind == X86_CALL || (opcode[1] & 0x38) == 0x10;
     bool through_stack = call->shape.kind == X86_CALL_INDIRECT && (opcode[1] & 7) == REGISTER_RSP &&
                          !(call->shape.opcode_at && (opcode[-1] & 0xf1) == 0x41);
     if (through_stack && opcode[1] < 0xc0)
         through_stack = (opcode[2] & 7) == REGISTER_RSP;
-    if (!is_near || through_stack)
+    return is_near && !through_stack;
+}
+
+static const char *check_call(const struct draft *draft, const struct instruction *call)
+{
+    if (draft->limits & LIMIT_REAL_CALLS)
+        return "it begins with a call, and the process has a shadow stack";
+    if (!call_may_be_imitated(call))
         return "it begins with a call that cannot be imitated";
     return allows(draft, ALLOW_AWKWARD) ? NULL : "it begins with a call";
 }
@@ -344,7 +349,7 @@ static struct plan *plan_from(const struct draft *draft, const char *why_no_jump
     return plan;
 }
 
-static struct plan *plan_make(struct planner *planner, const struct site *site, unsigned limits)
+struct plan *plan_entry(struct planner *planner, const struct site *site, unsigned limits)
 {
     const char *why = NULL, *why_no_jump = NULL;
     for (size_t i = 0; i < COUNT_OF(attempts); i++) {
@@ -371,48 +376,4 @@ static struct plan *plan_make(struct planner *planner, const struct site *site, 
     plan->method = METHOD_NONE;
     plan->why_not = why;
     return plan;
-}
-
-const struct plan *planner_plan(struct planner *planner, const struct site *site, unsigned limits)
-{
-    union map_value *known = map_put(&planner->plans, site->at.value * PLAN_LIMITS + limits);
-    if (!known->pointer)
-        known->pointer = plan_make(planner, site, limits);
-    return known->pointer;
-}
-
-struct error *planner_create(struct image *image, const site_vec *sites, struct planner **planner)
-{
-    struct decoder *decoder = NULL;
-    TRY(decoder_create(image, &decoder));
-    elf_addr start, end;
-    image_code_range(image, &start, &end);
-    *planner = NEW(struct planner);
-    **planner = (struct planner){.image = image,
-                                 .flow = image_flow(image),
-                                 .sites = sites,
-                                 .decoder = decoder,
-                                 .claimed = bitset_new(start.value, end.value),
-                                 .pinned = bitset_new(start.value, end.value)};
-    return NULL;
-}
-
-void planner_free(struct planner *planner)
-{
-    if (!planner)
-        return;
-    MAP_EACH (entry, &planner->plans)
-        free(entry->value.pointer);
-    map_free(&planner->plans);
-    MAP_EACH (entry, &planner->calls) {
-        VEC_FREE((direct_call_vec *)entry->value.pointer);
-        free(entry->value.pointer);
-    }
-    map_free(&planner->calls);
-    bitset_free(&planner->claimed);
-    bitset_free(&planner->pinned);
-    VEC_FREE(&planner->claims);
-    decoder_free(planner->decoder);
-    transfers_close(planner->transfers);
-    free(planner);
 }

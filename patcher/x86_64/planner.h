@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "image/flow.h"
 #include "image/transfers.h"
-#include "patcher/plan.h"
+#include "patcher/replica.h"
 #include "patcher/x86_64/decoder.h"
 #include "patcher/x86_64/opcodes.h"
 
@@ -19,6 +19,7 @@ struct planner {
     const site_vec *sites;
     struct decoder *decoder;
     struct transfers *transfers; /* or NULL */
+    struct block_reader *blocks; /* or NULL */
     struct map plans;            /* by site and limits */
     struct map calls;            /* by plan: a direct_call_vec */
     struct bitset claimed;       /* padding that some plan writes to */
@@ -34,6 +35,19 @@ void padding_claim(struct planner *planner, elf_addr start, elf_addr end);
 void padding_settle(struct planner *planner, bool keep);
 /* Finds and claims room for a jump that a one-byte offset from `origin` reaches. */
 bool padding_claim_island(struct planner *planner, elf_addr origin, unsigned limits, elf_addr *island);
+
+struct transfers *planner_transfers(struct planner *planner);
+
+/* Plans a patch of the site alone. The caller frees it. */
+struct plan *plan_entry(struct planner *planner, const struct site *site, unsigned limits);
+/* Whether a push and a jump can stand for the call. */
+bool call_may_be_imitated(const struct instruction *call);
+
+/* Returns NULL, or why the function can have no replica. */
+const char *replica_plan(struct planner *planner, const struct site *site, unsigned limits, struct plan *plan);
+/* Its steps. This one finds a place for each door, or says why there is none. */
+const char *doors_place(struct planner *planner, const struct site *site, unsigned limits, struct replica *replica);
+void flags_find_needs(struct planner *planner, const struct site *site, struct replica *replica);
 
 /* Whether the code at the site may use flags that were set before it. */
 bool flags_may_be_live(struct planner *planner, const struct site *site);
@@ -51,5 +65,7 @@ size_t cycles_find_jumps(struct planner *planner, const struct site *site,
 
 /* Whether the site is a Go stack check, to which nothing leads back but its own retry; and where it ends. */
 bool golang_find_stack_check(struct planner *planner, const struct site *site, elf_addr *end);
+/* Whether it begins with a stack check against the goroutine in r14. */
+bool golang_has_goroutine(const struct planner *planner, const struct site *site);
 /* Go never preempts a goroutine between the compare and the branch of its stack check. */
 bool golang_never_preempts_at(const struct site *site, const struct instruction *instruction);

@@ -35,6 +35,7 @@ static void add_watch(site_vec *sites, struct site watched)
     size_t index = first_not_before(sites, watched.at);
     if (index < sites->count && sites->items[index].at.value == watched.at.value) {
         watched.counts = sites->items[index].counts;
+        watched.details = sites->items[index].details;
         watched.first_byte = sites->items[index].first_byte;
         sites->items[index] = watched;
     } else {
@@ -141,7 +142,7 @@ static bool loops_to_first_bytes(struct image *image, const struct image_functio
     return false;
 }
 
-static void add_entry(struct image *image, site_vec *sites, const struct image_function *function)
+static void add_entry(struct image *image, site_vec *sites, const struct image_function *function, uint8_t details)
 {
     size_t available = 0;
     elf_addr at = site_address(image, function);
@@ -149,6 +150,7 @@ static void add_entry(struct image *image, site_vec *sites, const struct image_f
     VEC_PUSH(sites, (struct site){.at = at,
                                   .function = function,
                                   .counts = true,
+ .details = details,
                                   .first_byte = code ? *code : 0,
                                   .cannot_wait = may_loop_before_a_call(image, function),
                                   .loops = loops_to_first_bytes(image, function)});
@@ -162,7 +164,7 @@ void sites_find(struct image *image, const struct selection *selection, uint64_t
         if ((size_t)(function - functions + 1) % FUNCTIONS_PER_RELEASE == 0)
             image_release_pages(image);
         if (!function->why_untouchable && selection_picks(selection, image, function, bias))
-            add_entry(image, sites, function);
+            add_entry(image, sites, function, selection_details(selection, image, function, bias));
     }
     watch_entry(image, sites, "_dl_debug_state", WATCH_LOADER);
     watch_leak_check(image, sites);

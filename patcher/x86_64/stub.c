@@ -8,7 +8,6 @@
  * it is written twice: the first pass finds the marks that the second one needs. */
 #include "patcher/stub.h"
 
-#include "patcher/shortcut.h"
 #include "patcher/x86_64/writer.h"
 
 /* Where a jump of the function's own now leads: to the copy, if there is one, and so past the counter. */
@@ -21,18 +20,18 @@ static run_addr destination(const struct writer *out, elf_addr target)
     return copy ? run_plus(out->place->start, copy->offset) : loaded(out, target);
 }
 
-static void put_skip_red_zone(struct writer *out)
+void put_skip_red_zone(struct writer *out)
 {
     PUT(out, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea rsp, [rsp-128] */
     mark_pushed(out, MARK_OVERHEAD, RED_ZONE);
 }
 
-static void put_unskip_red_zone(struct writer *out)
+void put_unskip_red_zone(struct writer *out)
 {
     PUT(out, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea rsp, [rsp+128] */
 }
 
-static void put_count(struct writer *out)
+void put_count(struct writer *out)
 {
     if (out->place->edges.routine.value) {
         put_count_edge(out, 0, out->plan->keeps_flags);
@@ -43,8 +42,7 @@ static void put_count(struct writer *out)
         PUT(out, 0x9c); /* pushfq */
         mark_pushed(out, MARK_OVERHEAD, RED_ZONE + sizeof(uint64_t));
     }
-    PUT(out, out->place->shared ? PREFIX_LOCK : PREFIX_GS, 0x48, 0xff, 0x04, 0x25); /* inc qword [counter] */
-    put(out, &out->place->counter, sizeof out->place->counter);
+    put_increment(out, out->place->counter);
     if (out->plan->keeps_flags) {
         PUT(out, 0x9d); /* popfq */
         mark_pushed(out, MARK_OVERHEAD, RED_ZONE);
@@ -67,87 +65,6 @@ static void put_watch(struct writer *out, elf_addr before)
     }
 }
 
-/* `bytes` is the instruction's, or a variant of the same shape. */
-static void put_copy(struct writer *out, const struct instruction *instruction, const uint8_t *bytes)
-{
-    uint8_t copy[16];
-    memcpy(copy, bytes, instruction->shape.length);
-    if (instruction->shape.rip_disp_at)
-        store_offset(out, copy + instruction->shape.rip_disp_at,
-                     run_plus(here(out), instruction->shape.length), loaded(out, instruction->target));
-    put(out, copy, instruction->shape.length);
-}
-
-static void put_drop_word(struct writer *out, const struct instruction *call)
-{
-    mark_pushed(out, MARK_PUSHED, sizeof(uint64_t));
-    PUT(out, 0x48, 0x8d, 0x64, 0x24, sizeof(uint64_t)); /* lea rsp, [rsp+8] */
-    mark(out, MARK_MOVED, call->address);
-}
-
-/* Until the switch is turned, this comes to nothing, and the imitation follows. */
-static void put_way_to_relay(struct writer *out, const struct instruction *call)
-{
-    const uint8_t bytes_to_target = 5 + JUMP_SIZE + 5 + 6 + JUMP_SIZE + sizeof(uint64_t);
-    PUT(out, 0xff, 0x35, bytes_to_target, 0, 0, 0); /* push [rip+target] */
-    put_drop_word(out, call);
-    out->stub->switch_at = out->stub->size;
-    PUT(out, OP_PUSH);
-    put_offset(out, loaded(out, shortcut_relay_address(out->plan)));
-    put_drop_word(out, call);
-}
-
-/* Pushes the original return address, which follows the jump. Unwinders and Go's collector will read it. */
-static void put_call(struct writer *out, const struct instruction *call)
-{
-    bool direct = call->shape.kind == X86_CALL;
-    if (out->plan->may_relay)
-        put_way_to_relay(out, call);
-    PUT(out, 0xff, 0x35, direct ? JUMP_SIZE : call->shape.length, 0, 0, 0); /* push [rip+jump] */
-    mark_pushed(out, MARK_PUSHED, sizeof(uint64_t));
-    if (direct) {
-        put_jump(out, loaded(out, call->target));
-    } else {
-        uint8_t jump[16];
-        memcpy(jump, call->bytes, call->shape.length);
-        jump[call->shape.opcode_at + 1] ^= 0x30; /* ff /2 becomes ff /4 */
-        put_copy(out, call, jump);
-    }
-    run_addr back = loaded(out, instruction_end(call));
-    put(out, &back.value, sizeof back.value);
-    if (out->plan->may_relay)
-        put(out, &(uint64_t){loaded(out, call->target).value}, sizeof(uint64_t));
-}
-
-static void put_instruction(struct writer *out, const struct instruction *instruction)
-{
-    const uint8_t *opcode = instruction->bytes + instruction->shape.opcode_at;
-    switch (instruction->shape.kind) {
-    case X86_JUMP:
-        put_jump(out, destination(out, instruction->target));
-        break;
-    case X86_BRANCH:
-        PUT(out, 0x0f, (uint8_t)(0x80 | (opcode[opcode[0] == 0x0f] & 0x0f)));
-        put_offset(out, destination(out, instruction->target));
-        break;
-    case X86_SHORT_BRANCH:
-        put(out, instruction->bytes, instruction->shape.length - 1U);
-        PUT(out, HOP_SIZE, OP_HOP, JUMP_SIZE);
-        put_jump(out, destination(out, instruction->target));
-        break;
-    case X86_XBEGIN:
-        PUT(out, 0xc7, 0xf8);
-        put_offset(out, destination(out, instruction->target));
-        break;
-    case X86_CALL:
-    case X86_CALL_INDIRECT:
-        put_call(out, instruction);
-        break;
-    default:
-        put_copy(out, instruction, instruction->bytes);
-    }
-}
-
 /* Returns whether control falls out of the last one. */
 static bool put_instructions(struct writer *out, enum mark_kind kind, elf_addr start, elf_addr end)
 {
@@ -159,7 +76,7 @@ static bool put_instructions(struct writer *out, enum mark_kind kind, elf_addr s
             return false;
         }
         mark(out, kind, at);
-        put_instruction(out, &instruction);
+        put_moved(out, &instruction, instruction.shape.offset_size ? destination(out, instruction.target) : RUN_ADDR(0));
         falls_through = instruction_falls_through(&instruction);
     }
     return falls_through;
@@ -205,58 +122,11 @@ static void put_stub(struct writer *out)
     put_edge_misses(out);
 }
 
-struct edit edit_start(const struct image *image, elf_addr at, uint64_t bias, uint8_t length,
-                       enum edit_phase phase)
-{
-    struct edit edit = {.address = elf_to_run(at, bias), .length = length, .phase = (uint8_t)phase};
-    size_t available = 0;
-    const uint8_t *original = image_bytes(image, at, &available);
-    if (original)
-        memcpy(edit.before, original, available < length ? available : length);
-    memcpy(edit.after, edit.before, length);
-    return edit;
-}
-
-run_addr edit_jump_target(const struct edit *edit)
-{
-    int32_t offset = 0;
-    memcpy(&offset, edit->after + 1, sizeof offset);
-    return run_plus(edit->address, JUMP_SIZE + (uint64_t)(int64_t)offset);
-}
-
-struct edit edit_arming(const struct site *site, uint64_t bias)
-{
-    return (struct edit){elf_to_run(site->at, bias), TRAP_SIZE, PHASE_SITE, {site->first_byte}, {OP_INT3}};
-}
-
-static struct edit edit_trap(const struct image *image, elf_addr at, uint64_t bias)
-{
-    struct edit edit = edit_start(image, at, bias, TRAP_SIZE, PHASE_SITE);
-    edit.after[0] = OP_INT3;
-    return edit;
-}
-
-/* Makes the instruction at `at` lead to `target`. An `opcode` of 0 keeps the one that is there. */
-static void edit_jump(struct writer *out, enum edit_phase phase, elf_addr at, uint8_t length, uint8_t opcode,
-                      run_addr target)
-{
-    struct edit edit = edit_start(out->planner->image, at, out->place->bias, length, phase);
-    if (opcode)
-        edit.after[0] = opcode;
-    store_offset(out, edit.after + length - 4, run_plus(edit.address, length), target);
-    VEC_PUSH(&out->stub->edits, edit);
-}
-
-/* The same with a one-byte offset, by way of an island. */
-static void edit_hop(struct writer *out, enum edit_phase phase, elf_addr at, uint8_t length, uint8_t opcode,
-                     elf_addr island, run_addr target)
+static void edit_by_island(struct writer *out, uint8_t phase, elf_addr at, uint8_t length, uint8_t opcode,
+                           elf_addr island, run_addr target)
 {
     edit_jump(out, PHASE_ISLAND, island, JUMP_SIZE, OP_JUMP, target);
-    struct edit edit = edit_start(out->planner->image, at, out->place->bias, length, phase);
-    if (opcode)
-        edit.after[0] = opcode;
-    edit.after[length - 1] = (uint8_t)(island.value - at.value - length);
-    VEC_PUSH(&out->stub->edits, edit);
+    edit_hop(out, phase, at, length, opcode, island);
 }
 
 static void edit_redirect(struct writer *out, const struct redirect *jump)
@@ -267,9 +137,9 @@ static void edit_redirect(struct writer *out, const struct redirect *jump)
     else if (jump->kind == REDIRECT_WIDEN)
         edit_jump(out, PHASE_REDIRECT, jump->from, JUMP_SIZE, OP_JUMP, target);
     else if (jump->kind == REDIRECT_ISLAND)
-        edit_hop(out, PHASE_REDIRECT, jump->from, jump->length, 0, jump->island, target);
+        edit_by_island(out, PHASE_REDIRECT, jump->from, jump->length, 0, jump->island, target);
     else
-        VEC_PUSH(&out->stub->edits, edit_trap(out->planner->image, jump->from, out->place->bias));
+        edit_trap(out, PHASE_SITE, jump->from);
 }
 
 /* In an order that is safe to make them in. */
@@ -281,9 +151,9 @@ static void list_edits(struct writer *out)
     if (plan->changed == JUMP_SIZE)
         edit_jump(out, PHASE_SITE, plan->site->at, JUMP_SIZE, OP_JUMP, out->place->start);
     else if (plan->changed == HOP_SIZE)
-        edit_hop(out, PHASE_SITE, plan->site->at, HOP_SIZE, OP_HOP, plan->island, out->place->start);
+        edit_by_island(out, PHASE_SITE, plan->site->at, HOP_SIZE, OP_HOP, plan->island, out->place->start);
     else
-        VEC_PUSH(&out->stub->edits, edit_trap(out->planner->image, plan->site->at, out->place->bias));
+        edit_trap(out, PHASE_SITE, plan->site->at);
 }
 
 bool stub_build(struct planner *planner, const struct plan *plan, const struct stub_place *place,
@@ -292,21 +162,27 @@ bool stub_build(struct planner *planner, const struct plan *plan, const struct s
     AUTO_STUB struct stub layout = {0};
     struct writer out = {
         .planner = planner, .plan = plan, .place = place, .layout = &layout, .stub = &layout};
-    if (plan->loops || plan->copied > plan->moved)
+    if (!plan->replica && (plan->loops || plan->copied > plan->moved))
         put_stub(&out);
     stub_free(stub);
     out.stub = stub;
     out.failed = false;
-    put_stub(&out);
-    list_edits(&out);
-    return !out.failed;
+    if (plan->replica) {
+        put_replica(&out);
+    } else {
+        put_stub(&out);
+        list_edits(&out);
+    }
+    return !out.failed && stub->size <= (plan->replica ? REPLICA_MAX : STUB_MAX);
 }
 
 void stub_free(struct stub *stub)
 {
     VEC_FREE(&stub->marks);
+    VEC_FREE(&stub->door_offsets);
     VEC_FREE(&stub->edits);
-    stub->size = stub->switch_at = stub->edge_count = 0;
+    free(TAKE(stub->code));
+    stub->capacity = stub->size = stub->switch_at = stub->edge_count = 0;
 }
 
 const struct mark *stub_mark_at(const struct stub *stub, uint64_t offset)
@@ -322,4 +198,13 @@ const struct mark *stub_mark_for(const struct stub *stub, enum mark_kind kind, e
         if (found->kind == kind && found->original.value == original.value)
             return found;
     return NULL;
+}
+
+const struct mark *stub_mark_for_old_call(const struct stub *stub, elf_addr original)
+{
+    const struct mark *found = NULL;
+    VEC_EACH (mark, &stub->marks)
+        if (mark->kind == MARK_MOVED && mark->original.value == original.value)
+            found = mark;
+    return found;
 }

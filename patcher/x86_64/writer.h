@@ -15,12 +15,11 @@ struct writer {
 
 static inline void put(struct writer *out, const void *bytes, size_t size)
 {
-    if (out->stub->size + size > STUB_MAX) {
-        out->failed = true;
-        return;
-    }
-    memcpy(out->stub->code + out->stub->size, bytes, size);
-    out->stub->size = (uint16_t)(out->stub->size + size);
+    struct stub *stub = out->stub;
+    if (stub->size + size > stub->capacity)
+        stub->code = vec_grow(stub->code, &stub->capacity, stub->size + size + STUB_MAX / 8, 1);
+    memcpy(stub->code + stub->size, bytes, size);
+    stub->size += (uint32_t)size;
 }
 
 #define PUT(out, ...) put(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
@@ -82,6 +81,31 @@ static inline void put_jump(struct writer *out, run_addr target)
     PUT(out, OP_JUMP);
     put_offset(out, target);
 }
+
+/* Adds one to the counter at this address from the GS base, and changes the flags. */
+static inline void put_increment(struct writer *out, uint32_t counter)
+{
+    PUT(out, out->place->shared ? PREFIX_LOCK : PREFIX_GS, 0x48, 0xff, 0x04, 0x25); /* inc qword [counter] */
+    put_32(out, counter);
+}
+
+void put_skip_red_zone(struct writer *out);
+void put_unskip_red_zone(struct writer *out);
+/* Counts a call of the function. */
+void put_count(struct writer *out);
+
+/* A copy of the instruction that does the same where it is now. A jump leads to `target`, and its offset is the
+ * last four bytes. */
+void put_moved(struct writer *out, const struct instruction *instruction, run_addr target);
+
+/* Makes the instruction at `at` lead to `target`. An `opcode` of 0 keeps the one that is there. */
+void edit_jump(struct writer *out, uint8_t phase, elf_addr at, uint8_t length, uint8_t opcode, run_addr target);
+/* The same with a one-byte offset. */
+void edit_hop(struct writer *out, uint8_t phase, elf_addr at, uint8_t length, uint8_t opcode, elf_addr island);
+void edit_trap(struct writer *out, uint8_t phase, elf_addr at);
+
+/* The whole stub of a plan that has a replica, and its edits. */
+void put_replica(struct writer *out);
 
 /* Counts an edge into the function, or with `which` above 0 one of its tail jumps. */
 void put_count_edge(struct writer *out, uint8_t which, bool keeps_flags);
