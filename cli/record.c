@@ -75,6 +75,8 @@ static int parse(int argc, char **argv, struct request *request)
         {"first-hit", no_argument, NULL, OPTION_FIRST_HIT},
         {"max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD},
         {"where", required_argument, NULL, OPTION_WHERE},
+        {"blocks", required_argument, NULL, OPTION_BLOCKS},
+        {"time", required_argument, NULL, OPTION_TIME},
         {"eager", no_argument, NULL, OPTION_EAGER},
         {"no-count", no_argument, NULL, OPTION_NO_COUNT},
         {"no-sample", no_argument, NULL, OPTION_NO_SAMPLE},
@@ -162,6 +164,8 @@ COMMAND(command) = {
             "  --first-hit      only note which functions ran, and when first\n"
             "  --where SQL      count only the functions for which this is true, such as\n"
             "                   \"loops > 0 and reaches('write')\"; see 'functions --help'\n"
+            "  --blocks PAT     also count the blocks, branches, loops and lines of these\n"
+            "  --time PAT       also measure how long each call of these takes\n"
             "  --eager          patch every function at once, and leave no int3 in the process\n"
             "  --no-count       only sample\n"
             "\n"

@@ -76,6 +76,10 @@ int request_take_option(int option, char **argv, struct request *request)
         return take_pattern(request, "--include", &options->selection.include);
     case OPTION_EXCLUDE:
         return take_pattern(request, "--exclude", &options->selection.exclude);
+    case OPTION_BLOCKS:
+        return take_pattern(request, "--blocks", &options->selection.blocks);
+    case OPTION_TIME:
+        return take_pattern(request, "--time", &options->selection.timed);
     case OPTION_WHERE:
         return cli_add_condition(request->command_name, optarg, &options->selection) ? GO_ON : STATUS_USAGE;
     case 'e':
@@ -143,6 +147,8 @@ static const char *find_conflict(const struct request *request)
 {
     const struct recording_options *options = &request->options;
     const struct recorder_options *recorder = &options->recorder;
+    if (selection_wants_details(&options->selection) && (recorder->system_wide || request->no_count || recorder->first_hit))
+        return "--blocks and --time build on counting every call, so they do not go with -a, --no-count or --first-hit";
     if (recorder->system_wide)
         return find_system_conflict(request);
     if (!options->command && !options->pid)

@@ -81,9 +81,6 @@ struct replica_place {
     run_addr time_entry, time_exit;
 };
 
-/* In `histogram`: an exit without an entry may be that of a call whose stack has moved. */
-#define HISTOGRAM_STACK_MAY_MOVE 1
-
 struct stub_place {
     uint64_t bias;
     run_addr start;

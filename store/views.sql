@@ -77,7 +77,11 @@ SELECT
     CASE WHEN e.id IS NOT NULL AND s.stacks <> 'none' THEN coalesce(CAST(t.total * s.ns_per_unit + 0.5 AS INTEGER), 0)
         END AS total_ns_at_least, -- the same, with its callees
     CASE WHEN e.id IS NOT NULL AND s.stacks <> 'none' THEN coalesce(t.total_samples, 0)
-        END AS total_samples -- the kept samples that have it on their stack; NULL without stacks
+        END AS total_samples, -- the kept samples that have it on their stack; NULL without stacks
+    coalesce((SELECT has_blocks AND why_no_blocks_id IS NULL AND f.why_uncounted_id IS NULL FROM detail
+        WHERE function_id = f.id), 0) AS has_blocks, -- 1 if --blocks named it, and its blocks were counted throughout
+    (SELECT text FROM detail JOIN phrase ON phrase.id = coalesce(why_no_blocks_id, f.why_uncounted_id)
+        WHERE function_id = f.id AND has_blocks) AS why_no_blocks -- why they were not
 FROM function f
 JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
 LEFT JOIN function_tally c ON c.function_id = f.id
@@ -358,3 +362,156 @@ SELECT
     id AS note_id, -- in the order they were made
     text AS note -- the remark
 FROM note;
+
+-- one row per source line of a function whose blocks were counted
+CREATE VIEW line_counts AS
+SELECT
+    s.id AS session_id, -- the session
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    file.text AS file, -- the source file, from debug info
+    t.line AS line, -- the line in it
+    t.count AS count -- how often control came to the line, or went round within it, as gcov counts
+FROM detail d
+JOIN function f ON f.id = d.function_id
+JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+JOIN line_tally t ON t.function_id = f.id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase file ON file.id = t.file_id
+WHERE d.why_no_blocks_id IS NULL AND f.why_uncounted_id IS NULL;
+
+-- one row per basic block; a call ends one
+CREATE VIEW block_counts AS
+SELECT
+    s.id AS session_id, -- the session
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    t.address AS address, -- the ELF address of its first instruction
+    t.size AS size, -- in bytes
+    t.instructions AS instructions, -- how many it has
+    file.text AS file, -- the source file, from debug info
+    t.line AS line, -- the line in it
+    t.count AS count -- how often it was entered
+FROM detail d
+JOIN function f ON f.id = d.function_id
+JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+JOIN block_tally t ON t.function_id = f.id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase file ON file.id = t.file_id
+WHERE d.why_no_blocks_id IS NULL AND f.why_uncounted_id IS NULL;
+
+-- one row per way on from a conditional jump or a switch
+CREATE VIEW branch_counts AS
+SELECT
+    s.id AS session_id, -- the session
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    t.address AS address, -- the ELF address of the jump
+    t.way AS way, -- taken, not taken, or case
+    nullif(t.target, 0) AS target, -- where it leads; NULL if that is outside the function
+    file.text AS file, -- the source file, from debug info
+    t.line AS line, -- the line in it
+    t.count AS count -- how often control went that way
+FROM detail d
+JOIN function f ON f.id = d.function_id
+JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+JOIN way_tally t ON t.function_id = f.id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase file ON file.id = t.file_id
+WHERE d.why_no_blocks_id IS NULL AND f.why_uncounted_id IS NULL AND t.way IN ('taken', 'not taken', 'case');
+
+-- one row per call instruction in a function whose blocks were counted
+CREATE VIEW call_site_counts AS
+SELECT
+    s.id AS session_id, -- the session
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    t.address AS address, -- the ELF address of the call
+    file.text AS file, -- the source file, from debug info
+    t.line AS line, -- the line in it
+    t.count AS calls, -- how often it was made
+    back.count AS returns -- how often it came back; NULL if nothing follows it, or a jump table leads there too
+FROM detail d
+JOIN function f ON f.id = d.function_id
+JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+JOIN way_tally t ON t.function_id = f.id
+LEFT JOIN way_tally back ON back.function_id = f.id AND back.address = t.address AND back.way = 'return'
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase file ON file.id = t.file_id
+WHERE d.why_no_blocks_id IS NULL AND f.why_uncounted_id IS NULL AND t.way = 'call';
+
+-- one row per loop
+CREATE VIEW loop_counts AS
+SELECT
+    s.id AS session_id, -- the session
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    t.address AS address, -- the ELF address of its first block
+    file.text AS file, -- the source file, from debug info
+    t.line AS line, -- the line in it
+    t.entries AS entries, -- how often it was begun
+    t.trips AS trips, -- the passes through its body that reached the end
+    1.0 * t.trips / nullif(t.entries, 0) AS mean_trips -- trips / entries
+FROM detail d
+JOIN function f ON f.id = d.function_id
+JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+JOIN loop_tally t ON t.function_id = f.id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase file ON file.id = t.file_id
+WHERE d.why_no_blocks_id IS NULL AND f.why_uncounted_id IS NULL;
+
+-- one row per timed function and range of durations, for the calls that returned
+CREATE VIEW durations AS
+SELECT
+    s.id AS session_id, -- the session
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    t.low_ns AS low_ns, -- these calls took at least this long
+    t.high_ns AS high_ns, -- and less than this, which is at most an eighth more
+    t.calls AS calls, -- how many they were
+    min(max(t.total_ns, t.calls * t.low_ns), t.calls * t.max_ns) AS total_ns, -- their sum
+    t.max_ns AS max_ns -- the longest of them
+FROM duration_tally t
+JOIN function f ON f.id = t.function_id
+JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+LEFT JOIN module m ON m.id = f.module_id
+WHERE t.calls > 0;
+
+-- one row per function that --time named
+CREATE VIEW timings AS
+SELECT
+    s.id AS session_id, -- the session
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    CASE WHEN f.why_uncounted_id IS NULL THEN coalesce(c.calls, 0) END AS calls, -- as in profile
+    (SELECT coalesce(sum(calls), 0) FROM duration_tally WHERE function_id = f.id) AS timed, -- the calls in durations
+    CASE WHEN why.id IS NULL THEN d.tail_calls END AS tail_calls, -- those that left by a jump to another function
+    CASE WHEN why.id IS NULL THEN max(0, coalesce(c.calls, 0) - d.tail_calls - d.lost_calls -
+        (SELECT coalesce(sum(calls), 0) FROM duration_tally WHERE function_id = f.id))
+        END AS unfinished, -- those that never returned: by an exception, longjmp or exit, or before the end
+    CASE WHEN why.id IS NULL THEN d.lost_calls END AS lost, -- those that returned, but whose start was not found
+    (SELECT sum(total_ns) FROM duration_tally WHERE function_id = f.id) AS total_ns, -- of the timed calls
+    (SELECT min(max(b.total_ns / b.calls, b.low_ns), b.high_ns - 1) FROM duration_tally b WHERE b.function_id = f.id AND b.calls > 0
+        AND (SELECT sum(calls) FROM duration_tally WHERE function_id = f.id AND low_ns <= b.low_ns) * 100 >=
+            (SELECT sum(calls) FROM duration_tally WHERE function_id = f.id) * 50
+        ORDER BY b.low_ns LIMIT 1) AS p50_ns, -- the mean of the range that holds the median
+    (SELECT min(max(b.total_ns / b.calls, b.low_ns), b.high_ns - 1) FROM duration_tally b WHERE b.function_id = f.id AND b.calls > 0
+        AND (SELECT sum(calls) FROM duration_tally WHERE function_id = f.id AND low_ns <= b.low_ns) * 100 >=
+            (SELECT sum(calls) FROM duration_tally WHERE function_id = f.id) * 99
+        ORDER BY b.low_ns LIMIT 1) AS p99_ns, -- the same for the 99th percentile
+    (SELECT max(max_ns) FROM duration_tally WHERE function_id = f.id AND calls > 0) AS max_ns, -- the longest, exactly
+    why.text AS why_untimed -- why some or all of its calls are missing
+FROM detail d
+JOIN function f ON f.id = d.function_id
+JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+LEFT JOIN function_tally c ON c.function_id = f.id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase why ON why.id = coalesce(d.why_untimed_id, f.why_uncounted_id)
+WHERE d.is_timed;

@@ -119,3 +119,33 @@ VALUES (?, ?, ?, ?, ?, ?, ?, 0);
 
 -- name: edge_calls
 UPDATE edge SET calls = ?2 WHERE id = ?1;
+
+-- name: detail
+INSERT OR REPLACE INTO detail (function_id, has_blocks, is_timed, why_no_blocks_id, why_untimed_id, tail_calls, lost_calls)
+VALUES (?, ?, ?, ?, ?, ?, ?);
+
+-- name: block
+INSERT OR REPLACE INTO block_tally (function_id, address, size, instructions, file_id, line, count) VALUES (?, ?, ?, ?, ?, ?, ?);
+
+-- name: way
+INSERT OR REPLACE INTO way_tally (function_id, address, way, target, file_id, line, count) VALUES (?, ?, ?, ?, ?, ?, ?);
+
+-- name: loop
+INSERT OR REPLACE INTO loop_tally (function_id, address, file_id, line, entries, trips) VALUES (?, ?, ?, ?, ?, ?);
+
+-- name: line
+INSERT OR REPLACE INTO line_tally (function_id, file_id, line, count) VALUES (?, ?, ?, ?);
+
+-- name: forget_blocks
+DELETE FROM block_tally WHERE function_id = ?;
+
+-- name: forget_ways
+DELETE FROM way_tally WHERE function_id = ?;
+
+-- name: forget_loops
+DELETE FROM loop_tally WHERE function_id = ?;
+
+-- name: duration
+INSERT INTO duration_tally (function_id, low_ns, high_ns, calls, total_ns, max_ns) VALUES (?, ?, ?, ?, ?, ?)
+ON CONFLICT (function_id, low_ns) DO UPDATE
+SET calls = calls + excluded.calls, total_ns = total_ns + excluded.total_ns, max_ns = max(max_ns, excluded.max_ns);

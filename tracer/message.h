@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/proc.h"
+#include "image/chart.h"
 #include "pmu/registers.h"
 #include "tracer/wait_reason.h"
 
@@ -30,6 +31,11 @@ enum message_type {
     MESSAGE_STUB,        /* message_stub */
     MESSAGE_COUNTS,      /* message_counts */
     MESSAGE_EDGES,       /* message_edges */
+    MESSAGE_WANTED,      /* message_wanted */
+    MESSAGE_NO_DETAILS,  /* message_no_details */
+    MESSAGE_CHART,       /* message_chart */
+    MESSAGE_PASSAGES,    /* message_passages */
+    MESSAGE_DURATIONS,   /* message_durations */
     MESSAGE_MAPPING,     /* message_mapping */
     MESSAGE_SAMPLE,      /* message_sample */
     MESSAGE_WAIT,        /* message_wait */
@@ -194,6 +200,64 @@ struct message_edges {
     pid_t pid;
     uint32_t count;
     struct edge_change changes[];
+};
+
+struct wanted_function {
+    elf_addr entry;
+    uint8_t details; /* a set of `enum detail` */
+};
+
+/* The binary's functions that --blocks or --time names. */
+struct message_wanted {
+    struct message header;
+    uint32_t binary;
+    uint32_t count;
+    struct wanted_function functions[];
+};
+
+/* These details of the function are not whole. */
+struct message_no_details {
+    struct message header;
+    uint32_t binary;
+    struct wanted_function function;
+    char why[];
+};
+
+/* Once for each function, before its first passages. The edges follow the blocks. */
+struct message_chart {
+    struct message header;
+    uint32_t binary;
+    elf_addr entry;
+    uint32_t block_count, edge_count;
+    struct chart_block blocks[];
+};
+
+/* How often control has gone along an edge of a chart, since the last message. */
+struct passage_change {
+    uint32_t binary, edge;
+    elf_addr entry;
+    uint64_t count;
+};
+
+struct message_passages {
+    struct message header;
+    uint32_t count;
+    struct passage_change changes[];
+};
+
+struct duration_change {
+    uint32_t binary;
+    bool is_lost; /* these calls have no duration */
+    elf_addr entry;
+    uint64_t low_ns, high_ns;
+    uint64_t calls, total_ns; /* since the last message */
+    uint64_t max_ns;
+};
+
+struct message_durations {
+    struct message header;
+    uint32_t count;
+    struct duration_change changes[];
 };
 
 /* These two come from the timer sampler, in place of perf's records. */

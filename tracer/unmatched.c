@@ -25,6 +25,8 @@ char *unmatched_find(struct recorder *recorder, const struct recording_options *
         const pattern_vec *patterns;
     } lists[] = {{"--include", &options->selection.include},
                  {"--exclude", &options->selection.exclude},
+                 {"--blocks", &options->selection.blocks},
+ {"--time", &options->selection.timed},
                  {"--filter", &options->recorder.filters}};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         VEC_EACH (pattern, lists[i].patterns)

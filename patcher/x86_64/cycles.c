@@ -6,9 +6,7 @@
 size_t cycles_find_jumps(struct planner *planner, const struct site *site,
                          struct flow_jump jumps[CYCLE_JUMPS_MAX])
 {
-    if (!planner->transfers)
-        planner->transfers = transfers_open(planner->image);
-    const transfer_vec *transfers = transfers_of(planner->transfers, site->function);
+    const transfer_vec *transfers = transfers_of(planner_transfers(planner), site->function);
     size_t count = 0;
     VEC_EACH (jump, transfers) {
         if (!transfers_is_in_cycle(planner->transfers, site->function, jump))

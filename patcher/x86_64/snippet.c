@@ -1,5 +1,7 @@
 #include "patcher/x86_64/snippet.h"
 
+#include "patcher/x86_64/histogram.h"
+
 #define WORD 8
 
 /* `pushed` follows the stack pointer, for unwinders. */

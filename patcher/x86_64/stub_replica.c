@@ -145,9 +145,7 @@ static void put_last_step(struct scribe *scribe, uint32_t block, const struct in
         put_run_on(scribe, edge + 1);
         return;
     }
-    if (last->shape.kind == X86_JUMP)
-        PUT(scribe->out, 0x90); /* so that its mark has a byte */
-    else
+    if (last->shape.kind != X86_JUMP)
         put_moved(scribe->out, last, RUN_ADDR(0));
     if (end == CHART_END_ONWARD)
         put_run_on(scribe, edge);

@@ -244,6 +244,68 @@ CREATE TABLE edge (
 CREATE INDEX edge_by_caller ON edge (caller_id);
 CREATE INDEX edge_by_callee ON edge (callee_id);
 
+-- A function that --blocks or --time named. The tables below it hold what was found.
+CREATE TABLE detail (
+    function_id INTEGER PRIMARY KEY,
+    has_blocks INTEGER NOT NULL,
+    is_timed INTEGER NOT NULL,
+    why_no_blocks_id INTEGER, -- a phrase
+    why_untimed_id INTEGER, -- a phrase
+    tail_calls INTEGER NOT NULL,
+    lost_calls INTEGER NOT NULL
+);
+
+CREATE TABLE block_tally (
+    function_id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    instructions INTEGER NOT NULL,
+    file_id INTEGER, -- a phrase
+    line INTEGER,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (function_id, address)
+) WITHOUT ROWID;
+
+-- A way on from the instruction that ends a block: 'taken', 'not taken', 'case', or of a call, 'call' and 'return'.
+CREATE TABLE way_tally (
+    function_id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    way TEXT NOT NULL,
+    target INTEGER NOT NULL, -- 0 if it is outside the function
+    file_id INTEGER, -- a phrase
+    line INTEGER,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (function_id, address, way, target)
+) WITHOUT ROWID;
+
+CREATE TABLE loop_tally (
+    function_id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    file_id INTEGER, -- a phrase
+    line INTEGER,
+    entries INTEGER NOT NULL,
+    trips INTEGER NOT NULL,
+    PRIMARY KEY (function_id, address)
+) WITHOUT ROWID;
+
+CREATE TABLE line_tally (
+    function_id INTEGER NOT NULL,
+    file_id INTEGER NOT NULL, -- a phrase
+    line INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (function_id, file_id, line)
+) WITHOUT ROWID;
+
+CREATE TABLE duration_tally (
+    function_id INTEGER NOT NULL,
+    low_ns INTEGER NOT NULL,
+    high_ns INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    total_ns INTEGER NOT NULL,
+    max_ns INTEGER NOT NULL,
+    PRIMARY KEY (function_id, low_ns)
+) WITHOUT ROWID;
+
 -- Only ever appended to. An index by function would make each commit rewrite pages all over the file.
 CREATE TABLE sample (
     session_id INTEGER NOT NULL,
@@ -278,6 +340,12 @@ INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
     ('thread_tally', 'thread_tally', '100000 1000 1'),
     ('event_tally', 'event_tally', '10000 2 1'),
     ('part_tally', 'part_tally', '100000 10 1'),
+    ('detail', NULL, '5000'),
+    ('block_tally', 'block_tally', '100000 20 1'),
+    ('way_tally', 'way_tally', '100000 20 2 1 1'),
+    ('loop_tally', 'loop_tally', '5000 2 1'),
+    ('line_tally', 'line_tally', '100000 20 20 1'),
+    ('duration_tally', 'duration_tally', '50000 20 1'),
     ('location', NULL, '50000'),
     ('counter', NULL, '50'),
     ('edge', 'edge_by_caller', '500000 5'),

@@ -1,13 +1,14 @@
 #include "tracer/control/batch.h"
 
+#include "patcher/x86_64/opcodes.h"
 #include "tracer/control/counters.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
+#include "tracer/control/replicas.h"
 #include "tracer/control/reserve.h"
 #include "tracer/control/thread.h"
 
-#define WHY_CHANGED "its code in memory is not what the file has"
 #define STUB_GAP_MAX 64
 
 void batch_begin(struct batch *batch, struct thread *thread, struct module *module)
@@ -27,7 +28,7 @@ static bool refuse(const struct batch *batch, const struct site *site, const cha
     return false;
 }
 
-static bool code_is_original(struct batch *batch, elf_addr at, uint8_t size)
+bool batch_code_is_original(struct batch *batch, elf_addr at, uint8_t size)
 {
     size_t available = 0;
     const uint8_t *original = image_bytes(batch->module->binary->image, at, &available);
@@ -45,14 +46,20 @@ bool batch_add_trap(struct batch *batch, const struct site *site)
     return true;
 }
 
-const struct plan *batch_plan(const struct batch *batch, const struct site *site)
+static const struct plan *plan_within(const struct batch *batch, const struct site *site, unsigned limits)
 {
     const struct space *space = space_of(batch->thread);
     /* A goroutine that was preempted in unpatched code may resume at any instruction, and we cannot find it.
      */
     bool runs_unpatched = space->attached || space->controller->options->is_live;
-    bool is_narrow = batch->is_narrowed || (site->function->is_go && runs_unpatched);
-    return planner_plan(batch->module->binary->planner, site, space->limits | (is_narrow ? LIMIT_NARROW : 0));
+    if (site->function->is_go && runs_unpatched)
+        limits |= LIMIT_NARROW;
+    return planner_plan(batch->module->binary->planner, site, space->limits | batch->limits | limits);
+}
+
+const struct plan *batch_plan(const struct batch *batch, const struct site *site)
+{
+    return plan_within(batch, site, 0);
 }
 
 /* An island, or a jump of the function's own that now leads elsewhere. */
@@ -64,13 +71,23 @@ static bool is_detour(const struct batch *batch, const struct plan *plan, const 
 static bool is_unchanged(struct batch *batch, const struct plan *plan, const struct stub *stub)
 {
     uint8_t armed = batch->is_hit;
-    if (!code_is_original(batch, elf_plus(plan->site->at, armed), (uint8_t)(plan->copied - armed)))
+    if (!batch_code_is_original(batch, elf_plus(plan->site->at, armed), (uint8_t)(plan->copied - armed)))
         return false;
     VEC_EACH (edit, &stub->edits)
-        if (is_detour(batch, plan, edit) && !batch->is_narrowed &&
+        if (is_detour(batch, plan, edit) && !batch->replaces &&
             !code_reader_matches(batch->reader, edit->address, edit->before, edit->length))
             return false;
     return true;
+}
+
+static uint64_t replica_key(uint64_t key, const struct image *image, const struct plan *plan, const struct stub *stub)
+{
+    size_t available = 0;
+    VEC_EACH (step, &plan->replica->chart.steps)
+        key = hash_bytes(key, image_bytes(image, step->at, &available), step->length);
+    VEC_EACH (mark, &stub->marks)
+        key = hash_bytes(key, (const uint64_t[]){mark->offset, mark->kind, mark->original.value}, 3 * sizeof key);
+    return key;
 }
 
 /* Stubs of one key differ at most in their counter, so one can be written over another while a thread is in
@@ -85,7 +102,8 @@ static uint64_t stub_key(const struct module *module, const struct plan *plan, c
                               plan->site->counts,
                               plan->site->watch,
                               plan->redirect_count};
-    return hash_bytes(hash_bytes(0, shape, sizeof shape), moved, plan->copied);
+    uint64_t key = hash_bytes(hash_bytes(0, shape, sizeof shape), moved, plan->copied);
+    return plan->replica ? replica_key(key, module->binary->image, plan, stub) : key;
 }
 
 static struct error *place_stub(struct batch *batch, struct patch *patch, const struct stub *stub)
@@ -98,8 +116,7 @@ static struct error *place_stub(struct batch *batch, struct patch *patch, const 
         return NULL;
     }
     TRY(reserve_stub(batch->thread, batch->module, stub->size, &patch->stub));
-    VEC_PUSH(&batch->new_stubs,
-             (struct known_stub){key, patch->stub.value & ((UINT64_C(1) << 48) - 1), stub->size});
+    VEC_PUSH(&batch->new_stubs, known_stub_at(key, patch->stub, stub->size));
     return NULL;
 }
 
@@ -142,6 +159,11 @@ static void announce(const struct batch *batch, const struct patch *patch, const
         if (edit->phase == PHASE_ISLAND)
             outbox_code(space, batch->module, site, edit->address, edit->length,
                         &(struct stub_span){0, true, 0, site->at}, 1);
+    if (patch->plan->replica)
+        VEC_EACH (door, &patch->plan->replica->doors)
+            if (door->island.value)
+                outbox_code(space, batch->module, site, elf_to_run(door->island, batch->module->bias), JUMP_SIZE,
+                            &(struct stub_span){0, true, 0, door->at}, 1);
     if (site->counts)
         batch_announce(batch, patch->plan);
 }
@@ -171,29 +193,58 @@ static void adopt(struct batch *batch, const struct patch *patch, const struct s
     announce(batch, patch, stub);
 }
 
-bool batch_add_patch(struct batch *batch, const struct site *site)
+static struct error *add_plan(struct batch *batch, const struct plan *plan)
 {
     struct space *space = space_of(batch->thread);
-    struct patch patch = {.plan = batch_plan(batch, site), .stub = batch->module->owner.base};
-    if (patch.plan->method == METHOD_NONE)
-        return refuse(batch, site, patch.plan->why_not);
-    if (patch.plan->method == METHOD_TRAP && space->controller->options->counting == COUNTING_EAGER)
-        return refuse(batch, site, "only a lasting trap could count it, and --eager leaves none");
-    if (site->counts && !counters_slot(space, batch->module->binary, patch.plan, &patch.slot))
-        return refuse(batch, site, "the process has more functions than counters; use --include");
+    struct patch patch = {.plan = plan, .stub = batch->module->owner.base};
+    if (plan->method == METHOD_NONE)
+        return error_new("%s", plan->why_not);
+    if (plan->method == METHOD_TRAP && space->controller->options->counting == COUNTING_EAGER)
+        return error_new(WHY_EAGER_LEAVES_NO_TRAP);
+    if (plan->site->counts && !counters_slot(space, batch->module->binary, plan, &patch.slot))
+        return error_new("the process has more functions than counters; use --include");
+    if (plan->replica)
+        TRY(replica_prepare(batch, &patch));
     AUTO_STUB struct stub stub = {0};
     patch_stub(space, batch->module, &patch, &stub);
-    if (!is_unchanged(batch, patch.plan, &stub))
-        return refuse(batch, site, WHY_CHANGED);
+    if (stub.size > REPLICA_MAX)
+        return error_new("its copy would take more than a megabyte");
+    if (!is_unchanged(batch, plan, &stub))
+        return error_new(WHY_CHANGED);
     size_t known_stubs = batch->new_stubs.count;
-    AUTO_ERROR struct error *error = place_stub(batch, &patch, &stub);
-    if (error)
-        return refuse(batch, site, error->message);
+    TRY(place_stub(batch, &patch, &stub));
     if (!patch_stub(space, batch->module, &patch, &stub))
-        return refuse(batch, site, "what its first instructions refer to is out of a stub's reach");
+        return error_new("what its %sinstructions refer to is out of a stub's reach", plan->replica ? "" : "first ");
     queue_code(batch, &patch, &stub, batch->new_stubs.count > known_stubs);
     adopt(batch, &patch, &stub);
-    return true;
+    return NULL;
+}
+
+bool batch_add_patch(struct batch *batch, const struct site *site)
+{
+    const struct plan *plan = batch_plan(batch, site);
+    AUTO_ERROR struct error *no_replica = plan->replica ? add_plan(batch, plan) : NULL;
+    if (plan->replica && !no_replica)
+        return true;
+    if (no_replica || plan->why_no_replica)
+        outbox_no_details(controller_of(batch->thread), batch->module->binary, site, site->details,
+                          no_replica ? no_replica->message : plan->why_no_replica);
+    AUTO_ERROR struct error *error = add_plan(batch, no_replica ? plan_within(batch, site, LIMIT_IN_PLACE) : plan);
+    return !error || refuse(batch, site, error->message);
+}
+
+static void move_into_replica(const struct space *space, const struct module *module, const struct patch *patch,
+                              const resume_vec *points)
+{
+    AUTO_STUB struct stub stub = {0};
+    VEC_EACH (point, points) {
+        elf_addr address = run_to_elf(point->address, module->bias);
+        if (!replica_is_occupied(patch->plan, address, point->kind))
+            continue;
+        if (!stub.size)
+            patch_stub(space, module, patch, &stub);
+        replica_move_thread(patch, &stub, point, address);
+    }
 }
 
 /* A thread that is past the entry, or in a loop through it, is in a call that began before we came. It goes
@@ -202,6 +253,10 @@ void batch_move_threads(const struct space *space, const struct module *module, 
                         const resume_vec *points)
 {
     const struct plan *plan = patch->plan;
+    if (plan->replica) {
+        move_into_replica(space, module, patch, points);
+        return;
+    }
     uint64_t at = elf_to_run(plan->site->at, module->bias).value;
     size_t index = VEC_PARTITION_POINT(points, point, point->address.value < at);
     for (; index < points->count && points->items[index].address.value < at + plan->moved; index++) {
@@ -227,8 +282,11 @@ static bool write_all(struct batch *batch, const resume_vec *points)
         return false;
     for (size_t i = batch->first_patch; points && i < module->patches.count; i++)
         batch_move_threads(space, module, &module->patches.items[i], points);
-    return batch->is_hit ? edits_apply_live(space->memory, &batch->edits)
-                         : edits_apply(batch->reader->memory, &batch->edits);
+    if (!batch->is_hit)
+        return edits_apply(batch->reader->memory, &batch->edits);
+    return batch->edits.count && batch->edits.items[0].phase >= PHASE_DOORS
+               ? edits_apply_doors(space->memory, &batch->edits)
+               : edits_apply_live(space->memory, &batch->edits);
 }
 
 bool batch_commit(struct batch *batch, const resume_vec *points)

@@ -4,11 +4,15 @@
 
 #include "tracer/control/resume.h"
 
+#define WHY_CHANGED "its code in memory is not what the file has"
+
 struct batch {
     struct thread *thread; /* stopped, for any remote call */
     struct module *module;
     bool is_hit;      /* other threads may be running the module's code */
-    bool is_narrowed; /* an earlier patch's edits are still around the site */
+    bool replaces;    /* an earlier patch's edits are still around the site */
+    unsigned limits;  /* beyond the space's */
+    const struct map *occupied; /* NULL, or the sites of the functions that a thread is in */
     size_t first_patch;
     edit_vec edits;
     VEC(struct known_stub) new_stubs;
@@ -30,4 +34,5 @@ bool batch_commit(struct batch *batch, const resume_vec *points);
 void batch_move_threads(const struct space *space, const struct module *module, const struct patch *patch,
                         const resume_vec *points);
 
+bool batch_code_is_original(struct batch *batch, elf_addr at, uint8_t size);
 const struct plan *batch_plan(const struct batch *batch, const struct site *site);

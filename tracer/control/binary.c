@@ -98,6 +98,21 @@ static void announce_left_out(struct controller *controller, const struct binary
     }
 }
 
+static void announce_wanted(struct controller *controller, const struct binary *binary)
+{
+    AUTO_VEC VEC(struct wanted_function) wanted = {0};
+    VEC_EACH (site, &binary->sites)
+        if (site->details)
+            VEC_PUSH(&wanted, (struct wanted_function){site->function->address, site->details});
+    if (!wanted.count)
+        return;
+    size_t size = wanted.count * sizeof *wanted.items;
+    struct message_wanted *message = OUTBOX_ADD(controller, MESSAGE_WANTED, message_wanted, size);
+    message->binary = binary->serial;
+    message->count = (uint32_t)wanted.count;
+    memcpy(message->functions, wanted.items, size);
+}
+
 void binary_announce(struct controller *controller, struct binary *binary, pid_t pid)
 {
     if (binary->announced)
@@ -112,11 +127,13 @@ void binary_announce(struct controller *controller, struct binary *binary, pid_t
     message->version = file_version(&binary->status);
     memcpy(message->path, path, strlen(path) + 1);
     announce_left_out(controller, binary);
+    announce_wanted(controller, binary);
 }
 
 void binary_free(struct binary *binary)
 {
     planner_free(binary->planner);
+    map_free(&binary->charts_sent);
     free(binary->has_run);
     VEC_FREE(&binary->sites);
     bitset_free(&binary->chosen);

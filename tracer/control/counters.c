@@ -2,8 +2,10 @@
 
 #include "tracer/control/edges.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/passages.h"
 #include "tracer/control/reserve.h"
 #include "tracer/control/thread.h"
+#include "tracer/control/timing.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -51,26 +53,33 @@ void counters_inherit(struct space *child, const struct space *parent)
     VEC_CLONE(&child->windows, &parent->windows);
     VEC_CLONE(&child->slots, &parent->slots);
     child->slot_of_site = map_clone(&parent->slot_of_site);
+    VEC_CLONE(&child->passages, &parent->passages);
+    child->passages_of_site = map_clone(&parent->passages_of_site);
     child->shares_counters = parent->shares_counters;
+}
+
+struct error *counters_take_slab(struct slab_pool *pool, uint32_t *slab)
+{
+    if (pool->free_slabs.count) {
+        *slab = pool->free_slabs.items[--pool->free_slabs.count];
+        return NULL;
+    }
+    if (ftruncate(pool->fd, (off_t)((pool->slab_count + 1) * pool->slab_bytes)) != 0)
+        return error_errno("cannot make room for more counters (see ulimit -f)");
+    *slab = pool->slab_count++;
+    return NULL;
 }
 
 static struct error *take_slab(struct space *space, struct counters *counters)
 {
-    struct slab_pool *pool = space->pool;
-    if (pool->free_slabs.count) {
-        counters->slab = pool->free_slabs.items[--pool->free_slabs.count];
-    } else {
-        if (ftruncate(pool->fd, (off_t)((pool->slab_count + 1) * pool->slab_bytes)) != 0)
-            return error_errno("cannot make room for a thread's counters (see ulimit -f)");
-        counters->slab = pool->slab_count++;
-    }
+    TRY(counters_take_slab(space->pool, &counters->slab));
     counters->has_slab = true;
     edges_begin(space, counters);
     return NULL;
 }
 
 /* mremap() from a size of 0 maps the same file again, so the target needs no descriptor for it. */
-static struct error *slab_address(struct remote *remote, uint32_t slab, run_addr *address)
+struct error *counters_slab_address(struct remote *remote, uint32_t slab, run_addr *address)
 {
     struct space *space = space_of(remote->thread);
     struct window window = space->windows.items[space->windows.count - 1];
@@ -94,7 +103,7 @@ struct error *counters_give(struct thread *thread)
     REMOTE_SCOPE(remote, thread);
     run_addr slab;
     TRY(take_slab(space, &thread->counters));
-    TRY(slab_address(&remote, thread->counters.slab, &slab));
+    TRY(counters_slab_address(&remote, thread->counters.slab, &slab));
     remote_end(&remote);
     thread_set_gs(thread, slab.value - home_slab(&space->journal).value);
     return NULL;
@@ -106,7 +115,7 @@ struct error *counters_map_shared(struct thread *thread)
     REMOTE_SCOPE(remote, thread);
     run_addr slab;
     TRY(take_slab(space, &space->shared));
-    TRY(slab_address(&remote, space->shared.slab, &slab));
+    TRY(counters_slab_address(&remote, space->shared.slab, &slab));
     TRY(REMOTE_CALL(&remote, NULL, mremap, slab.value, 0, space->pool->slab_bytes,
                     MREMAP_MAYMOVE | MREMAP_FIXED, home_slab(&space->journal).value));
     const struct process *owner = space->processes.items[0];
@@ -137,12 +146,11 @@ struct counters *counters_of(struct thread *thread)
 bool counters_slot(struct space *space, const struct binary *binary, const struct plan *plan, uint32_t *slot)
 {
     const struct site *site = plan->site;
-    uint64_t key =
-        (uint64_t)binary->serial << 32 | (uint64_t)(site - binary->sites.items) << 1 | (plan->tail_count > 0);
+    uint64_t key = site_key(binary, site) | (plan->tail_count > 0);
     const union map_value *known = map_find(&space->slot_of_site, key);
     *slot = (uint32_t)(known ? known->number : space->slots.count);
     uint32_t last = *slot + plan->tail_count;
-    if (counters_offset(space, last) >= space->journal.header.slab_bytes ||
+    if (counters_offset(space, last) >= passages_start(space) ||
         (space->controller->options->edges && last >= EDGE_NUMBER_MAX))
         return false;
     if (known)
@@ -170,39 +178,51 @@ void counters_discount(struct thread *thread, uint32_t slot)
 
 typedef VEC(struct count_change) change_vec;
 
-static void compare_slots(const struct space *space, struct counters *counters, size_t first,
-                          const uint64_t *values, size_t count, change_vec *changes)
+struct comparison {
+    const struct space *space;
+    struct counters *counters;
+    change_vec changes;
+};
+
+static void compare_slot(void *context, uint64_t offset, uint64_t value)
 {
-    for (size_t i = 0; i < count; i++) {
-        uint64_t *before = values[i] ? reported(counters, first + i) : NULL;
-        if (before && *before != values[i] && !space->slots.items[first + i].tail.value) {
-            struct slot *slot = &space->slots.items[first + i];
-            slot->recent_calls += (int64_t)(values[i] - *before);
-            VEC_PUSH(changes,
-                     (struct count_change){slot->binary, slot->entry, (int64_t)(values[i] - *before)});
-            *before = values[i];
-        }
+    struct comparison *comparison = context;
+    struct slot *slot = &comparison->space->slots.items[offset / sizeof value];
+    uint64_t *before = reported(comparison->counters, offset / sizeof value);
+    if (*before == value || slot->tail.value)
+        return;
+    slot->recent_calls += (int64_t)(value - *before);
+    VEC_PUSH(&comparison->changes, (struct count_change){slot->binary, slot->entry, (int64_t)(value - *before)});
+    *before = value;
+}
+
+/* Skips the holes of the file, which are the counters that no thread has come near. */
+void counters_each(const struct slab_pool *pool, uint64_t start, uint64_t size,
+                   void (*visit)(void *context, uint64_t offset, uint64_t value), void *context)
+{
+    uint64_t values[SLOTS_PER_READ];
+    off_t end = (off_t)(start + size);
+    for (off_t at = (off_t)start; at < end && (at = lseek(pool->fd, at, SEEK_DATA)) >= 0 && at < end;) {
+        size_t wanted = (size_t)(end - at) < sizeof values ? (size_t)(end - at) : sizeof values;
+        if (pread(pool->fd, values, wanted, at) != (ssize_t)wanted)
+            break;
+        for (size_t i = 0; i < wanted / sizeof *values; i++)
+            if (values[i])
+                visit(context, (uint64_t)at - start + i * sizeof *values, values[i]);
+        at += (off_t)wanted;
     }
 }
 
-/* Skips the holes of the file, which are the counters of functions that the thread has never come near. */
 static void report(struct space *space, struct counters *counters)
 {
     if (!counters->has_slab || !counters->serial)
         return;
     edges_report(space, counters);
-    AUTO_VEC change_vec changes = {0};
-    uint64_t values[SLOTS_PER_READ];
-    off_t start = (off_t)(counters->slab * space->pool->slab_bytes + counters_offset(space, 0));
-    off_t end = start + (off_t)(space->slots.count * sizeof *values);
-    for (off_t at = start; at < end && (at = lseek(space->pool->fd, at, SEEK_DATA)) >= 0 && at < end;) {
-        size_t wanted = (size_t)(end - at) < sizeof values ? (size_t)(end - at) : sizeof values;
-        if (pread(space->pool->fd, values, wanted, at) != (ssize_t)wanted)
-            break;
-        compare_slots(space, counters, (size_t)(at - start) / sizeof *values, values, wanted / sizeof *values,
-                      &changes);
-        at += (off_t)wanted;
-    }
+    passages_report(space, counters);
+    struct comparison comparison = {.space = space, .counters = counters};
+    counters_each(space->pool, counters->slab * space->pool->slab_bytes + counters_offset(space, 0),
+                  space->slots.count * sizeof(uint64_t), compare_slot, &comparison);
+    AUTO_VEC change_vec changes = comparison.changes;
     if (!changes.count)
         return;
     size_t size = changes.count * sizeof *changes.items;
@@ -220,10 +240,20 @@ void counters_spoil(struct space *space, const char *why)
         outbox_uncounted(space->controller, (*module)->binary, why, NULL, 0);
 }
 
+static bool is_first_user(const struct space *space)
+{
+    VEC_EACH (other, &space->controller->spaces)
+        if ((*other)->pool == space->pool)
+            return *other == space;
+    return true;
+}
+
 void counters_report(struct space *space)
 {
     if (!space->pool)
         return;
+    if (is_first_user(space))
+        timing_report(space);
     SPACE_EACH_THREAD (thread, space)
         report(space, &(*thread)->counters);
     report(space, &space->shared);
@@ -240,6 +270,7 @@ static void release(struct space *space, struct counters *counters)
     counters->has_slab = false;
     map_free(&counters->reported);
     map_free(&counters->reported_edges);
+    map_free(&counters->reported_passages);
 }
 
 void counters_take_back(struct thread *thread)
@@ -251,6 +282,8 @@ void counters_free_space(struct space *space)
 {
     release(space, &space->shared);
     if (space->pool && --space->pool->users == 0) {
+        timing_report(space);
+        timing_free(&space->pool->histograms);
         cleanup_close(&space->pool->fd);
         VEC_FREE(&space->pool->free_slabs);
         free(space->pool);
@@ -260,6 +293,8 @@ void counters_free_space(struct space *space)
     VEC_FREE(&space->windows);
     VEC_FREE(&space->slots);
     map_free(&space->slot_of_site);
+    VEC_FREE(&space->passages);
+    map_free(&space->passages_of_site);
 }
 
 static bool holds_slabs(const struct mapping *mapping)

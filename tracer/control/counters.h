@@ -15,6 +15,13 @@ struct error *counters_create_pool(struct remote *remote) MUST_CHECK;
 void counters_inherit(struct space *child, const struct space *parent);
 void counters_free_space(struct space *space);
 
+struct error *counters_take_slab(struct slab_pool *pool, uint32_t *slab) MUST_CHECK;
+/* Its address in the space's last window, which is added if need be. */
+struct error *counters_slab_address(struct remote *remote, uint32_t slab, run_addr *address) MUST_CHECK;
+/* Calls `visit` for each word that is not 0 in this part of the pool, with its offset from `start`. */
+void counters_each(const struct slab_pool *pool, uint64_t start, uint64_t size,
+                   void (*visit)(void *context, uint64_t offset, uint64_t value), void *context);
+
 /* Gives a stopped thread a slab of its own. */
 struct error *counters_give(struct thread *thread) MUST_CHECK;
 /* Reports the thread's last counts, and frees its slab. */

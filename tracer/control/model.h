@@ -26,14 +26,24 @@ struct binary {
     bool *has_run;      /* by site: in any process so far */
     struct bitset lost; /* the sites whose patch some process has put other code over */
     struct planner *planner;
+    struct map charts_sent; /* by entry */
 };
+
+static inline uint64_t site_key(const struct binary *binary, const struct site *site)
+{
+    return (uint64_t)binary->serial << 32 | (uint64_t)(site - binary->sites.items) << 1;
+}
 
 /* A site that leads to a stub. */
 struct patch {
     const struct plan *plan;
     run_addr stub;
-    uint16_t size;
+    uint32_t size;
     uint32_t slot;
+    /* Of a replica. */
+    uint32_t passages;  /* where its edges' counters are in a slab */
+    uint64_t histogram; /* where that is in the pool */
+    bool has_twin;
     bool is_hot;    /* so that it gets shortcuts */
     bool is_paused; /* its site is restored, for now */
     /* Of a lasting trap: when its hits so far will have been paid for. */
@@ -48,11 +58,18 @@ enum site_state {
 };
 
 struct shortcuts {
-    bool is_guarded, is_banned;
+    bool is_banned;
     int64_t calls; /* since the last ones were made */
     size_t patches_read;
     direct_call_vec waiting; /* the calls of those patches' functions whose callee is not hot yet */
     edit_vec made;
+};
+
+/* Whether we hear of it before the program changes a module's code. */
+enum guard {
+    GUARD_NONE,
+    GUARD_KEPT,
+    GUARD_ENDED, /* for good */
 };
 
 struct module {
@@ -64,6 +81,22 @@ struct module {
     VEC(struct patch) patches;
     struct map detours; /* from the ELF address of an edit that is not at a site to its patch's index */
     struct shortcuts shortcuts;
+    enum guard guard;
+};
+
+/* Where in a slab, or in the pool, a function's details are gathered. */
+struct detail_place {
+    uint32_t binary;
+    elf_addr entry;
+    uint64_t offset;
+};
+
+/* Processes that share a pool share its histograms too. They take whole slabs. */
+struct histograms {
+    VEC(struct detail_place) places;
+    struct map by_site;
+    uint64_t next, end;  /* the room in the last slab */
+    struct map reported; /* by offset */
 };
 
 /* A memfd with a slab of counters for each thread. Processes share it with the children that they fork. */
@@ -73,6 +106,7 @@ struct slab_pool {
     uint64_t slab_bytes;
     uint32_t slab_count; /* in the file */
     VEC(uint32_t) free_slabs;
+    struct histograms histograms;
 };
 
 /* A mapping of the pool's first `slab_count` slabs. */
@@ -88,6 +122,7 @@ struct counters {
     struct map reported;       /* by slot */
     uint32_t table_bytes;      /* of its edges */
     struct map reported_edges; /* by key */
+    struct map reported_passages; /* by offset */
 };
 
 struct slot {
@@ -120,6 +155,9 @@ struct space {
     VEC(struct window) windows;
     VEC(struct slot) slots;
     struct map slot_of_site;
+    VEC(struct detail_place) passages; /* the counters of replicas, downwards from the end of a slab */
+    struct map passages_of_site;
+    bool has_strays; /* at attach, a thread was in a stub of an earlier recording */
     bool shares_counters; /* the program uses GS, so threads count with a lock in one slab */
     struct counters shared;
     uint64_t judged_cpu_ns; /* for --max-overhead */
@@ -182,6 +220,7 @@ struct thread {
     uint64_t gs_base; /* what we set it to, or 0 */
     struct counters counters;
     struct retry retry;
+    unsigned missed_preemptions; /* in a row, by Go, because it was in a replica */
     uint64_t mends_at_resume;
     int stat_fd, schedstat_fd; /* its files in /proc, or -1 */
     /* For the timer sampler. */
@@ -219,6 +258,8 @@ struct controller {
     bool opened;                       /* the window */
     uint64_t sampled_ns, unsampled_ns; /* of CPU time, by the timer sampler */
     uint64_t wakings_found;
+    uint64_t ns_per_tick; /* as in the journal; 0 until it is measured */
+    struct map replica_marks; /* a stub, by its plan and whether it has a twin */
     bool stop_ordered;
     bool closing;
 };

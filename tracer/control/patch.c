@@ -6,6 +6,7 @@
 #include "tracer/control/delivery.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/replicas.h"
 #include "tracer/control/reserve.h"
 #include "tracer/control/shortcuts.h"
 #include "tracer/control/thread.h"
@@ -54,6 +55,11 @@ bool patch_stub(const struct space *space, const struct module *module, const st
                      [WATCH_SYSCALL] = journal_routine(journal, runtime_watch_syscall),
                      [WATCH_MASK] = journal_routine(journal, runtime_watch_mask),
                      [WATCH_TRACER] = journal_routine(journal, runtime_watch_tracer)},
+        .replica = {.counters = slab + patch->passages,
+                    .has_twin = patch->has_twin,
+                    .histogram = patch->histogram,
+                    .time_entry = journal_routine(journal, runtime_time_entry),
+                    .time_exit = journal_routine(journal, runtime_time_exit)},
     };
     return stub_build(module->binary->planner, patch->plan, &place, stub);
 }
@@ -76,6 +82,9 @@ static void find_occupied(const struct batch *batch, const resume_vec *points, s
         const struct image_function *function = image_function_at(module->binary->image, address);
         const struct site *site =
             function ? sites_at(&module->binary->sites, site_address(module->binary->image, function)) : NULL;
+        if (site && site->details && batch_plan(batch, site)->replica &&
+            replica_is_occupied(batch_plan(batch, site), address, point->kind))
+            map_put(occupied, site->at.value);
         if (!site || (point->kind == RESUME_MAYBE && address.value <= site->at.value))
             continue;
         const struct plan *plan = batch_plan(batch, site);
@@ -97,11 +106,11 @@ static bool is_worth_patching(const struct batch *batch, const struct site *site
     return *has_run(batch->module, site) && batch_plan(batch, site)->method < METHOD_TRAP;
 }
 
-static void arm_site(struct batch *batch, const struct site *site, bool has_begun, const struct map *occupied)
+static void arm_site(struct batch *batch, const struct site *site, bool has_begun)
 {
     const struct controller_options *options = controller_of(batch->thread)->options;
     /* A loop may be under way on a stack that no thread is on, such as a coroutine's. */
-    bool cannot_wait = site->cannot_wait || (has_begun ? site->loops || map_find(occupied, site->at.value)
+    bool cannot_wait = site->cannot_wait || (has_begun ? site->loops || map_find(batch->occupied, site->at.value)
                                                        : is_worth_patching(batch, site));
     if (options->counting == COUNTING_EAGER || site->watch || (cannot_wait && !options->first_hit))
         batch_add_patch(batch, site);
@@ -124,10 +133,11 @@ void patches_arm(struct thread *thread, struct module *module, const resume_vec 
     batch_begin(&batch, thread, module);
     bool is_eager = controller->options->counting == COUNTING_EAGER;
     CLEANUP(map_free) struct map occupied = {0};
-    if (points && !is_eager)
+    batch.occupied = &occupied;
+    if (points && (!is_eager || selection_wants_details(controller->options->selection)))
         find_occupied(&batch, points, &occupied);
     VEC_EACH (site, &module->binary->sites)
-        arm_site(&batch, site, points != NULL, &occupied);
+        arm_site(&batch, site, points != NULL);
     if (!batch_commit(&batch, points) && is_alive(space_of(thread)))
         outbox_uncounted(controller, module->binary, WHY_UNWRITABLE, NULL, 0);
 }
@@ -185,11 +195,27 @@ static void list_restoring(const struct space *space, const struct module *modul
             VEC_PUSH(edits, reversed(edit));
 }
 
+/* Threads that are in the replica go on there, and leave it at their next call. */
+static void remove_doors(struct space *space, struct module *module, const struct patch *patch)
+{
+    AUTO_STUB struct stub stub = {0};
+    patch_stub(space, module, patch, &stub);
+    space_freeze(space);
+    journal_step(&space->journal);
+    SPACE_EACH_THREAD (thread, space)
+        replica_leave_island(*thread, module, patch);
+    edits_undo(space->memory, &stub.edits);
+    journal_step(&space->journal);
+    *module_state(module, patch->plan->site) = SITE_RESTORED;
+}
+
 void patch_give_up(struct space *space, struct module *module, const struct patch *patch, const char *why)
 {
     const struct site *site = patch->plan->site;
     if (patch->is_hot)
         shortcuts_withdraw(space, module);
+    if (patch->plan->replica)
+        remove_doors(space, module, patch);
     AUTO_VEC edit_vec edits = {0};
     list_restoring(space, module, patch, &edits);
     journal_step(&space->journal);
@@ -207,6 +233,18 @@ void patch_give_up(struct space *space, struct module *module, const struct patc
     outbox_uncounted(space->controller, module->binary, why, &site->function->address, 1);
 }
 
+/* For a restored site, in a frozen space. */
+static void replace(struct thread *thread, struct module *module, const struct site *site, unsigned limits)
+{
+    struct batch batch;
+    batch_begin(&batch, thread, module);
+    batch.replaces = true;
+    batch.limits = limits | (site->details ? LIMIT_IN_PLACE : 0);
+    batch_add_patch(&batch, site);
+    batch_commit(&batch, NULL);
+    journal_step(&space_of(thread)->journal);
+}
+
 void patch_narrow(struct thread *thread, struct module *module, const struct site *site)
 {
     struct space *space = space_of(thread);
@@ -218,12 +256,33 @@ void patch_narrow(struct thread *thread, struct module *module, const struct sit
     journal_step(&space->journal);
     edits_apply(space->memory, &edits);
     *module_state(module, site) = SITE_RESTORED;
-    struct batch batch;
-    batch_begin(&batch, thread, module);
-    batch.is_narrowed = true;
-    batch_add_patch(&batch, site);
-    batch_commit(&batch, NULL);
-    journal_step(&space->journal);
+    replace(thread, module, site, LIMIT_NARROW);
+}
+
+/* The first bytes stay runnable if a thread can still come to them. */
+void patch_withdraw_replica(struct thread *thread, struct module *module, const struct site *site, elf_addr resume,
+                            const char *why)
+{
+    struct space *space = space_of(thread);
+    struct patch patch = *patch_of(module, site);
+    if (patch.is_hot)
+        shortcuts_withdraw(space, module);
+    remove_doors(space, module, &patch);
+    outbox_no_details(space->controller, module->binary, site, site->details, why);
+    const struct plan *plain = planner_plan(module->binary->planner, site, space->limits | LIMIT_IN_PLACE);
+    elf_addr end = elf_plus(site->at, plain->moved);
+    bool is_entered = replica_is_entered_between(patch.plan->replica, site->at, end) ||
+                      (resume.value > site->at.value && resume.value < end.value);
+    replace(thread, module, site, is_entered ? LIMIT_NARROW : 0);
+}
+
+void patches_withdraw_replicas(struct thread *thread, struct module *module, const char *why)
+{
+    for (size_t i = 0; i < module->patches.count; i++) {
+        const struct plan *plan = module->patches.items[i].plan;
+        if (plan->replica && patch_of(module, plan->site) == &module->patches.items[i])
+            patch_withdraw_replica(thread, module, plan->site, ELF_ADDR(0), why);
+    }
 }
 
 /* An int3 is an older copy of ours, and has lost no call. Memory that cannot be read has gone with its

@@ -53,6 +53,8 @@ static uint64_t home_bytes(const struct space *space, const struct mappings *map
 {
     bool is_crowded = mappings->all.count && mappings->all.items[0].start.value < LOW_MEMORY_END;
     bool is_eager = space->controller->options->counting == COUNTING_EAGER;
+    if (selection_wants_details(space->controller->options->selection))
+        return PAGE_BYTES + (is_crowded ? 3 * MIB - PAGE_BYTES : 8 * MIB);
     if (space->controller->options->edges)
         return PAGE_BYTES + (is_crowded ? 2 * MIB : 3 * MIB);
     return PAGE_BYTES + (is_eager && !is_crowded ? 3 * MIB : is_eager ? 3 * MIB / 2 : MIB);
@@ -124,7 +126,7 @@ static bool take_from_arenas(struct journal *journal, const struct module *modul
         const struct arena *arena = &journal->header.arenas[i];
         uint64_t at = aligned(journal->arena_used[i], size);
         *start = run_plus(arena->start, at);
-        if (at + STUB_MAX <= arena->size && reserve_reaches(module, *start)) {
+        if (at + size + STUB_MAX <= arena->size && reserve_reaches(module, *start)) {
             journal->arena_used[i] = at + size;
             return true;
         }
@@ -141,6 +143,7 @@ struct error *reserve_stub(struct thread *thread, const struct module *module, u
         return error_new("its modules are spread too widely for the stubs to reach them");
     REMOTE_SCOPE(remote, thread);
     struct wish wish = arena_wish(module);
+    wish.least_size += page_ceil(size);
     /* A jump that the program copies to fresh memory leads as far below the copy as its stub is below the
      * original. It can be mended only if it faults there, so it must clear the libraries' stubs. */
     if (wish.near.value > LOW_MEMORY_END + JUMP_REACH && wish.near.value < heap_start(thread).value)

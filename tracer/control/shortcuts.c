@@ -1,5 +1,6 @@
 #include "tracer/control/shortcuts.h"
 
+#include "tracer/control/guard.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
@@ -23,30 +24,6 @@ static bool turns_hot(const struct space *space, const struct module *module, co
     return !patch->is_hot && shortcut_may_lead_to(patch->plan) &&
            space->slots.items[patch->slot].recent_calls >= HOT_CALLS &&
            patch_of(module, patch->plan->site) == patch;
-}
-
-static bool is_writable(const struct space *space, const struct module *module)
-{
-    AUTO_MAPPINGS struct mappings mappings = {0};
-    error_free(mappings_read(proc_live_thread(space->processes.items[0]->pid), &mappings));
-    VEC_EACH (mapping, &mappings.all)
-        if (mapping->writable && mapping->start.value < module->code_end.value &&
-            mapping->end.value > module->owner.base.value)
-            return true;
-    return !mappings.all.count;
-}
-
-/* The guard comes first, so that no change slips in after the look. */
-static bool guard(struct space *space, struct module *module)
-{
-    struct shortcuts *shortcuts = &module->shortcuts;
-    if (!shortcuts->is_guarded) {
-        shortcuts->is_guarded = true;
-        if (!journal_guard(&space->journal, (struct guarded){module->owner.base, module->code_end}) ||
-            is_writable(space, module))
-            shortcuts_withdraw(space, module);
-    }
-    return !shortcuts->is_banned;
 }
 
 static bool is_unmade(struct round *round, const struct edit *edit)
@@ -144,7 +121,8 @@ static bool has_work(const struct space *space, struct module *module)
 static void make_in_module(struct space *space, struct module *module)
 {
     journal_step(&space->journal);
-    if (guard(space, module)) {
+    module->shortcuts.is_banned = !guard_module(space, module);
+    if (!module->shortcuts.is_banned) {
         AUTO_FREE struct round *round = NEW(struct round);
         round->space = space;
         round->module = module;
@@ -210,7 +188,6 @@ void shortcuts_withdraw(struct space *space, struct module *module)
 {
     journal_step(&space->journal);
     module->shortcuts.is_banned = true;
-    journal_unguard(&space->journal, module->owner.base);
     if (module->shortcuts.made.count) {
         space_freeze(space);
         SPACE_EACH_THREAD (thread, space)
@@ -218,12 +195,4 @@ void shortcuts_withdraw(struct space *space, struct module *module)
         edits_undo(space->memory, &module->shortcuts.made);
     }
     journal_step(&space->journal);
-}
-
-void shortcuts_withdraw_from(struct space *space, run_addr start, uint64_t size)
-{
-    VEC_EACH (module, &space->modules)
-        if ((*module)->shortcuts.is_guarded && !(*module)->shortcuts.is_banned &&
-            start.value < (*module)->code_end.value && start.value + size > (*module)->owner.base.value)
-            shortcuts_withdraw(space, *module);
 }

@@ -11,8 +11,6 @@
 void shortcuts_make(struct space *space);
 /* Stops all threads, if the module has any. */
 void shortcuts_withdraw(struct space *space, struct module *module);
-/* The program is about to map over these addresses, or to change what it may do with them. */
-void shortcuts_withdraw_from(struct space *space, run_addr start, uint64_t size);
 /* Adds the edits of the patch's own shortcuts, unless they have been withdrawn. */
 void shortcuts_list(const struct module *module, const struct patch *patch, edit_vec *edits);
 /* Takes a stopped thread that is on a relay back to the stub. */

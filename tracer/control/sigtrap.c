@@ -10,7 +10,6 @@
 #define HANDLER_DEFAULT 0
 #define HANDLER_IGNORE 1
 #define HAS_RESTORER 0x04000000U
-#define STAT_CAUGHT 34
 
 static struct error *set_action(struct remote *remote, const struct kernel_sigaction *action)
 {
@@ -104,9 +103,7 @@ void sigtrap_handlers_reset(struct process *process)
 
 bool sigtrap_has_lost_net(struct thread *thread)
 {
-    char stat[STAT_MAX];
-    const char *caught = thread_stat(thread, stat) ? proc_stat_field(stat, STAT_CAUGHT) : NULL;
-    return caught && !(strtoull(caught, NULL, 10) & SIGNAL_BIT(SIGTRAP));
+    return !thread_catches(thread, SIGTRAP);
 }
 
 /* Nobody blocks these three and leaves SIGTRAP out: it is the work of sigfillset(). */

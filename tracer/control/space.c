@@ -11,6 +11,7 @@
 #include "tracer/control/reserve.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/thread.h"
+#include "tracer/control/timing.h"
 #include "tracer/control/undo.h"
 
 #include <errno.h>
@@ -122,6 +123,7 @@ static struct error *set_up(struct thread *thread)
     TRY(reserve_journal(&remote));
     journal_set_shared(&space->journal, false);
     TRY(counters_create_pool(&remote));
+    TRY(timing_begin(&remote));
     if (is_lazy)
         TRY(sigtrap_adopt(&remote));
     memory_write(space->memory, HOME_FIELD(&space->journal, net_ran), &(uint32_t){0}, sizeof(uint32_t));
@@ -165,6 +167,9 @@ static struct error *arm(struct thread *thread, bool has_run)
     AUTO_VEC resume_vec points = {0};
     if (has_run)
         resume_points_find(space, &mappings, &points);
+    space->has_strays = false;
+    VEC_EACH (point, &points)
+        space->has_strays |= point->kind != RESUME_MAYBE && reserve_holds(space, point->address);
     modules_update(thread, &mappings, has_run ? &points : NULL);
     return NULL;
 }
@@ -196,12 +201,21 @@ void space_arm(struct thread *thread, bool has_run)
         space_confirm_loaded(space);
 }
 
+static struct error *part_from_parent(struct thread *child)
+{
+    if (space_of(child)->shares_counters)
+        TRY(counters_map_shared(child));
+    REMOTE_SCOPE(remote, child);
+    return timing_begin(&remote);
+}
+
 void space_inherit(struct thread *child, const struct space *parent)
 {
     struct space *space = space_of(child);
     space->examined = true;
     space->limits = parent->limits;
     space->attached = parent->attached;
+    space->has_strays = parent->has_strays;
     if (!parent->journal.start.value)
         return;
     space->journal = journal_clone(&parent->journal, space->memory);
@@ -219,7 +233,7 @@ void space_inherit(struct thread *child, const struct space *parent)
     space->armed = true;
     modules_clone(space, parent);
     counters_inherit(space, parent);
-    AUTO_ERROR struct error *error = space->shares_counters ? counters_map_shared(child) : NULL;
+    AUTO_ERROR struct error *error = part_from_parent(child);
     if (error && error->code != ESRCH)
         counters_spoil(space, "a child process could not be given counters of its own");
     space_admit(child);

@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define STAT_CAUGHT 34
+
 long trace(enum __ptrace_request request, pid_t tid, uintptr_t address, uintptr_t data)
 {
     return syscall(SYS_ptrace, (long)request, (long)tid, address, data);
@@ -107,6 +109,13 @@ bool thread_owes_stop(struct thread *thread)
             return true;
     }
     return false;
+}
+
+bool thread_catches(struct thread *thread, int signal)
+{
+    char stat[STAT_MAX];
+    const char *caught = thread_stat(thread, stat) ? proc_stat_field(stat, STAT_CAUGHT) : NULL;
+    return !caught || (strtoull(caught, NULL, 10) & SIGNAL_BIT(signal));
 }
 
 void space_freeze(const struct space *space)

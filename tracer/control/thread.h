@@ -49,6 +49,9 @@ void thread_resume(struct thread *thread, int signal);
 /* Whether it has hit an int3 or sent a notice, and has yet to stop for that. */
 bool thread_owes_stop(struct thread *thread);
 
+/* Whether the process has a handler for the signal. True if that cannot be read. */
+bool thread_catches(struct thread *thread, int signal);
+
 /* Returns once no thread of the space runs any of its code. Their stops wait for the main loop. */
 void space_freeze(const struct space *space);
 

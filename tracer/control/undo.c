@@ -1,7 +1,9 @@
 #include "tracer/control/undo.h"
 
 #include "base/clock.h"
+#include "patcher/x86_64/opcodes.h"
 #include "tracer/control/counters.h"
+#include "tracer/control/delivery.h"
 #include "tracer/control/family.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
@@ -10,6 +12,7 @@
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
 #include "tracer/control/thread.h"
+#include "tracer/control/timing.h"
 
 #include <errno.h>
 
@@ -37,17 +40,27 @@ static void move_all(const resume_vec *points, run_addr from, run_addr to)
         resume_point_move(&points->items[index], to);
 }
 
-/* An island is about to be padding again, so whoever is on it takes its jump now. Whoever is on a relay goes
- * back to its switch. Stubs stay. */
-static void clear_detours(const struct space *space, const struct mappings *mappings, const edit_vec *edits)
+static bool is_made(const struct space *space, const struct edit *edit)
 {
-    AUTO_VEC resume_vec points = {0};
-    resume_points_find(space, mappings, &points);
+    uint8_t code[JUMP_SIZE];
+    return memory_read(space->memory, edit->address, code, sizeof code) && memcmp(code, edit->after, sizeof code) == 0;
+}
+
+static bool has_point_at(const resume_vec *points, run_addr address)
+{
+    size_t index = VEC_PARTITION_POINT(points, point, point->address.value < address.value);
+    return index < points->count && points->items[index].address.value == address.value;
+}
+
+/* An island is about to be what it was, so whoever is on it takes its jump now. Whoever is on a relay goes back
+ * to its switch. Stubs stay. */
+static void clear_detours(const struct space *space, const resume_vec *points, const edit_vec *edits)
+{
     VEC_EACH (edit, edits) {
-        if (edit->phase == PHASE_ISLAND)
-            move_all(&points, edit->address, edit_jump_target(edit));
+        if (edit_is_island(edit) && has_point_at(points, edit->address) && is_made(space, edit))
+            move_all(points, edit->address, edit_jump_target(edit));
         else if (edit->phase == PHASE_SWITCH)
-            move_all(&points, edit_jump_target(edit), edit->address);
+            move_all(points, edit_jump_target(edit), edit->address);
     }
 }
 
@@ -55,9 +68,15 @@ static void undo_code(struct space *space, const struct thread *stopped, const s
 {
     AUTO_VEC edit_vec edits = {0};
     journal_read_edits(&space->journal, mappings, &edits);
-    if (edits.count)
-        clear_detours(space, mappings, &edits);
-    edits_undo(memory_through(space->memory, stopped->tid), &edits);
+    AUTO_VEC resume_vec points = {0};
+    if (edits.count || space->journal.header.timing.starts.value)
+        resume_points_find(space, mappings, &points);
+    clear_detours(space, &points, &edits);
+    timing_stop(space, &points);
+    if (edits_undo(memory_through(space->memory, stopped->tid), &edits))
+        SPACE_EACH_THREAD (thread, space)
+            if ((*thread)->stopped)
+                delivery_leave_replica(*thread);
     journal_retire(&space->journal, RUN_ADDR(0));
     space->armed = false;
     modules_free(space);
@@ -83,7 +102,10 @@ static struct error *undo_kernel_state(struct thread *thread, bool unmap)
 {
     REMOTE_SCOPE(remote, thread);
     TRY(sigtrap_restore(&remote));
-    return unmap ? counters_unmap(&remote) : NULL;
+    if (!unmap)
+        return NULL;
+    TRY(timing_unmap(&remote));
+    return counters_unmap(&remote);
 }
 
 void undo_all(struct thread *thread)

@@ -73,6 +73,7 @@ void module_free(struct module *module)
     excerpter_close(module->excerpter);
     source_close(module->source);
     cfi_close(module->cfi);
+    block_reader_close(module->blocks);
     transfers_close(module->transfers);
     if (module->image)
         image_close(module->image);
@@ -116,6 +117,13 @@ struct transfers *module_transfers(struct module *module)
     if (!module->transfers)
         module->transfers = transfers_open(module->image);
     return module->transfers;
+}
+
+struct block_reader *module_blocks(struct module *module)
+{
+    if (!module->blocks)
+        module->blocks = block_reader_open(module->image, module_transfers(module));
+    return module->blocks;
 }
 
 const struct cfi_row *module_cfi_row(struct module *module, elf_addr address)
@@ -311,6 +319,11 @@ struct function_identity function_identify(const struct function *function)
     char *name =
         function->code ? image_function_name(module->image, function->code) : text_copy(function->name);
     return (struct function_identity){module, name, function->has_address, function->address};
+}
+
+int64_t function_calls(const struct function *function)
+{
+    return function->calls;
 }
 
 bool function_is_counted(struct function *function)

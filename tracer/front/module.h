@@ -6,6 +6,7 @@
 
 #include "base/ranges.h"
 #include "base/task.h"
+#include "image/blocks.h"
 #include "image/cfi.h"
 #include "image/excerpt.h"
 #include "tracer/front/ledger.h"
@@ -39,6 +40,7 @@ struct module {
     struct task reading; /* of its DWARF */
     struct cfi *cfi;
     struct transfers *transfers;
+    struct block_reader *blocks;
     struct excerpter *excerpter;
     bool may_be_rebuilt;
     struct function *functions; /* as the image's */
@@ -77,6 +79,7 @@ const struct cfi_row *module_cfi_row(struct module *module, elf_addr address);
 /* Only for a module with an image. */
 struct source *module_source(struct module *module);
 struct transfers *module_transfers(struct module *module);
+struct block_reader *module_blocks(struct module *module);
 
 /* The controller counts the module's functions. Until then they are all in doubt. */
 void module_announce(struct module *module);
@@ -89,6 +92,7 @@ void module_lift_doubts(struct module *module);
 
 function_ref function_row(struct function *function);
 void function_add_calls(struct function *function, thread_ref thread, int64_t calls);
+int64_t function_calls(const struct function *function);
 bool function_is_counted(struct function *function);
 /* NULL if it is counted. A pause is no reason, as it may end. */
 const char *function_why_uncounted(struct function *function);

@@ -352,6 +352,7 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
     waits_catch_up(&replay->waits, time_ns < replay->window_end_ns ? time_ns : replay->window_end_ns);
     graph_write(&replay->graph, replay->ledger.writer);
     tasks_review(&replay->tasks, is_last);
+    details_write(&replay->details, is_last ? UINT64_MAX : clock_now_ns() + ROW_TIME_PER_COMMIT_NS);
     if (recorder->has_store)
         keeper_work(&replay->ledger.keeper, replay->samples,
                     is_last ? UINT64_MAX : clock_now_ns() + CODE_TIME_PER_COMMIT_NS);

@@ -1,6 +1,7 @@
 /* Works through what happened, in order of time, and turns it into rows. */
 #pragma once
 
+#include "tracer/front/details.h"
 #include "tracer/front/graph.h"
 #include "tracer/front/live.h"
 #include "tracer/front/timeline.h"
@@ -19,6 +20,7 @@ struct replay {
     struct framer framer;
     struct waits waits;
     struct graph graph;
+    struct details details;
     struct live live;
     uint64_t samples; /* that were kept */
 };

@@ -33,6 +33,10 @@ _Static_assert(offsetof(struct journal_header, page_count) == HEADER_PAGE_COUNT,
 _Static_assert(offsetof(struct journal_header, watches) == HEADER_WATCHES, "runtime.h");
 _Static_assert(offsetof(struct journal_header, edge_bytes) == HEADER_EDGE_BYTES, "runtime.h");
 _Static_assert(offsetof(struct journal_header, is_shared) == HEADER_IS_SHARED, "runtime.h");
+_Static_assert(offsetof(struct journal_header, timing.histograms) == HEADER_HISTOGRAMS, "runtime.h");
+_Static_assert(offsetof(struct journal_header, timing.starts) == HEADER_STARTS, "runtime.h");
+_Static_assert(offsetof(struct journal_header, timing.ns_per_tick) == HEADER_NS_PER_TICK, "runtime.h");
+_Static_assert(PHASE_LAST < 1 << (8 - PHASE_SHIFT), "an entry's phase");
 _Static_assert(offsetof(struct journal_header, guarded) == HEADER_GUARDED, "runtime.h");
 _Static_assert(offsetof(struct home_state, wanted.flags) == HOME_FLAGS, "runtime.h");
 _Static_assert(offsetof(struct home_state, net_ran) == HOME_NET_RAN, "runtime.h");
@@ -64,9 +68,10 @@ static bool read_page(const struct journal *journal, size_t index, struct journa
 
 static void remember_stub(struct journal *journal, struct known_stub stub)
 {
-    map_put(&journal->stubs, stub.key)->number = stub.start;
+    uint64_t start = (uint64_t)stub.start_in_words * sizeof(uint64_t);
+    map_put(&journal->stubs, stub.key)->number = start;
     for (size_t i = 0; i < journal->header.arena_count; i++) {
-        uint64_t end = (uint64_t)stub.start + stub.size - journal->header.arenas[i].start.value;
+        uint64_t end = start + stub.size - journal->header.arenas[i].start.value;
         if (end <= journal->header.arenas[i].size && end > journal->arena_used[i])
             journal->arena_used[i] = end;
     }
@@ -161,6 +166,12 @@ bool journal_set_shared(struct journal *journal, bool is_shared)
 {
     journal->header.is_shared = is_shared;
     return STORE_FIELD(journal, is_shared);
+}
+
+bool journal_set_timing(struct journal *journal, struct journal_timing timing)
+{
+    journal->header.timing = timing;
+    return STORE_FIELD(journal, timing);
 }
 
 bool journal_add_arena(struct journal *journal, struct arena arena)

@@ -28,6 +28,13 @@ struct guarded {
     run_addr start, end;
 };
 
+/* What runtime_timing.inc needs. */
+struct journal_timing {
+    run_addr histograms;  /* a mapping of the pool; 0 turns timing off */
+    run_addr starts;      /* private memory, or 0 */
+    uint64_t ns_per_tick; /* times 2 to the 32 */
+};
+
 struct journal_header {
     char magic[8];
     uint64_t version;
@@ -39,6 +46,7 @@ struct journal_header {
     uint32_t edge_bytes; /* how much of that the table of edges takes, when there is one */
     uint32_t is_shared;  /* the program has GS, and all threads count in the home's slab */
     uint32_t arena_count;
+    struct journal_timing timing;
     struct guarded guarded[GUARDED_MAX + 1]; /* up to the first whose end is 0 */
     struct arena arenas[ARENAS_MAX];
 };
@@ -69,9 +77,14 @@ struct page_use {
 /* A stub that has been written once is never moved or given to another site: a thread may be asleep in it. */
 struct known_stub {
     uint64_t key;
-    uint64_t start : 48;
-    uint64_t size : 16;
+    uint64_t start_in_words : 44;
+    uint64_t size : 20;
 };
+
+static inline struct known_stub known_stub_at(uint64_t key, run_addr start, uint32_t size)
+{
+    return (struct known_stub){key, start.value / sizeof(uint64_t) & ((UINT64_C(1) << 44) - 1), size & REPLICA_MAX};
+}
 
 /* The controller's view. `start` is 0 where the process has no journal. */
 struct journal {
@@ -94,6 +107,7 @@ void journal_free(struct journal *journal);
 run_addr journal_routine(const struct journal *journal, const uint8_t *label);
 bool journal_set_watches(struct journal *journal, uint32_t watches);
 bool journal_set_shared(struct journal *journal, bool is_shared);
+bool journal_set_timing(struct journal *journal, struct journal_timing timing);
 bool journal_add_arena(struct journal *journal, struct arena arena);
 /* False if too many have been guarded. */
 bool journal_guard(struct journal *journal, struct guarded range);

@@ -184,6 +184,25 @@ bool edits_apply_guarded(struct memory memory, edit_vec *edits)
     return rewrite(memory, edits, is_guarded ? make : take_back) && is_made;
 }
 
+bool edits_apply_doors(struct memory memory, edit_vec *edits)
+{
+    VEC_SORT_BY(edits, key_for_applying, compare_lengths);
+    AUTO_VEC edit_vec doors = {0};
+    VEC_EACH (edit, edits)
+        if (!edit_is_island(edit))
+            VEC_PUSH(&doors, *edit);
+    bool is_made = rewrite(memory, &doors, put_guard);
+    for (size_t first = 0, next = 0; is_made && first < edits->count; first = next) {
+        while (next < edits->count && edits->items[next].phase == edits->items[first].phase)
+            next++;
+        edit_vec phase = {edits->items + first, next - first, next - first};
+        is_made = edit_is_island(phase.items) ? rewrite(memory, &phase, make) : edits_apply_guarded(memory, &phase);
+    }
+    if (!is_made)
+        edits_undo(memory, edits);
+    return is_made;
+}
+
 void code_reader_begin(struct code_reader *reader, struct memory memory)
 {
     reader->memory = memory;

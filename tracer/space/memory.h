@@ -35,6 +35,8 @@ bool edits_apply(struct memory memory, edit_vec *edits);
 bool edits_apply_live(struct memory memory, const edit_vec *edits);
 /* The same for many instructions of one phase that do not depend on each other. */
 bool edits_apply_guarded(struct memory memory, edit_vec *edits);
+/* The doors of a replica. An int3 stands on each from the start, so that no thread gets into the original. */
+bool edits_apply_doors(struct memory memory, edit_vec *edits);
 /* Takes back, from code that no thread is running, those that are in place, wholly or in part. Whatever the
  * program has written over one stays. Only the first EDIT_CHECKED bytes of `after` matter. */
 bool edits_undo(struct memory memory, edit_vec *edits);

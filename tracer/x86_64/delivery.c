@@ -6,13 +6,17 @@
 #include "tracer/control/edges.h"
 #include "tracer/control/module.h"
 #include "tracer/control/patch.h"
+#include "tracer/control/replicas.h"
 #include "tracer/control/shortcuts.h"
 #include "tracer/control/thread.h"
+#include "tracer/control/timing.h"
 #include "tracer/x86_64/restart.h"
 #include "tracer/x86_64/whereabouts.h"
 
 /* A handler that has not returned after this many stops has left by longjmp or an exception. */
 #define HANDLER_STOPS_FOLLOWED 1000
+#define PREEMPTIONS_MISSED_MAX 300
+#define SIGNAL_CANCEL 32 /* glibc's */
 
 static void move_to(struct thread *thread, const struct module *module, elf_addr address)
 {
@@ -28,7 +32,10 @@ static void leave_island(struct thread *thread, run_addr ip)
     const union map_value *detour = module ? map_find(&module->detours, address.value) : NULL;
     if (!detour)
         return;
-    const struct plan *plan = module->patches.items[detour->number].plan;
+    const struct patch *patch = &module->patches.items[detour->number];
+    const struct plan *plan = patch->plan;
+    if (plan->replica && patch_of(module, plan->site) == patch)
+        replica_leave_island(thread, module, patch);
     if (plan->island.value == address.value)
         move_to(thread, module, plan->site->at);
     for (size_t i = 0; i < plan->redirect_count; i++)
@@ -67,7 +74,8 @@ static void rewind_to_site(struct thread *thread, const struct whereabouts *wher
 static bool is_mere_copy(const struct whereabouts *where)
 {
     const struct plan *plan = where->patch.plan;
-    return where->mark.kind == MARK_MOVED && where->mark.original.value - plan->site->at.value >= plan->moved;
+    return !plan->replica && where->mark.kind == MARK_MOVED &&
+           where->mark.original.value - plan->site->at.value >= plan->moved;
 }
 
 static bool may_go_back(const struct whereabouts *where)
@@ -131,25 +139,45 @@ static void leave_stub(struct thread *thread, const struct whereabouts *where)
         return;
     else if (where->mark.kind == MARK_START)
         move_to(thread, where->module, where->patch.plan->site->at);
-    else if (where->mark.kind == MARK_MOVED || where->mark.kind == MARK_PUSHED)
+    else if (!where->patch.plan->replica && (where->mark.kind == MARK_MOVED || where->mark.kind == MARK_PUSHED))
         rewind_to_site(thread, where);
 }
 
 static bool covers_second_instruction(const struct space *space, const struct module *module,
                                       const struct patch *patch)
 {
-    return patch &&
-           patch->plan->moved !=
-               planner_plan(module->binary->planner, patch->plan->site, space->limits | LIMIT_NARROW)->moved;
+    const struct site *site = patch->plan->site;
+    unsigned limits = space->limits | LIMIT_NARROW | (site->details ? LIMIT_IN_PLACE : 0);
+    return patch->plan->moved != planner_plan(module->binary->planner, site, limits)->moved;
 }
 
-/* The handler may go on at the faulting instruction or at the next, so both must be where they were. */
+/* Whether the instruction is one that the site's present patch has moved. */
+static bool is_under_patch(const struct whereabouts *where, elf_addr address)
+{
+    const struct site *site = where->patch.plan->site;
+    const struct patch *present = patch_of(where->module, site);
+    return present && address.value - site->function->address.value <
+                          site->at.value - site->function->address.value + present->plan->moved;
+}
+
+/* A handler may go on at the instruction where the thread is or at the next, so both must be where they were. */
+static void clear_the_way(struct thread *thread, const struct whereabouts *where, const char *why)
+{
+    const struct site *site = where->patch.plan->site;
+    const struct patch *present = patch_of(where->module, site);
+    if (present && present->plan->replica)
+        patch_withdraw_replica(thread, where->module, site, elf_plus(where->mark.original, 1), why);
+    present = patch_of(where->module, site);
+    if (is_under_patch(where, where->mark.original) && covers_second_instruction(space_of(thread), where->module, present))
+        patch_narrow(thread, where->module, site);
+}
+
 static void report_fault_in_place(struct thread *thread, const struct whereabouts *where, siginfo_t *info)
 {
     const struct site *site = where->patch.plan->site;
-    if (!is_mere_copy(where) &&
-        covers_second_instruction(space_of(thread), where->module, patch_of(where->module, site)))
-        patch_narrow(thread, where->module, site);
+    /* A crash keeps its block counts. */
+    if (!where->patch.plan->replica || thread_catches(thread, info->si_signo))
+        clear_the_way(thread, where, "the program handled a fault in it");
     if (!thread_registers(thread))
         return;
     bool names_instruction = (uintptr_t)info->si_addr == thread->registers.rip;
@@ -182,6 +210,34 @@ static bool has_lost_gs(struct thread *thread)
     return true;
 }
 
+static bool is_between_instructions(const struct whereabouts *where)
+{
+    return where->mark.kind == MARK_MOVED || where->mark.kind == MARK_PASSING || where->mark.kind == MARK_LEAVING;
+}
+
+void delivery_leave_replica(struct thread *thread)
+{
+    struct whereabouts where;
+    if (whereabouts_find(thread, &where) && where.patch.plan->replica && is_between_instructions(&where))
+        move_to(thread, where.module, where.mark.original);
+}
+
+/* Most handlers do not care where the thread is. Those that must find it in the program's code cost the function
+ * its replica: the one that cancels a thread, and Go's, if it keeps failing to preempt a goroutine. */
+static void insist_on_leaving(struct thread *thread, const struct whereabouts *where, int signal)
+{
+    const struct site *site = where->patch.plan->site;
+    if (where->mark.kind == MARK_LEAVING)
+        thread->missed_preemptions = 0;
+    bool is_stuck = site->function->is_go && signal == SIGURG && ++thread->missed_preemptions > PREEMPTIONS_MISSED_MAX;
+    if ((!is_stuck && signal != SIGNAL_CANCEL) || !is_between_instructions(where) || where->mark.kind == MARK_LEAVING)
+        return;
+    clear_the_way(thread, where, is_stuck ? "Go could not preempt a loop in its copy" : "a thread was cancelled in it");
+    thread->missed_preemptions = 0;
+    if (thread_registers(thread) && !is_under_patch(where, where->mark.original))
+        move_to(thread, where->module, where->mark.original);
+}
+
 int delivery_prepare(struct thread *thread, siginfo_t *info)
 {
     if (!thread_registers(thread))
@@ -194,10 +250,15 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
     struct whereabouts where;
     if (!whereabouts_find(thread, &where)) {
         leave_island(thread, ip);
+        thread->missed_preemptions = 0;
+        if (is_fault(info) && timing_rescue(thread))
+            return 0;
         return copies_rescue(thread, info) ? 0 : info->si_signo;
     }
     if (!is_fault(info)) {
         leave_stub(thread, &where);
+        if (where.patch.plan->replica)
+            insist_on_leaving(thread, &where, info->si_signo);
     } else if (where.mark.kind == MARK_MOVED || where.mark.kind == MARK_PUSHED) {
         report_fault_in_place(thread, &where, info);
     } else if (has_lost_gs(thread)) {

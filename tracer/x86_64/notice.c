@@ -3,6 +3,7 @@
 #include "tracer/control/edges.h"
 #include "tracer/control/family.h"
 #include "tracer/control/fitness.h"
+#include "tracer/control/guard.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
@@ -95,6 +96,16 @@ static bool on_exec(struct thread *thread, int directory, run_addr path)
     return false;
 }
 
+static void on_code_change(struct thread *thread, run_addr start, uint64_t size)
+{
+    struct space *space = space_of(thread);
+    VEC_EACH (module, &space->modules)
+        if (guard_ends(space, *module, start, size)) {
+            shortcuts_withdraw(space, *module);
+            patches_withdraw_replicas(thread, *module, WHY_UNGUARDED);
+        }
+}
+
 /* False if the thread is no longer ours. */
 static bool on_syscall(struct thread *thread)
 {
@@ -120,13 +131,13 @@ static bool on_syscall(struct thread *thread)
             on_seccomp(thread, first == SECCOMP_SET_MODE_STRICT, RUN_ADDR(frame.rdx));
         break;
     case SYS_mremap:
-        shortcuts_withdraw_from(space_of(thread), RUN_ADDR(frame.r8), frame.rdx);
+        on_code_change(thread, RUN_ADDR(frame.r8), frame.rdx);
         /* fall through */
     case SYS_mmap:
     case SYS_mprotect:
     case SYS_pkey_mprotect:
     case SYS_madvise:
-        shortcuts_withdraw_from(space_of(thread), RUN_ADDR(frame.rdi), frame.rsi);
+        on_code_change(thread, RUN_ADDR(frame.rdi), frame.rsi);
         break;
     case SYS_ptrace:
         on_ptrace(thread, first, (pid_t)frame.rsi);

@@ -18,6 +18,7 @@
     .globl runtime_watch_loader, runtime_watch_mapped, runtime_watch_syscall, runtime_watch_tracer
     .globl runtime_watch_mask
     .globl runtime_edge, runtime_edge_return
+    .globl runtime_time_entry, runtime_time_exit, runtime_timing, runtime_timing_end
 
     .p2align 6
 runtime_start:
@@ -247,6 +248,8 @@ runtime_edge:
     pop rdx
 runtime_edge_return:
     ret
+
+#include "tracer/x86_64/runtime_timing.inc"
 
 /* ---- The net: the process's SIGTRAP handler while any int3 of ours is in it.
  *

@@ -7,10 +7,12 @@
  *     the rest  struct journal_page
  *
  * The home is one writable mapping below 2 GiB: a page of struct home_state, then the fallback slab. A slab
- * is the two words that control its table of edges, with -g that table, and then the counters. */
+ * is the two words that control its table of edges, with -g that table, and then the counters. Those of
+ * replicas grow down from its end. */
 #pragma once
 
 #include "patcher/x86_64/edge_key.h"
+#include "patcher/x86_64/histogram.h"
 
 #define RUNTIME_CODE_AT 4096
 #define RUNTIME_TRAMPOLINE_AT 7680
@@ -21,7 +23,13 @@
 #define HEADER_WATCHES 36
 #define HEADER_EDGE_BYTES 44
 #define HEADER_IS_SHARED 48
-#define HEADER_GUARDED 56
+#define HEADER_HISTOGRAMS 56
+#define HEADER_STARTS 64
+#define HEADER_NS_PER_TICK 72
+#define HEADER_GUARDED 80
+
+/* The table of the times at which timed calls began has a word for each of this many. */
+#define STARTS_COUNT 0x100000
 
 /* Bits of journal_header.watches. */
 #define WATCHING 1
@@ -77,4 +85,6 @@ extern const uint8_t runtime_net[], runtime_restorer[], runtime_notice_stop[];
 extern const uint8_t runtime_watch_loader[], runtime_watch_mapped[], runtime_watch_syscall[],
     runtime_watch_tracer[], runtime_watch_mask[];
 extern const uint8_t runtime_edge[], runtime_edge_return[];
+/* From `runtime_timing` to `runtime_timing_end`, a thread can be moved to the latter. */
+extern const uint8_t runtime_time_entry[], runtime_time_exit[], runtime_timing[], runtime_timing_end[];
 #endif

@@ -35,6 +35,9 @@ struct hit {
 
 static bool is_trapped(const struct plan *plan, elf_addr at)
 {
+    const struct door *door = plan->replica ? replica_door_at(plan->replica, at) : NULL;
+    if (door)
+        return door->length == TRAP_SIZE;
     for (size_t i = 0; i < plan->redirect_count; i++)
         if (plan->redirects[i].from.value == at.value)
             return plan->redirects[i].kind == REDIRECT_TRAP;
@@ -111,7 +114,14 @@ static bool is_too_hot(struct patch *patch)
 static void pass_lasting_trap(struct thread *thread, const struct hit *hit)
 {
     struct space *space = space_of(thread);
-    if (is_too_hot(hit->patch)) {
+    const struct plan *plan = hit->patch->plan;
+    bool is_hot = is_too_hot(hit->patch);
+    if (is_hot && plan->replica) {
+        patch_withdraw_replica(thread, hit->module, plan->site, ELF_ADDR(0),
+                               "it has room only for a trap after one of its calls, and that was hit too often");
+        return;
+    }
+    if (is_hot) {
         patch_give_up(space, hit->module, hit->patch,
                       "only a trap could count it, and that was hit too often to keep");
         return;
@@ -120,7 +130,9 @@ static void pass_lasting_trap(struct thread *thread, const struct hit *hit)
     if (!hit->site) {
         AUTO_STUB struct stub stub = {0};
         patch_stub(space, hit->module, hit->patch, &stub);
-        next = run_plus(next, stub_mark_for(&stub, MARK_TRAPPED, hit->at)->offset);
+        next = run_plus(next, plan->replica ? stub.door_offsets.items[replica_door_at(plan->replica, hit->at) -
+                                                                      plan->replica->doors.items]
+                                            : stub_mark_for(&stub, MARK_TRAPPED, hit->at)->offset);
     }
     thread_set_ip(thread, next);
 }
@@ -128,7 +140,11 @@ static void pass_lasting_trap(struct thread *thread, const struct hit *hit)
 static void patch_again(const struct space *space, const struct hit *hit)
 {
     AUTO_STUB struct stub stub = {0};
-    if (patch_stub(space, hit->module, hit->patch, &stub))
+    if (!patch_stub(space, hit->module, hit->patch, &stub))
+        return;
+    if (hit->patch->plan->replica)
+        edits_apply_doors(space->memory, &stub.edits);
+    else
         edits_apply_live(space->memory, &stub.edits);
 }
 

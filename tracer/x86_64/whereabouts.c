@@ -44,6 +44,20 @@ static bool find_edge_count(const struct space *space, const struct stub *stub, 
     return true;
 }
 
+/* A replica takes long to write, and its marks are the same everywhere. */
+static const struct stub *marks_of(const struct space *space, const struct module *module, const struct patch *patch,
+                                   struct stub *scratch)
+{
+    if (!patch->plan->replica) {
+        patch_stub(space, module, patch, scratch);
+        return scratch;
+    }
+    union map_value *known = map_put(&space->controller->replica_marks, (uintptr_t)patch->plan + patch->has_twin);
+    if (!known->pointer)
+        patch_stub(space, module, patch, known->pointer = NEW(struct stub));
+    return known->pointer;
+}
+
 bool whereabouts_find(struct thread *thread, struct whereabouts *where)
 {
     const struct space *space = space_of(thread);
@@ -55,10 +69,10 @@ bool whereabouts_find(struct thread *thread, struct whereabouts *where)
     const struct patch *patch = patch_holding(space, RUN_ADDR(where->at_mark.rip), &where->module);
     if (!patch)
         return false;
-    AUTO_STUB struct stub stub = {0};
-    patch_stub(space, where->module, patch, &stub);
-    const struct mark *mark = stub_mark_at(&stub, where->at_mark.rip - patch->stub.value);
+    AUTO_STUB struct stub scratch = {0};
+    const struct stub *stub = marks_of(space, where->module, patch, &scratch);
+    const struct mark *mark = stub_mark_at(stub, where->at_mark.rip - patch->stub.value);
     where->patch = *patch;
     where->mark = mark ? *mark : (struct mark){.kind = MARK_OVERHEAD};
-    return !is_edge_count(&stub, &where->mark) || find_edge_count(space, &stub, where);
+    return !is_edge_count(stub, &where->mark) || find_edge_count(space, stub, where);
 }
