@@ -16,6 +16,7 @@ CREATE TEMP TABLE event_scale (old_id INTEGER, new_id INTEGER, scale REAL);
 -- How many parts have each module, and each function.
 CREATE TEMP TABLE module_presence (id INTEGER PRIMARY KEY, parts INTEGER);
 CREATE TEMP TABLE function_presence (id INTEGER PRIMARY KEY, parts INTEGER);
+CREATE TEMP TABLE detail_presence (id INTEGER PRIMARY KEY, with_blocks INTEGER, timed INTEGER);
 
 -- name: offer
 INSERT INTO offered (session_id, name) VALUES (:part, :input || ':' || :input_id);
@@ -133,6 +134,47 @@ SET calls = calls + excluded.calls, method_id = coalesce(method_id, excluded.met
 INSERT OR IGNORE INTO excerpt (function_id, packed)
 SELECT new_id('function', function_id), packed FROM excerpt WHERE function_id BETWEEN :low AND :high;
 
+INSERT INTO detail_presence
+SELECT new_id('function', function_id), has_blocks, is_timed FROM detail WHERE function_id BETWEEN :low AND :high
+ON CONFLICT (id) DO UPDATE SET with_blocks = with_blocks + excluded.with_blocks, timed = timed + excluded.timed;
+
+INSERT INTO detail (function_id, has_blocks, is_timed, why_no_blocks_id, why_untimed_id, tail_calls, lost_calls)
+SELECT new_id('function', function_id), has_blocks, is_timed, new_id('phrase', why_no_blocks_id),
+       new_id('phrase', why_untimed_id), tail_calls, lost_calls
+FROM detail WHERE function_id BETWEEN :low AND :high
+ON CONFLICT (function_id) DO UPDATE
+SET has_blocks = has_blocks OR excluded.has_blocks, is_timed = is_timed OR excluded.is_timed,
+    why_no_blocks_id = coalesce(why_no_blocks_id, excluded.why_no_blocks_id),
+    why_untimed_id = coalesce(why_untimed_id, excluded.why_untimed_id),
+    tail_calls = tail_calls + excluded.tail_calls, lost_calls = lost_calls + excluded.lost_calls;
+
+-- A part in which the function has not run may have one block where another has two.
+INSERT INTO block_tally (function_id, address, size, instructions, file_id, line, count)
+SELECT new_id('function', function_id), address, size, instructions, new_id('phrase', file_id), line, count
+FROM block_tally WHERE function_id BETWEEN :low AND :high
+ON CONFLICT (function_id, address) DO UPDATE
+SET count = count + excluded.count, size = min(size, excluded.size), instructions = min(instructions, excluded.instructions);
+
+INSERT INTO way_tally (function_id, address, way, target, file_id, line, count)
+SELECT new_id('function', function_id), address, way, target, new_id('phrase', file_id), line, count
+FROM way_tally WHERE function_id BETWEEN :low AND :high
+ON CONFLICT (function_id, address, way, target) DO UPDATE SET count = count + excluded.count;
+
+INSERT INTO loop_tally (function_id, address, file_id, line, entries, trips)
+SELECT new_id('function', function_id), address, new_id('phrase', file_id), line, entries, trips
+FROM loop_tally WHERE function_id BETWEEN :low AND :high
+ON CONFLICT (function_id, address) DO UPDATE SET entries = entries + excluded.entries, trips = trips + excluded.trips;
+
+INSERT INTO line_tally (function_id, file_id, line, count)
+SELECT new_id('function', function_id), new_id('phrase', file_id), line, count FROM line_tally WHERE function_id BETWEEN :low AND :high
+ON CONFLICT (function_id, file_id, line) DO UPDATE SET count = count + excluded.count;
+
+INSERT INTO duration_tally (function_id, low_ns, high_ns, calls, total_ns, max_ns)
+SELECT new_id('function', function_id), low_ns, high_ns, calls, total_ns, max_ns
+FROM duration_tally WHERE function_id BETWEEN :low AND :high
+ON CONFLICT (function_id, low_ns) DO UPDATE
+SET calls = calls + excluded.calls, total_ns = total_ns + excluded.total_ns, max_ns = max(max_ns, excluded.max_ns);
+
 INSERT INTO thread_tally (thread_id, function_id, calls)
 SELECT new_id('thread', thread_id), new_id('function', function_id), calls
 FROM thread_tally WHERE thread_id BETWEEN :low AND :high
@@ -233,6 +275,21 @@ CREATE INDEX temp.doubt_by_id ON doubt (id);
 INSERT OR IGNORE INTO phrase (id, text) SELECT renumber('phrase', NULL, why), why FROM doubt;
 UPDATE function SET why_uncounted_id = (SELECT renumber('phrase', NULL, why) FROM doubt WHERE doubt.id = function.id)
 WHERE id IN (SELECT id FROM doubt);
+
+CREATE TEMP TABLE detail_doubt AS
+SELECT id, CASE WHEN with_blocks BETWEEN 1 AND parts - 1 THEN '--blocks did not name it in every part of the sum' END AS blocks,
+       CASE WHEN timed BETWEEN 1 AND parts - 1 THEN '--time did not name it in every part of the sum' END AS time
+FROM detail_presence JOIN function_presence USING (id) WHERE coalesce(blocks, time) IS NOT NULL;
+CREATE INDEX temp.detail_doubt_by_id ON detail_doubt (id);
+INSERT OR IGNORE INTO phrase (id, text)
+SELECT renumber('phrase', NULL, why), why FROM (SELECT blocks AS why FROM detail_doubt UNION SELECT time FROM detail_doubt)
+WHERE why IS NOT NULL;
+UPDATE detail
+SET why_no_blocks_id = coalesce(why_no_blocks_id, (SELECT renumber('phrase', NULL, blocks) FROM detail_doubt
+                                                   WHERE id = function_id AND blocks IS NOT NULL)),
+    why_untimed_id = coalesce(why_untimed_id, (SELECT renumber('phrase', NULL, time) FROM detail_doubt
+                                               WHERE id = function_id AND time IS NOT NULL))
+WHERE function_id IN (SELECT id FROM detail_doubt);
 
 -- The parts are taken to have run side by side, so elapsed time is not added.
 INSERT INTO counter (id, session_id, name, unit, value, raw_value, enabled_ns, running_ns, runs)

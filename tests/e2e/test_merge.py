@@ -108,6 +108,12 @@ def cells(db, table, session):
 # Rows for the tables that rich() cannot fill. Its first function, thread and so on have the id 100000001.
 UNSCRIPTED = """
 INSERT INTO excerpt VALUES (100000001, x'c0de');
+INSERT INTO detail VALUES (100000001, 1, 1, NULL, NULL, 2, 3);
+INSERT INTO block_tally VALUES (100000001, 16, 8, 2, 100000001, 7, 5);
+INSERT INTO way_tally VALUES (100000001, 20, 'taken', 16, 100000001, 7, 4);
+INSERT INTO loop_tally VALUES (100000001, 16, 100000001, 7, 1, 5);
+INSERT INTO line_tally VALUES (100000001, 100000001, 7, 5);
+INSERT INTO duration_tally VALUES (100000001, 16, 18, 2, 33, 17);
 """
 
 

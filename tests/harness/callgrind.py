@@ -1,4 +1,4 @@
-"""Call counts according to callgrind."""
+"""Counts according to callgrind."""
 
 import re
 from collections import Counter
@@ -7,17 +7,35 @@ from pathlib import Path
 from .machine import needs
 
 
+def callgrind_lines(spawn, program, *arguments, skip_plt="yes"):
+    output = spawn.folder / "callgrind.out"
+    spawn.run(needs("valgrind"), "--tool=callgrind", "--dump-instr=yes", "--dump-line=no", "--compress-pos=no",
+              "--compress-strings=no", f"--skip-plt={skip_plt}", f"--callgrind-out-file={output}", program, *arguments)
+    return iter(output.read_text().splitlines())
+
+
+def callgrind_instructions(spawn, program, *arguments):
+    """{ELF address: how often it ran} for the program's own instructions."""
+    counts, is_own = Counter(), False
+    lines = callgrind_lines(spawn, program, *arguments, skip_plt="no")
+    for line in lines:
+        if line.startswith("ob="):
+            is_own = is_same_file(line[3:], program)
+        elif line.startswith("calls="):
+            next(lines)
+        elif is_own and line.startswith("0x"):
+            counts[int(line.split()[0], 16)] += int(line.split()[1])
+    return counts
+
+
 def callgrind_calls(spawn, program, *arguments):
     """{(callee's ELF address, caller's ELF address or None): calls} for callees in the program itself.
 
     The caller's address is that of the instruction, and None if it is in another module.
     """
-    output = spawn.folder / "callgrind.out"
-    spawn.run(needs("valgrind"), "--tool=callgrind", "--dump-instr=yes", "--dump-line=no", "--compress-pos=no",
-              "--compress-strings=no", "--skip-plt=yes", f"--callgrind-out-file={output}", program, *arguments)
     calls = Counter()
     module = callee_module = None
-    lines = iter(output.read_text().splitlines())
+    lines = callgrind_lines(spawn, program, *arguments)
     for line in lines:
         if line.startswith("ob="):
             module = line[3:]

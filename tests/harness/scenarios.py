@@ -12,9 +12,12 @@ COUNTING = {"lazy": ["--no-sample"], "eager": ["--no-sample", "--eager"]}
 
 each_counting = pytest.mark.parametrize("counting", COUNTING.values(), ids=COUNTING)
 OPTIONS = {**COUNTING, "edges": ["--no-sample", "-g"]}
-EDGE_WAYS = [pytest.param(f"{start}-edges", marks=pytest.mark.soak) for start in ("launch", "attach")]
+DETAILS = ["--blocks", "*", "--time", "*"]
+ALL_OPTIONS = {**OPTIONS, "details": ["--no-sample", *DETAILS]}
+SOAK_WAYS = [pytest.param(f"{start}-{kind}", marks=pytest.mark.soak)
+             for start in ("launch", "attach") for kind in ("edges", "details")]
 each_way = pytest.mark.parametrize(
-    "way", [f"{start}-{kind}" for start in ("launch", "attach") for kind in COUNTING] + EDGE_WAYS)
+    "way", [f"{start}-{kind}" for start in ("launch", "attach") for kind in COUNTING] + SOAK_WAYS)
 
 
 def own_counts(output):
@@ -108,7 +111,7 @@ def check_scenario(tripline, way, *command, exact=True, options=()):
         pytest.skip("this machine does not allow what the scenario does")
     assert "failed:" not in native.stdout
     start, counting = way.split("-")
-    options = [*OPTIONS[counting], *options]
+    options = [*ALL_OPTIONS[counting], *options]
     if start == "launch":
         target = recording = tripline("record", *options, "--", *command, status=None)
         recorded = target.stdout

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import pytest
 
 from . import cache
-from .scenarios import COUNTING, OPTIONS, behaviour, run_attached
+from .scenarios import ALL_OPTIONS, COUNTING, behaviour, run_attached
 
 WAYS = [f"{start}-{kind}" for start in ("launch", "attach") for kind in COUNTING]
 LAUNCHED, ATTACHED = WAYS[:2], WAYS[2:]
@@ -20,8 +20,9 @@ LAUNCHED, ATTACHED = WAYS[:2], WAYS[2:]
 
 def ways(*short, among=WAYS):
     """A test's `way` parameter: `short` in the suite, the others in make soak."""
+    start = among[-1].split("-")[0]
     return pytest.mark.parametrize("way", [way if way in short else pytest.param(way, marks=pytest.mark.soak)
-                                           for way in [*among, among[-1].split("-")[0] + "-edges"]])
+                                           for way in [*among, f"{start}-edges", f"{start}-details"]])
 
 
 def unless_lazy(way, *functions):
@@ -70,7 +71,7 @@ def record(tripline, way, *command, options=(), module=None, sample=False):
     """Fails unless the program does what it does without tripline."""
     native = tripline.spawn.run(*command)
     start, counting = way.split("-")
-    options = [*(option for option in OPTIONS[counting] if not sample or option != "--no-sample"), *options]
+    options = [*(option for option in ALL_OPTIONS[counting] if not sample or option != "--no-sample"), *options]
     if start == "launch":
         target = recording = tripline("record", *options, "--", *command, status=None)
         recorded = target.stdout
