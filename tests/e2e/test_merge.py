@@ -32,7 +32,7 @@ def rich(rank, **options):
         script.order("function", 1, name, name, 0x1000 * (1 + names.index(name)), f"{name}.c", 1, False, False, None)
     main, work, leaf = (script.numbers[name] for name in names)
     script.order("calls", 1, main, 1).order("calls", 2, work, 10 * (rank + 1)).order("calls", 1, leaf, 6 * rank)
-    script.order("hit", work, "jump", 500 - rank)
+    script.order("hit", work, "jump", 500 - rank).order("details", work, 10 * (rank + 1))
     script.order("edge", main, 0x1004, work, 0, False, 10 * (rank + 1)).order("edge", work, 0x2004, leaf, 0, False, 6 * rank)
     script.stack("main work:3", 2 + rank).stack("main work+peek leaf", 3 * rank, thread=2).stack("main work", overhead=True)
     return script.stack("work work", truncated=True).wait("main work", "read", MS * (rank + 1)).counter("faults", 7 + rank)
@@ -108,12 +108,6 @@ def cells(db, table, session):
 # Rows for the tables that rich() cannot fill. Its first function, thread and so on have the id 100000001.
 UNSCRIPTED = """
 INSERT INTO excerpt VALUES (100000001, x'c0de');
-INSERT INTO detail VALUES (100000001, 1, 1, NULL, NULL, 2, 3);
-INSERT INTO block_tally VALUES (100000001, 16, 8, 2, 100000001, 7, 5);
-INSERT INTO way_tally VALUES (100000001, 20, 'taken', 16, 100000001, 7, 4);
-INSERT INTO loop_tally VALUES (100000001, 16, 100000001, 7, 1, 5);
-INSERT INTO line_tally VALUES (100000001, 100000001, 7, 5);
-INSERT INTO duration_tally VALUES (100000001, 16, 18, 2, 33, 17);
 """
 
 
@@ -258,6 +252,11 @@ TOTALS = [
     f"SELECT {FRAMES} || tid || stack_truncated || is_overhead, count(*), sum(period), sum(time_ns) FROM samples x",
     f"SELECT {FRAMES} || reason, sum(waits), sum(total_ns), max(max_ns) FROM off_cpu x",
     "SELECT event, sum(samples), sum(total), sum(truncated_samples) FROM events",
+    "SELECT function, sum(count) FROM block_counts",
+    "SELECT function, sum(count) FROM branch_counts",
+    "SELECT function, sum(count) FROM line_counts",
+    "SELECT function, sum(entries), sum(trips) FROM loop_counts",
+    "SELECT function, sum(calls), sum(total_ns), max(max_ns) FROM durations",
     "SELECT event, sum(value) FROM counters",
     "SELECT tid, count(*) FROM threads",
 ]

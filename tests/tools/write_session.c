@@ -2,7 +2,7 @@
  * between its fields. "-" is NULL. This lets tests make sessions whose every number they chose. */
 #include "base/map.h"
 #include "base/vec.h"
-#include "store/writer.h"
+#include "store/writer_details.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -272,6 +272,20 @@ static void add_edge(struct script *script)
     writer_set_edge(script->writer, &replaced, &row);
 }
 
+/* A function of one block, which calls, branches and loops that many times, and takes as many nanoseconds. */
+static void add_details(struct script *script)
+{
+    struct code_place place = {.function = {small(script)}, .address = ELF_ADDR(0x1000), .file = "one.c", .line = 1};
+    uint64_t count = number(script);
+    writer_set_detail(script->writer, &(struct detail_row){place.function, .has_blocks = true, .is_timed = true});
+    writer_set_block(script->writer, place, 8, 2, count);
+    writer_set_way(script->writer, place, WAY_TAKEN, place.address, count);
+    writer_set_way(script->writer, place, WAY_CALL, ELF_ADDR(0), count);
+    writer_set_loop(script->writer, place, 1, count);
+    writer_set_line(script->writer, place, count);
+    writer_add_duration(script->writer, &(struct duration_row){place.function, count, count + 1, 1, count, count});
+}
+
 static void set_hit(struct script *script)
 {
     function_ref function = {small(script)};
@@ -327,6 +341,7 @@ static struct error *obey(struct script *script, const char *order)
                   {"samples", add_samples},
                   {"calls", add_calls},
                   {"edge", add_edge},
+                  {"details", add_details},
                   {"hit", set_hit},
                   {"uncounted", set_uncounted},
                   {"note", add_note},
