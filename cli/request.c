@@ -147,8 +147,10 @@ static const char *find_conflict(const struct request *request)
 {
     const struct recording_options *options = &request->options;
     const struct recorder_options *recorder = &options->recorder;
-    if (selection_wants_details(&options->selection) && (recorder->system_wide || request->no_count || recorder->first_hit))
-        return "--blocks and --time build on counting every call, so they do not go with -a, --no-count or --first-hit";
+    if (selection_wants_details(&options->selection) &&
+        (recorder->system_wide || request->no_count || recorder->first_hit))
+        return "--blocks and --time build on counting every call, so they do not go with -a, --no-count or "
+               "--first-hit";
     if (recorder->system_wide)
         return find_system_conflict(request);
     if (!options->command && !options->pid)

@@ -62,8 +62,8 @@ struct chart {
 
 /* Returns NULL, or why the flow is not certain. Without `flow` it may lack some ways in, and only serves to
  * describe a function that has not run. */
-const char *chart_read(struct block_reader *reader, const struct flow *flow, const struct image_function *function,
-                       struct chart *chart);
+const char *chart_read(struct block_reader *reader, const struct flow *flow,
+                       const struct image_function *function, struct chart *chart);
 void chart_free(struct chart *chart);
 
 /* The index of the instruction that holds the address, or CHART_OUTSIDE. */

@@ -14,8 +14,8 @@ void chart_links_free(struct chart_links *links);
 
 typedef VEC(uint32_t) chart_index_vec;
 
-/* What gcov calls the count of a line that has code in these blocks, which are sorted: how often control came to
- * them from elsewhere, plus how often it went round among them. */
+/* What gcov calls the count of a line that has code in these blocks, which are sorted: how often control came
+ * to them from elsewhere, plus how often it went round among them. */
 uint64_t chart_count_line(const struct chart *chart, const struct chart_links *links, const uint64_t *counts,
                           const uint32_t *blocks, size_t block_count);
 
@@ -23,7 +23,8 @@ struct chart_loop {
     uint32_t head;
     uint32_t test;           /* the block that decides whether it goes on, as far as one does */
     chart_index_vec entries; /* edges */
-    chart_index_vec trips;   /* the edges back to the head, and those out of the loop that are their alternatives */
+    chart_index_vec
+        trips; /* the edges back to the head, and those out of the loop that are their alternatives */
 };
 
 typedef VEC(struct chart_loop) chart_loop_vec;

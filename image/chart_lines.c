@@ -11,7 +11,8 @@ static uint32_t *index_edges(const struct chart *chart, bool by_target, uint32_t
     uint32_t *edges = alloc_zeroed(chart->edges.count, sizeof *edges);
     VEC_EACH (edge, &chart->edges)
         if ((by_target ? edge->to : edge->from) != CHART_OUTSIDE)
-            edges[(*first)[(by_target ? edge->to : edge->from) + 1]++] = (uint32_t)(edge - chart->edges.items);
+            edges[(*first)[(by_target ? edge->to : edge->from) + 1]++] =
+                (uint32_t)(edge - chart->edges.items);
     return edges;
 }
 

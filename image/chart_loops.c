@@ -1,5 +1,6 @@
-/* A depth-first search finds the edges that lead back. A loop's body is whatever leads to one of those without
- * passing the head, among the blocks that the search reached from the head or only by an exception or a case. */
+/* A depth-first search finds the edges that lead back. A loop's body is whatever leads to one of those
+ * without passing the head, among the blocks that the search reached from the head or only by an exception or
+ * a case. */
 #include "image/chart_counts.h"
 
 struct visit {
@@ -20,7 +21,8 @@ static void open_block(struct search *search, uint32_t block)
 {
     if (block == CHART_OUTSIDE || search->visits[block].opened)
         return;
-    search->visits[block] = (struct visit){.opened = ++search->clock, .next_edge = search->links->first_out[block]};
+    search->visits[block] =
+        (struct visit){.opened = ++search->clock, .next_edge = search->links->first_out[block]};
     VEC_PUSH(&search->stack, block);
 }
 
@@ -54,8 +56,9 @@ static void look_back(struct search *search, struct chart_loop *loop, uint32_t b
 {
     for (uint32_t in = search->links->first_in[block]; in < search->links->first_in[block + 1]; in++) {
         const struct chart_edge *edge = &search->chart->edges.items[search->links->in[in]];
-        bool is_adrift = block != loop->head && edge->kind != CHART_ENTRY &&
-                         (edge->from == CHART_OUTSIDE || search->visits[edge->from].opened > search->end_of_first_tree);
+        bool is_adrift =
+            block != loop->head && edge->kind != CHART_ENTRY &&
+            (edge->from == CHART_OUTSIDE || search->visits[edge->from].opened > search->end_of_first_tree);
         if (!is_adrift && !is_below(search, edge->from, loop->head)) {
             VEC_PUSH(&loop->entries, search->links->in[in]);
             continue;
@@ -107,8 +110,8 @@ static struct chart_loop read_loop(struct search *search, uint32_t head)
 
 void chart_find_loops(const struct chart *chart, const struct chart_links *links, chart_loop_vec *loops)
 {
-    struct search search = {.chart = chart, .links = links,
-                            .visits = alloc_zeroed(chart->blocks.count, sizeof *search.visits)};
+    struct search search = {
+        .chart = chart, .links = links, .visits = alloc_zeroed(chart->blocks.count, sizeof *search.visits)};
     search_from(&search, chart->edges.items[0].to);
     search.end_of_first_tree = search.clock;
     for (uint32_t block = 0; block < chart->blocks.count; block++)

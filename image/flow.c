@@ -203,7 +203,8 @@ static void gather_oddities(const struct builder *builder)
             note_oddity(builder, part, ODD_MAY_HOLD_DATA);
         if (facts_of(builder, part)->has_labels)
             note_oddity(builder, part, ODD_HIDDEN_WAYS);
-        if (bitset_any(&builder->scan->called, part->span.start + (part->kind == PART_FUNCTION), part->span.end))
+        if (bitset_any(&builder->scan->called, part->span.start + (part->kind == PART_FUNCTION),
+                       part->span.end))
             note_oddity(builder, part, ODD_INTRUDED);
     }
     for (size_t i = 0; i < image->functions.count; i++)
@@ -221,7 +222,8 @@ const struct flow *image_flow(struct image *image)
         return image->flow;
     }
     AUTO_FREE uint8_t *oddities = alloc_zeroed(image->functions.count + 1, sizeof *oddities);
-    struct builder builder = {.image = image, .scan = image_scan(image), .flow = NEW(struct flow), .oddities = oddities};
+    struct builder builder = {
+        .image = image, .scan = image_scan(image), .flow = NEW(struct flow), .oddities = oddities};
     builder.flow->arrivals = bitset_new(image->code.start, image->code.end);
     builder.flow->uses_gs = builder.scan->uses_gs;
     gather_arrivals(&builder);

@@ -45,14 +45,16 @@ const struct flow_padding *flow_padding_in(const struct flow *flow, elf_addr sta
                                            size_t *count);
 const struct flow_syscall *flow_syscalls(const struct flow *flow, size_t *count);
 
-/* Whether control may arrive at `address`, past an entry, by something that is no direct jump: a call, a jump table, a landing pad, a label with a symbol or with its address taken. When
- * in doubt, true. At an entry itself: whether the function's own jump table leads there. */
+/* Whether control may arrive at `address`, past an entry, by something that is no direct jump: a call, a jump
+ * table, a landing pad, a label with a symbol or with its address taken. When in doubt, true. At an entry
+ * itself: whether the function's own jump table leads there. */
 bool flow_has_other_arrival(const struct flow *flow, elf_addr address);
 
 /* Whether each of the function's parts is surely one run of instructions, with no data among them. */
 bool flow_is_all_code(const struct flow *flow, const struct image_function *function);
 
-/* Whether another function jumps or calls into this one anywhere but at its entry, or it calls into itself. */
+/* Whether another function jumps or calls into this one anywhere but at its entry, or it calls into itself.
+ */
 bool flow_is_intruded(const struct flow *flow, const struct image_function *function);
 /* Whether it computes with its labels, or has code that nothing is known to reach. Then an indirect jump of
  * its own may lead to places that are no arrivals. */

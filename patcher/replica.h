@@ -1,12 +1,13 @@
 /* A copy of a whole function, in its stub, with snippets of code between its instructions.
  *
- * Return addresses must be the original ones. So calls are not copied: the replica jumps to the original call,
- * and a door, a jump written over the instruction after it, leads back. Doors also stand wherever else control
- * may come into the original: at its entry, its landing pads, and the targets of its indirect jumps.
+ * Return addresses must be the original ones. So calls are not copied: the replica jumps to the original
+ * call, and a door, a jump written over the instruction after it, leads back. Doors also stand wherever else
+ * control may come into the original: at its entry, its landing pads, and the targets of its indirect jumps.
  *
  * Doors are made one at a time, and we may die between any two, so the original has to work with any part of
- * them. They come in rounds. A door may cover only instructions that run after itself and no other door yet to
- * come. Once it is there, the code behind it is dead, and can hold the islands of the next round's short doors.
+ * them. They come in rounds. A door may cover only instructions that run after itself and no other door yet
+ * to come. Once it is there, the code behind it is dead, and can hold the islands of the next round's short
+ * doors.
  */
 #pragma once
 
@@ -19,8 +20,8 @@
 struct door {
     elf_addr at;
     uint32_t step;
-    uint32_t edge;    /* that control takes through it; CHART_OUTSIDE for a harbour */
-    uint8_t length;   /* 5 for a jump, 2 for a hop, 1 for a trap; 0 until it has a place */
+    uint32_t edge;  /* that control takes through it; CHART_OUTSIDE for a harbour */
+    uint8_t length; /* 5 for a jump, 2 for a hop, 1 for a trap; 0 until it has a place */
     uint8_t round;
     bool is_optional; /* the function works and is counted rightly without it */
     elf_addr island;

@@ -6,7 +6,7 @@
 struct selection {
     pattern_vec include; /* none: everything */
     pattern_vec exclude;
-    pattern_vec blocks, timed; /* those among them to be looked into */
+    pattern_vec blocks, timed;   /* those among them to be looked into */
     struct condition condition;  /* none if it has no text. Only a chooser applies it, and makes: */
     const struct bitset *chosen; /* NULL, or the only entries of one image that may be picked */
 };

@@ -11,7 +11,7 @@
 enum edit_phase {
     PHASE_ISLAND,
     PHASE_REDIRECT,
-    PHASE_SITE, /* also an int3 on a jump: all that must be restored to give a patch up */
+    PHASE_SITE,  /* also an int3 on a jump: all that must be restored to give a patch up */
     PHASE_DOORS, /* of a replica: for each round, its islands and then its doors */
     /* Shortcuts, for functions that turn out hot. See shortcut.h. */
     PHASE_RELAY = PHASE_DOORS + 2 * DOOR_ROUNDS,
@@ -72,8 +72,9 @@ struct edge_place {
     uint32_t number; /* of the function's counter; its tail jumps take the next ones */
 };
 
-/* A call that was under way at attach goes on in a twin of the replica, which has no snippets. Each door picks
- * one or the other by the thread's watermark: 0, or the highest stack pointer that belongs to a new call. */
+/* A call that was under way at attach goes on in a twin of the replica, which has no snippets. Each door
+ * picks one or the other by the thread's watermark: 0, or the highest stack pointer that belongs to a new
+ * call. */
 struct replica_place {
     uint32_t counters; /* one for each edge, from the GS base. The entry's is the watermark instead */
     bool has_twin;

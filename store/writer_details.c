@@ -15,17 +15,22 @@ void writer_set_block(struct writer *writer, struct code_place start, uint32_t s
                       uint64_t count)
 {
     struct argument file = writer_phrase(writer, start.file);
-    BATCH_ADD(&writer->rows, "block", ARG_ID(start.function.value), ARG_INT(start.address.value), ARG_INT(size),
-              ARG_INT(instructions), file, ARG_INT_IF(start.line, start.line), ARG_INT(count));
+    BATCH_ADD(&writer->rows, "block", ARG_ID(start.function.value), ARG_INT(start.address.value),
+              ARG_INT(size), ARG_INT(instructions), file, ARG_INT_IF(start.line, start.line), ARG_INT(count));
 }
 
-void writer_set_way(struct writer *writer, struct code_place from, enum way way, elf_addr target, uint64_t count)
+void writer_set_way(struct writer *writer, struct code_place from, enum way way, elf_addr target,
+                    uint64_t count)
 {
-    static const char *const names[] = {[WAY_TAKEN] = "taken", [WAY_NOT_TAKEN] = "not taken", [WAY_CASE] = "case",
-                                        [WAY_CALL] = "call", [WAY_RETURN] = "return"};
+    static const char *const names[] = {[WAY_TAKEN] = "taken",
+                                        [WAY_NOT_TAKEN] = "not taken",
+                                        [WAY_CASE] = "case",
+                                        [WAY_CALL] = "call",
+                                        [WAY_RETURN] = "return"};
     struct argument file = writer_phrase(writer, from.file);
-    BATCH_ADD(&writer->rows, "way", ARG_ID(from.function.value), ARG_INT(from.address.value), ARG_TEXT(names[way]),
-              ARG_INT(target.value), file, ARG_INT_IF(from.line, from.line), ARG_INT(count));
+    BATCH_ADD(&writer->rows, "way", ARG_ID(from.function.value), ARG_INT(from.address.value),
+              ARG_TEXT(names[way]), ARG_INT(target.value), file, ARG_INT_IF(from.line, from.line),
+              ARG_INT(count));
 }
 
 void writer_set_loop(struct writer *writer, struct code_place head, uint64_t entries, uint64_t trips)

@@ -37,7 +37,8 @@ void writer_set_detail(struct writer *writer, const struct detail_row *detail);
 void writer_set_block(struct writer *writer, struct code_place start, uint32_t size, uint32_t instructions,
                       uint64_t count);
 /* `target` is 0 for a place outside the function. */
-void writer_set_way(struct writer *writer, struct code_place from, enum way way, elf_addr target, uint64_t count);
+void writer_set_way(struct writer *writer, struct code_place from, enum way way, elf_addr target,
+                    uint64_t count);
 void writer_set_loop(struct writer *writer, struct code_place head, uint64_t entries, uint64_t trips);
 void writer_set_line(struct writer *writer, struct code_place line, uint64_t count);
 /* Takes out the function's blocks, ways and loops. */

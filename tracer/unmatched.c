@@ -26,7 +26,7 @@ char *unmatched_find(struct recorder *recorder, const struct recording_options *
     } lists[] = {{"--include", &options->selection.include},
                  {"--exclude", &options->selection.exclude},
                  {"--blocks", &options->selection.blocks},
- {"--time", &options->selection.timed},
+                 {"--time", &options->selection.timed},
                  {"--filter", &options->recorder.filters}};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         VEC_EACH (pattern, lists[i].patterns)

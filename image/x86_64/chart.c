@@ -165,8 +165,8 @@ static void add_step(struct builder *builder, const struct listed *listed, bool 
 {
     struct chart *chart = builder->chart;
     if (begins_block)
-        VEC_PUSH(&chart->blocks,
-                 (struct chart_block){.start = ELF_ADDR(listed->at), .first_step = (uint32_t)chart->steps.count});
+        VEC_PUSH(&chart->blocks, (struct chart_block){.start = ELF_ADDR(listed->at),
+                                                      .first_step = (uint32_t)chart->steps.count});
     uint32_t index = (uint32_t)chart->blocks.count - 1;
     struct chart_block *block = &chart->blocks.items[index];
     block->last = ELF_ADDR(listed->at);
@@ -197,10 +197,11 @@ static uint32_t block_of(const struct builder *builder, const struct listed *lis
 static void add_jump(struct builder *builder, const struct listed *jump, enum chart_edge_kind kind)
 {
     const struct listed *target = landing_of(builder, listed_target(jump));
-    VEC_PUSH(&builder->chart->edges, (struct chart_edge){.from = block_of(builder, jump),
-                                                         .to = block_of(builder, target),
-                                                         .kind = kind,
-                                                         .skips_prefix = target && target->at != listed_target(jump)});
+    VEC_PUSH(&builder->chart->edges,
+             (struct chart_edge){.from = block_of(builder, jump),
+                                 .to = block_of(builder, target),
+                                 .kind = kind,
+                                 .skips_prefix = target && target->at != listed_target(jump)});
 }
 
 static bool may_return(const struct builder *builder, const struct listed *call)
@@ -214,8 +215,10 @@ static bool may_return(const struct builder *builder, const struct listed *call)
 /* Where a call returns to a label, the two ways in cannot be told apart, and are one edge. */
 static void link_block(struct builder *builder, const struct chart_block *block)
 {
-    const struct listed *last = listing_at(&builder->listing, block->last.value), *next = next_of(builder, last);
-    struct chart_edge onward = {.from = block_of(builder, last), .to = block_of(builder, next), .kind = CHART_ONWARD};
+    const struct listed *last = listing_at(&builder->listing, block->last.value),
+                        *next = next_of(builder, last);
+    struct chart_edge onward = {
+        .from = block_of(builder, last), .to = block_of(builder, next), .kind = CHART_ONWARD};
     if (is_direct_jump(last))
         add_jump(builder, last, block->end == CHART_END_BRANCH ? CHART_TAKEN : CHART_ONWARD);
     if (block->end == CHART_END_TAIL) {
@@ -237,10 +240,11 @@ static void link_labels(struct builder *builder)
         const struct fact *fact = fact_of(builder, listed);
         bool has_one_jump = fact->is_case && fact->jump != MANY_JUMPS && !builder->jumps_blind;
         if (fact->is_label)
-            VEC_PUSH(&builder->chart->edges,
-                     (struct chart_edge){.from = has_one_jump ? builder->facts[fact->jump].block : CHART_OUTSIDE,
-                                         .to = fact->block,
-                                         .kind = listed->is_landing_pad ? CHART_LANDING : CHART_CASE});
+            VEC_PUSH(
+                &builder->chart->edges,
+                (struct chart_edge){.from = has_one_jump ? builder->facts[fact->jump].block : CHART_OUTSIDE,
+                                    .to = fact->block,
+                                    .kind = listed->is_landing_pad ? CHART_LANDING : CHART_CASE});
     }
 }
 
@@ -248,7 +252,8 @@ static const char *check_flow(const struct flow *flow, const struct image_functi
 {
     if (flow && !flow_is_all_code(flow, function))
         return "it may hold data among its instructions";
-    return flow && flow_is_intruded(flow, function) ? "other code jumps or calls into the middle of it" : NULL;
+    return flow && flow_is_intruded(flow, function) ? "other code jumps or calls into the middle of it"
+                                                    : NULL;
 }
 
 static const char *survey(struct builder *builder)
@@ -271,8 +276,8 @@ static void builder_free(struct builder *builder)
     free(builder->facts);
 }
 
-const char *chart_read(struct block_reader *reader, const struct flow *flow, const struct image_function *function,
-                       struct chart *chart)
+const char *chart_read(struct block_reader *reader, const struct flow *flow,
+                       const struct image_function *function, struct chart *chart)
 {
     CLEANUP(builder_free)
     struct builder builder = {.reader = reader, .flow = flow, .function = function, .chart = chart};

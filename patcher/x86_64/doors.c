@@ -73,7 +73,8 @@ static uint16_t bit_of(const struct mason *mason, uint32_t step, elf_addr addres
     return (uint16_t)(1U << (address.value - mason->chart->steps.items[step].at.value));
 }
 
-/* Go resumes a goroutine that has recovered from a panic at a call, which must therefore begin where it did. */
+/* Go resumes a goroutine that has recovered from a panic at a call, which must therefore begin where it did.
+ */
 static bool may_cover_call(const struct mason *mason, const struct door *door, const struct instruction *call)
 {
     return mason->round >= FIRST_ROUND_OVER_CALLS && !door->is_optional && instruction_is_call(call) &&
@@ -132,15 +133,16 @@ static void take(struct mason *mason, elf_addr start, uint8_t length)
 static bool is_dead(const struct mason *mason, elf_addr address)
 {
     uint32_t step = chart_step_at(mason->chart, address);
-    return step != CHART_OUTSIDE && mason->runners[step] == NOBODY && !mason->replica->steps[step].runs_in_place &&
-           !(mason->taken[step] & bit_of(mason, step, address));
+    return step != CHART_OUTSIDE && mason->runners[step] == NOBODY &&
+           !mason->replica->steps[step].runs_in_place && !(mason->taken[step] & bit_of(mason, step, address));
 }
 
 static bool find_island(struct mason *mason, struct door *door)
 {
     elf_addr origin = elf_plus(door->at, HOP_SIZE);
     uint64_t lowest = origin.value > -INT8_MIN ? origin.value - -INT8_MIN : 1, run = 0;
-    for (uint64_t at = lowest; at < origin.value + INT8_MAX + JUMP_SIZE && !(mason->limits & LIMIT_NARROW); at++) {
+    for (uint64_t at = lowest; at < origin.value + INT8_MAX + JUMP_SIZE && !(mason->limits & LIMIT_NARROW);
+         at++) {
         run = is_dead(mason, ELF_ADDR(at)) && at - door->at.value >= HOP_SIZE ? run + 1 : 0;
         if (run == JUMP_SIZE) {
             door->island = ELF_ADDR(at + 1 - JUMP_SIZE);
@@ -230,14 +232,20 @@ static void mason_free(struct mason *mason)
     VEC_FREE(&mason->stack);
 }
 
-const char *doors_place(struct planner *planner, const struct site *site, unsigned limits, struct replica *replica)
+const char *doors_place(struct planner *planner, const struct site *site, unsigned limits,
+                        struct replica *replica)
 {
     const struct chart *chart = &replica->chart;
     CLEANUP(mason_free)
-    struct mason mason = {.planner = planner, .site = site, .limits = limits, .replica = replica, .chart = chart,
-        .first_edges = alloc_resize(NULL, chart->blocks.count + 1, sizeof *mason.first_edges),
-        .runners = alloc_resize(NULL, chart->steps.count, sizeof *mason.runners),
-        .taken = alloc_zeroed(chart->steps.count, sizeof *mason.taken)};
+    struct mason mason = {.planner = planner,
+                          .site = site,
+                          .limits = limits,
+                          .replica = replica,
+                          .chart = chart,
+                          .first_edges =
+                              alloc_resize(NULL, chart->blocks.count + 1, sizeof *mason.first_edges),
+                          .runners = alloc_resize(NULL, chart->steps.count, sizeof *mason.runners),
+                          .taken = alloc_zeroed(chart->steps.count, sizeof *mason.taken)};
     index_edges(&mason);
     take(&mason, site->function->address, (uint8_t)(site->at.value - site->function->address.value));
     bool is_done = false;

@@ -32,7 +32,8 @@ void edit_trap(struct writer *out, uint8_t phase, elf_addr at)
     VEC_PUSH(&out->stub->edits, edit);
 }
 
-void edit_jump(struct writer *out, uint8_t phase, elf_addr at, uint8_t length, uint8_t opcode, run_addr target)
+void edit_jump(struct writer *out, uint8_t phase, elf_addr at, uint8_t length, uint8_t opcode,
+               run_addr target)
 {
     struct edit edit = edit_start(out->planner->image, at, out->place->bias, length, phase);
     if (opcode)

@@ -35,7 +35,8 @@ bool flags_may_be_live(struct planner *planner, const struct site *site)
     return !keeps_to_abi(site->function);
 }
 
-static enum flag_use first_use(struct planner *planner, const struct chart *chart, const struct chart_block *block)
+static enum flag_use first_use(struct planner *planner, const struct chart *chart,
+                               const struct chart_block *block)
 {
     struct instruction instruction;
     for (uint32_t step = block->first_step; step < block->first_step + block->step_count; step++) {
@@ -53,7 +54,8 @@ static bool sets_flags_by_hand(const struct planner *planner, const struct chart
 {
     size_t available = 0;
     VEC_EACH (step, &chart->steps)
-        if (step->length == 1 && memchr("\x9d\x9e\xf5\xf8\xf9", *image_bytes(planner->image, step->at, &available), 5))
+        if (step->length == 1 &&
+            memchr("\x9d\x9e\xf5\xf8\xf9", *image_bytes(planner->image, step->at, &available), 5))
             return true;
     return false;
 }

@@ -1,7 +1,8 @@
 /* Plans a replica: which doors it needs, and which instructions stay where they are. */
 #include "patcher/x86_64/planner.h"
 
-static const char *check_steps(const struct planner *planner, const struct site *site, const struct chart *chart)
+static const char *check_steps(const struct planner *planner, const struct site *site,
+                               const struct chart *chart)
 {
     struct instruction instruction;
     VEC_EACH (step, &chart->steps) {
@@ -38,7 +39,8 @@ static void list_doors(const struct site *site, struct replica *replica)
     for (size_t i = 0; i < chart->steps.count; i++) {
         const struct chart_block *block = &chart->blocks.items[chart->steps.items[i].block];
         bool leaves = block->end == CHART_END_CALL || block->end == CHART_END_KERNEL;
-        replica->steps[i] = (struct replica_step){NO_DOOR, leaves && block->first_step + block->step_count == i + 1};
+        replica->steps[i] =
+            (struct replica_step){NO_DOOR, leaves && block->first_step + block->step_count == i + 1};
     }
     add_door(replica, chart_step_at(chart, site->at), 0, false);
     VEC_EACH (edge, &chart->edges)
@@ -57,7 +59,8 @@ static bool loops_to_entry(const struct site *site, const struct chart *chart)
     return false;
 }
 
-static const char *fill(struct planner *planner, const struct site *site, unsigned limits, struct replica *replica)
+static const char *fill(struct planner *planner, const struct site *site, unsigned limits,
+                        struct replica *replica)
 {
     if (site->function->is_go && (limits & LIMIT_UNATTENDED))
         return "under --eager, a Go function has to run where it is";

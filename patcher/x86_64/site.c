@@ -142,7 +142,8 @@ static bool loops_to_first_bytes(struct image *image, const struct image_functio
     return false;
 }
 
-static void add_entry(struct image *image, site_vec *sites, const struct image_function *function, uint8_t details)
+static void add_entry(struct image *image, site_vec *sites, const struct image_function *function,
+                      uint8_t details)
 {
     size_t available = 0;
     elf_addr at = site_address(image, function);
@@ -150,7 +151,7 @@ static void add_entry(struct image *image, site_vec *sites, const struct image_f
     VEC_PUSH(sites, (struct site){.at = at,
                                   .function = function,
                                   .counts = true,
- .details = details,
+                                  .details = details,
                                   .first_byte = code ? *code : 0,
                                   .cannot_wait = may_loop_before_a_call(image, function),
                                   .loops = loops_to_first_bytes(image, function)});

@@ -44,8 +44,8 @@ static void put_counter_operand(struct writer *out, uint8_t opcode, uint8_t reg)
 #define JUMP_IF_NOT_ABOVE 0x76
 #define COUNTER_OPERAND_SIZE 9
 
-/* Falls through if the stack pointer is above a watermark, and otherwise skips that many bytes. Where the flags
- * are saved, the stack pointer is lower, so a frame that is just above passes for a new one. */
+/* Falls through if the stack pointer is above a watermark, and otherwise skips that many bytes. Where the
+ * flags are saved, the stack pointer is lower, so a frame that is just above passes for a new one. */
 static void put_watermark_test(struct writer *out, uint8_t skipped)
 {
     put_counter_operand(out, 0x83, 7); /* cmp qword [watermark], 0 */
@@ -60,11 +60,11 @@ static void put_call_key(struct writer *out)
     PUT(out, 0x48, 0x8d, 0x84, 0x24); /* lea rax, [rsp+pushed] */
     put_32(out, last_mark(out)->pushed);
     if (out->plan->replica->moves_stack)
-        PUT(out, 0x4c, 0x89, 0xf1,    /* mov rcx, r14 */
-            0x48, 0xc1, 0xe1, 17,     /* shl rcx, 17 */
-            0x49, 0x03, 0x4e, 8,      /* add rcx, [r14+8], the top of its stack */
-            0x48, 0x29, 0xc1,         /* sub rcx, rax */
-            0x48, 0x89, 0xc8);        /* mov rax, rcx */
+        PUT(out, 0x4c, 0x89, 0xf1, /* mov rcx, r14 */
+            0x48, 0xc1, 0xe1, 17,  /* shl rcx, 17 */
+            0x49, 0x03, 0x4e, 8,   /* add rcx, [r14+8], the top of its stack */
+            0x48, 0x29, 0xc1,      /* sub rcx, rax */
+            0x48, 0x89, 0xc8);     /* mov rax, rcx */
 }
 
 /* At an entry and at a return, nothing below the stack pointer is in use. */
@@ -89,14 +89,16 @@ static void put_timing(struct writer *out, run_addr routine)
 /* Timing needs to know how many calls left by a tail jump. */
 static bool counts_edge(const struct plan *plan, uint32_t edge)
 {
-    return (plan->site->details & DETAIL_BLOCKS) || plan->replica->chart.edges.items[edge].to == CHART_OUTSIDE;
+    return (plan->site->details & DETAIL_BLOCKS) ||
+           plan->replica->chart.edges.items[edge].to == CHART_OUTSIDE;
 }
 
 static bool has_snippets(const struct writer *out, struct point point)
 {
     if (point.kind == POINT_EDGE)
         return counts_edge(out->plan, point.edge);
-    return (out->plan->site->details & DETAIL_TIME) || (point.kind == POINT_ENTRY && out->place->replica.has_twin);
+    return (out->plan->site->details & DETAIL_TIME) ||
+           (point.kind == POINT_ENTRY && out->place->replica.has_twin);
 }
 
 static void put_bare_snippets(struct writer *out, struct point point)

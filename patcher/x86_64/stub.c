@@ -76,7 +76,8 @@ static bool put_instructions(struct writer *out, enum mark_kind kind, elf_addr s
             return false;
         }
         mark(out, kind, at);
-        put_moved(out, &instruction, instruction.shape.offset_size ? destination(out, instruction.target) : RUN_ADDR(0));
+        put_moved(out, &instruction,
+                  instruction.shape.offset_size ? destination(out, instruction.target) : RUN_ADDR(0));
         falls_through = instruction_falls_through(&instruction);
     }
     return falls_through;

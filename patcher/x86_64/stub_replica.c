@@ -71,11 +71,13 @@ static void put_edge(struct scribe *scribe, uint32_t index)
     struct point point = {.kind = POINT_EDGE,
                           .at = edge_target(scribe, edge),
                           .edge = index,
-                          .needs_flags = leaves ? scribe->replica->leaves_flags : scribe->replica->needs_flags[edge->to]};
+                          .needs_flags = leaves ? scribe->replica->leaves_flags
+                                                : scribe->replica->needs_flags[edge->to]};
     if (chart_edge_is_inlet(edge) && scribe->out->place->replica.has_twin)
         VEC_PUSH(&scribe->fixups,
                  (struct fixup){put_twin_test(scribe->out, point),
-                                step_label(scribe, scribe->chart->blocks.items[edge->to].first_step, true), 0});
+                                step_label(scribe, scribe->chart->blocks.items[edge->to].first_step, true),
+                                0});
     put_snippets(scribe->out, point);
 }
 
@@ -136,7 +138,8 @@ static void put_last_step(struct scribe *scribe, uint32_t block, const struct in
     enum chart_end end = scribe->chart->blocks.items[block].end;
     uint32_t edge = scribe->exits[block];
     if (end == CHART_END_RETURN && !scribe->is_twin)
-        put_snippets(scribe->out, (struct point){POINT_EXIT, last->address, 0, scribe->replica->leaves_flags});
+        put_snippets(scribe->out,
+                     (struct point){POINT_EXIT, last->address, 0, scribe->replica->leaves_flags});
     if (end == CHART_END_TAIL)
         put_edge(scribe, edge);
     mark(scribe->out, MARK_MOVED, last->address);
@@ -248,7 +251,9 @@ void put_replica(struct writer *out)
     const struct plan *plan = out->plan;
     const struct chart *chart = &plan->replica->chart;
     CLEANUP(scribe_free)
-    struct scribe scribe = {.out = out, .replica = plan->replica, .chart = chart,
+    struct scribe scribe = {.out = out,
+                            .replica = plan->replica,
+                            .chart = chart,
                             .labels = alloc_zeroed(2 * (size_t)labels_in_copy(chart), sizeof *scribe.labels),
                             .leads = alloc_zeroed(chart->blocks.count, sizeof *scribe.leads),
                             .exits = alloc_zeroed(chart->blocks.count, sizeof *scribe.exits),

@@ -94,14 +94,16 @@ void put_unskip_red_zone(struct writer *out);
 /* Counts a call of the function. */
 void put_count(struct writer *out);
 
-/* A copy of the instruction that does the same where it is now. A jump leads to `target`, and its offset is the
- * last four bytes. */
+/* A copy of the instruction that does the same where it is now. A jump leads to `target`, and its offset is
+ * the last four bytes. */
 void put_moved(struct writer *out, const struct instruction *instruction, run_addr target);
 
 /* Makes the instruction at `at` lead to `target`. An `opcode` of 0 keeps the one that is there. */
-void edit_jump(struct writer *out, uint8_t phase, elf_addr at, uint8_t length, uint8_t opcode, run_addr target);
+void edit_jump(struct writer *out, uint8_t phase, elf_addr at, uint8_t length, uint8_t opcode,
+               run_addr target);
 /* The same with a one-byte offset. */
-void edit_hop(struct writer *out, uint8_t phase, elf_addr at, uint8_t length, uint8_t opcode, elf_addr island);
+void edit_hop(struct writer *out, uint8_t phase, elf_addr at, uint8_t length, uint8_t opcode,
+              elf_addr island);
 void edit_trap(struct writer *out, uint8_t phase, elf_addr at);
 
 /* The whole stub of a plan that has a replica, and its edits. */

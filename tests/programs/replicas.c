@@ -1,4 +1,5 @@
-/* What --blocks and --time have to survive. Each routine says which line of it ran how often: "line N COUNT". */
+/* What --blocks and --time have to survive. Each routine says which line of it ran how often: "line N COUNT".
+ */
 #include "tally.h"
 
 #include <setjmp.h>
@@ -8,8 +9,10 @@
 #include <time.h>
 #include <ucontext.h>
 
-long carries_flags(long, long), reads_the_answer(long), odd_jumps(long *, long), loops_to_its_entry(long, long);
-long holds_data(void), is_jumped_into(long), jumps_into_another(long), computes_its_jump(long), has_no_room(long);
+long carries_flags(long, long), reads_the_answer(long), odd_jumps(long *, long),
+    loops_to_its_entry(long, long);
+long holds_data(void), is_jumped_into(long), jumps_into_another(long), computes_its_jump(long),
+    has_no_room(long);
 
 #define LINES 400
 #define HERE() __atomic_fetch_add(&line_counts[__LINE__], 1, __ATOMIC_RELAXED)
@@ -177,7 +180,8 @@ static void crash(void)
 static void reprotect(void)
 {
     CALL(branchy, 7);
-    MUST(mprotect((char *)branchy - (uintptr_t)branchy % PAGE, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+    MUST(mprotect((char *)branchy - (uintptr_t)branchy % PAGE, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) ==
+         0);
     CALL(branchy, 7);
     SHOW(CALL(loops_to_its_entry, 8, 0));
 }
@@ -256,7 +260,8 @@ static void exits(void)
         _exit(0);
     waitpid(child, NULL, 0);
     getcontext(&coroutine);
-    coroutine.uc_stack = (stack_t){.ss_sp = map_anywhere(16 * PAGE, PROT_READ | PROT_WRITE), .ss_size = 16 * PAGE};
+    coroutine.uc_stack =
+        (stack_t){.ss_sp = map_anywhere(16 * PAGE, PROT_READ | PROT_WRITE), .ss_size = 16 * PAGE};
     coroutine.uc_link = &scheduler;
     makecontext(&coroutine, yields, 0);
     resume(NULL);
@@ -276,7 +281,8 @@ static void no_clock(void)
     {                                 \
         recorded(name);               \
     }
-#define EACH_ROUTINE(F) F(by_hand) F(hot_trap) F(crowd) F(fault) F(crash) F(reprotect) F(two_modes) F(exits) F(no_clock)
+#define EACH_ROUTINE(F) \
+    F(by_hand) F(hot_trap) F(crowd) F(fault) F(crash) F(reprotect) F(two_modes) F(exits) F(no_clock)
 #define LISTED(name) {#name, recorded_##name},
 EACH_ROUTINE(RECORDED)
 

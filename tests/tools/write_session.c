@@ -275,15 +275,18 @@ static void add_edge(struct script *script)
 /* A function of one block, which calls, branches and loops that many times, and takes as many nanoseconds. */
 static void add_details(struct script *script)
 {
-    struct code_place place = {.function = {small(script)}, .address = ELF_ADDR(0x1000), .file = "one.c", .line = 1};
+    struct code_place place = {
+        .function = {small(script)}, .address = ELF_ADDR(0x1000), .file = "one.c", .line = 1};
     uint64_t count = number(script);
-    writer_set_detail(script->writer, &(struct detail_row){place.function, .has_blocks = true, .is_timed = true});
+    writer_set_detail(script->writer,
+                      &(struct detail_row){place.function, .has_blocks = true, .is_timed = true});
     writer_set_block(script->writer, place, 8, 2, count);
     writer_set_way(script->writer, place, WAY_TAKEN, place.address, count);
     writer_set_way(script->writer, place, WAY_CALL, ELF_ADDR(0), count);
     writer_set_loop(script->writer, place, 1, count);
     writer_set_line(script->writer, place, count);
-    writer_add_duration(script->writer, &(struct duration_row){place.function, count, count + 1, 1, count, count});
+    writer_add_duration(script->writer,
+                        &(struct duration_row){place.function, count, count + 1, 1, count, count});
 }
 
 static void set_hit(struct script *script)
@@ -334,24 +337,13 @@ static struct error *obey(struct script *script, const char *order)
     static const struct {
         const char *name;
         void (*run)(struct script *);
-    } orders[] = {{"module", add_module},
-                  {"function", add_function},
-                  {"thread", add_thread},
-                  {"event", add_event},
-                  {"samples", add_samples},
-                  {"calls", add_calls},
-                  {"edge", add_edge},
-                  {"details", add_details},
-                  {"hit", set_hit},
-                  {"uncounted", set_uncounted},
-                  {"note", add_note},
-                  {"progress", set_progress},
-                  {"frame", add_frame},
-                  {"stack", add_stack_samples},
-                  {"random", add_random_samples},
-                  {"wait", add_wait},
-                  {"counter", set_counter},
-                  {"in_kernel", set_filtered_in_kernel}};
+    } orders[] = {
+        {"module", add_module},       {"function", add_function},   {"thread", add_thread},
+        {"event", add_event},         {"samples", add_samples},     {"calls", add_calls},
+        {"edge", add_edge},           {"details", add_details},     {"hit", set_hit},
+        {"uncounted", set_uncounted}, {"note", add_note},           {"progress", set_progress},
+        {"frame", add_frame},         {"stack", add_stack_samples}, {"random", add_random_samples},
+        {"wait", add_wait},           {"counter", set_counter},     {"in_kernel", set_filtered_in_kernel}};
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
         if (strcmp(order, orders[i].name) == 0) {
             orders[i].run(script);

@@ -80,13 +80,15 @@ static bool is_unchanged(struct batch *batch, const struct plan *plan, const str
     return true;
 }
 
-static uint64_t replica_key(uint64_t key, const struct image *image, const struct plan *plan, const struct stub *stub)
+static uint64_t replica_key(uint64_t key, const struct image *image, const struct plan *plan,
+                            const struct stub *stub)
 {
     size_t available = 0;
     VEC_EACH (step, &plan->replica->chart.steps)
         key = hash_bytes(key, image_bytes(image, step->at, &available), step->length);
     VEC_EACH (mark, &stub->marks)
-        key = hash_bytes(key, (const uint64_t[]){mark->offset, mark->kind, mark->original.value}, 3 * sizeof key);
+        key = hash_bytes(key, (const uint64_t[]){mark->offset, mark->kind, mark->original.value},
+                         3 * sizeof key);
     return key;
 }
 
@@ -162,8 +164,8 @@ static void announce(const struct batch *batch, const struct patch *patch, const
     if (patch->plan->replica)
         VEC_EACH (door, &patch->plan->replica->doors)
             if (door->island.value)
-                outbox_code(space, batch->module, site, elf_to_run(door->island, batch->module->bias), JUMP_SIZE,
-                            &(struct stub_span){0, true, 0, door->at}, 1);
+                outbox_code(space, batch->module, site, elf_to_run(door->island, batch->module->bias),
+                            JUMP_SIZE, &(struct stub_span){0, true, 0, door->at}, 1);
     if (site->counts)
         batch_announce(batch, patch->plan);
 }
@@ -214,7 +216,8 @@ static struct error *add_plan(struct batch *batch, const struct plan *plan)
     size_t known_stubs = batch->new_stubs.count;
     TRY(place_stub(batch, &patch, &stub));
     if (!patch_stub(space, batch->module, &patch, &stub))
-        return error_new("what its %sinstructions refer to is out of a stub's reach", plan->replica ? "" : "first ");
+        return error_new("what its %sinstructions refer to is out of a stub's reach",
+                         plan->replica ? "" : "first ");
     queue_code(batch, &patch, &stub, batch->new_stubs.count > known_stubs);
     adopt(batch, &patch, &stub);
     return NULL;
@@ -229,12 +232,13 @@ bool batch_add_patch(struct batch *batch, const struct site *site)
     if (no_replica || plan->why_no_replica)
         outbox_no_details(controller_of(batch->thread), batch->module->binary, site, site->details,
                           no_replica ? no_replica->message : plan->why_no_replica);
-    AUTO_ERROR struct error *error = add_plan(batch, no_replica ? plan_within(batch, site, LIMIT_IN_PLACE) : plan);
+    AUTO_ERROR struct error *error =
+        add_plan(batch, no_replica ? plan_within(batch, site, LIMIT_IN_PLACE) : plan);
     return !error || refuse(batch, site, error->message);
 }
 
-static void move_into_replica(const struct space *space, const struct module *module, const struct patch *patch,
-                              const resume_vec *points)
+static void move_into_replica(const struct space *space, const struct module *module,
+                              const struct patch *patch, const resume_vec *points)
 {
     AUTO_STUB struct stub stub = {0};
     VEC_EACH (point, points) {

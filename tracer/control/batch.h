@@ -9,9 +9,9 @@
 struct batch {
     struct thread *thread; /* stopped, for any remote call */
     struct module *module;
-    bool is_hit;      /* other threads may be running the module's code */
-    bool replaces;    /* an earlier patch's edits are still around the site */
-    unsigned limits;  /* beyond the space's */
+    bool is_hit;                /* other threads may be running the module's code */
+    bool replaces;              /* an earlier patch's edits are still around the site */
+    unsigned limits;            /* beyond the space's */
     const struct map *occupied; /* NULL, or the sites of the functions that a thread is in */
     size_t first_patch;
     edit_vec edits;

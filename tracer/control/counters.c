@@ -192,7 +192,8 @@ static void compare_slot(void *context, uint64_t offset, uint64_t value)
     if (*before == value || slot->tail.value)
         return;
     slot->recent_calls += (int64_t)(value - *before);
-    VEC_PUSH(&comparison->changes, (struct count_change){slot->binary, slot->entry, (int64_t)(value - *before)});
+    VEC_PUSH(&comparison->changes,
+             (struct count_change){slot->binary, slot->entry, (int64_t)(value - *before)});
     *before = value;
 }
 

@@ -1,4 +1,5 @@
-/* Shortcuts and replicas rely on a module's code as a whole. They are taken back before the program changes it. */
+/* Shortcuts and replicas rely on a module's code as a whole. They are taken back before the program changes
+ * it. */
 #pragma once
 
 #include "tracer/control/model.h"

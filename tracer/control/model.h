@@ -119,9 +119,9 @@ struct counters {
     uint32_t serial; /* of the thread, for the front process; 0: not reported */
     bool has_slab;
     uint32_t slab;
-    struct map reported;       /* by slot */
-    uint32_t table_bytes;      /* of its edges */
-    struct map reported_edges; /* by key */
+    struct map reported;          /* by slot */
+    uint32_t table_bytes;         /* of its edges */
+    struct map reported_edges;    /* by key */
     struct map reported_passages; /* by offset */
 };
 
@@ -157,7 +157,7 @@ struct space {
     struct map slot_of_site;
     VEC(struct detail_place) passages; /* the counters of replicas, downwards from the end of a slab */
     struct map passages_of_site;
-    bool has_strays; /* at attach, a thread was in a stub of an earlier recording */
+    bool has_strays;      /* at attach, a thread was in a stub of an earlier recording */
     bool shares_counters; /* the program uses GS, so threads count with a lock in one slab */
     struct counters shared;
     uint64_t judged_cpu_ns; /* for --max-overhead */
@@ -258,7 +258,7 @@ struct controller {
     bool opened;                       /* the window */
     uint64_t sampled_ns, unsampled_ns; /* of CPU time, by the timer sampler */
     uint64_t wakings_found;
-    uint64_t ns_per_tick; /* as in the journal; 0 until it is measured */
+    uint64_t ns_per_tick;     /* as in the journal; 0 until it is measured */
     struct map replica_marks; /* a stub, by its plan and whether it has a twin */
     bool stop_ordered;
     bool closing;

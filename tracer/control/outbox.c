@@ -55,7 +55,8 @@ void outbox_uncounted(struct controller *controller, const struct binary *binary
 void outbox_no_details(struct controller *controller, const struct binary *binary, const struct site *site,
                        uint8_t details, const char *why)
 {
-    struct message_no_details *message = OUTBOX_ADD(controller, MESSAGE_NO_DETAILS, message_no_details, strlen(why) + 1);
+    struct message_no_details *message =
+        OUTBOX_ADD(controller, MESSAGE_NO_DETAILS, message_no_details, strlen(why) + 1);
     message->binary = binary->serial;
     message->function = (struct wanted_function){site->function->address, details};
     memcpy(message->why, why, strlen(why) + 1);

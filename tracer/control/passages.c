@@ -22,7 +22,8 @@ static void send_chart(struct controller *controller, struct binary *binary, con
     const struct chart *chart = &plan->replica->chart;
     size_t blocks_size = chart->blocks.count * sizeof *chart->blocks.items;
     size_t edges_size = chart->edges.count * sizeof *chart->edges.items;
-    struct message_chart *message = OUTBOX_ADD(controller, MESSAGE_CHART, message_chart, blocks_size + edges_size);
+    struct message_chart *message =
+        OUTBOX_ADD(controller, MESSAGE_CHART, message_chart, blocks_size + edges_size);
     message->binary = binary->serial;
     message->entry = plan->site->function->address;
     message->block_count = (uint32_t)chart->blocks.count;
@@ -39,7 +40,8 @@ bool passages_place(struct space *space, struct binary *binary, const struct pla
         if (counters_offset(space, (uint32_t)space->slots.count + SPARE_SLOTS) + size > passages_start(space))
             return false;
         known->number = passages_start(space) - size;
-        VEC_PUSH(&space->passages, (struct detail_place){binary->serial, plan->site->function->address, known->number});
+        VEC_PUSH(&space->passages,
+                 (struct detail_place){binary->serial, plan->site->function->address, known->number});
     }
     *offset = (uint32_t)known->number;
     send_chart(space->controller, binary, plan);
@@ -52,7 +54,8 @@ void passages_set_watermark(struct thread *thread, const struct patch *patch)
     const struct slab_pool *pool = space_of(thread)->pool;
     const uint64_t lowest = 1;
     if (thread->counters.has_slab &&
-        pwrite(pool->fd, &lowest, sizeof lowest, (off_t)(thread->counters.slab * pool->slab_bytes + patch->passages)) < 0)
+        pwrite(pool->fd, &lowest, sizeof lowest,
+               (off_t)(thread->counters.slab * pool->slab_bytes + patch->passages)) < 0)
         outbox_note(controller_of(thread), "block counts include a call that was under way at attach");
 }
 
@@ -74,7 +77,8 @@ static void compare(void *context, uint64_t offset, uint64_t value)
         &space->passages.items[VEC_PARTITION_POINT(&space->passages, above, above->offset > offset)];
     uint32_t edge = (uint32_t)((offset - place->offset) / sizeof value);
     if (edge)
-        VEC_PUSH(&comparison->changes, (struct passage_change){place->binary, edge, place->entry, value - *before});
+        VEC_PUSH(&comparison->changes,
+                 (struct passage_change){place->binary, edge, place->entry, value - *before});
     *before = value;
 }
 
@@ -82,11 +86,12 @@ void passages_report(const struct space *space, struct counters *counters)
 {
     struct comparison comparison = {.space = space, .counters = counters};
     uint32_t start = passages_start(space);
-    counters_each(space->pool, counters->slab * space->pool->slab_bytes + start, space->pool->slab_bytes - start,
-                  compare, &comparison);
+    counters_each(space->pool, counters->slab * space->pool->slab_bytes + start,
+                  space->pool->slab_bytes - start, compare, &comparison);
     if (comparison.changes.count) {
         size_t size = comparison.changes.count * sizeof *comparison.changes.items;
-        struct message_passages *message = OUTBOX_ADD(space->controller, MESSAGE_PASSAGES, message_passages, size);
+        struct message_passages *message =
+            OUTBOX_ADD(space->controller, MESSAGE_PASSAGES, message_passages, size);
         message->count = (uint32_t)comparison.changes.count;
         memcpy(message->changes, comparison.changes.items, size);
     }

@@ -110,8 +110,9 @@ static void arm_site(struct batch *batch, const struct site *site, bool has_begu
 {
     const struct controller_options *options = controller_of(batch->thread)->options;
     /* A loop may be under way on a stack that no thread is on, such as a coroutine's. */
-    bool cannot_wait = site->cannot_wait || (has_begun ? site->loops || map_find(batch->occupied, site->at.value)
-                                                       : is_worth_patching(batch, site));
+    bool cannot_wait =
+        site->cannot_wait || (has_begun ? site->loops || map_find(batch->occupied, site->at.value)
+                                        : is_worth_patching(batch, site));
     if (options->counting == COUNTING_EAGER || site->watch || (cannot_wait && !options->first_hit))
         batch_add_patch(batch, site);
     else if (!options->first_hit || !*has_run(batch->module, site))
@@ -260,8 +261,8 @@ void patch_narrow(struct thread *thread, struct module *module, const struct sit
 }
 
 /* The first bytes stay runnable if a thread can still come to them. */
-void patch_withdraw_replica(struct thread *thread, struct module *module, const struct site *site, elf_addr resume,
-                            const char *why)
+void patch_withdraw_replica(struct thread *thread, struct module *module, const struct site *site,
+                            elf_addr resume, const char *why)
 {
     struct space *space = space_of(thread);
     struct patch patch = *patch_of(module, site);

@@ -28,7 +28,8 @@ static bool is_running_elsewhere(const struct batch *batch, const struct plan *p
             stop_await((*other)->tid, STOP_PATIENCE_NS, &stop);
         }
         const struct user_regs_struct *registers = thread_registers(*other);
-        elf_addr address = registers ? run_to_elf(RUN_ADDR(registers->rip), batch->module->bias) : ELF_ADDR(0);
+        elf_addr address =
+            registers ? run_to_elf(RUN_ADDR(registers->rip), batch->module->bias) : ELF_ADDR(0);
         /* One byte past the entry, it has hit the same int3. */
         if (address.value - plan->site->at.value > 1 && replica_is_occupied(plan, address, RESUME_REGISTER))
             return true;

@@ -43,7 +43,8 @@ static void move_all(const resume_vec *points, run_addr from, run_addr to)
 static bool is_made(const struct space *space, const struct edit *edit)
 {
     uint8_t code[JUMP_SIZE];
-    return memory_read(space->memory, edit->address, code, sizeof code) && memcmp(code, edit->after, sizeof code) == 0;
+    return memory_read(space->memory, edit->address, code, sizeof code) &&
+           memcmp(code, edit->after, sizeof code) == 0;
 }
 
 static bool has_point_at(const resume_vec *points, run_addr address)
@@ -52,8 +53,8 @@ static bool has_point_at(const resume_vec *points, run_addr address)
     return index < points->count && points->items[index].address.value == address.value;
 }
 
-/* An island is about to be what it was, so whoever is on it takes its jump now. Whoever is on a relay goes back
- * to its switch. Stubs stay. */
+/* An island is about to be what it was, so whoever is on it takes its jump now. Whoever is on a relay goes
+ * back to its switch. Stubs stay. */
 static void clear_detours(const struct space *space, const resume_vec *points, const edit_vec *edits)
 {
     VEC_EACH (edit, edits) {

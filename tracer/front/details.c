@@ -18,14 +18,16 @@ struct detailed {
     bool has_changed, has_zeroes;
 };
 
-static struct detailed *detailed_at(struct details *details, struct catalog *catalog, uint32_t binary, elf_addr entry)
+static struct detailed *detailed_at(struct details *details, struct catalog *catalog, uint32_t binary,
+                                    elf_addr entry)
 {
     struct module *module = catalog_binary(catalog, binary);
     struct function *function = module_function(module, entry);
     union map_value *known = map_put(&details->by_function, (uintptr_t)function);
     if (!known->pointer) {
-        known->pointer = alloc_copy(&(struct detailed){.module = module, .function = function, .entry = entry},
-                                    sizeof(struct detailed));
+        known->pointer =
+            alloc_copy(&(struct detailed){.module = module, .function = function, .entry = entry},
+                       sizeof(struct detailed));
         VEC_PUSH(&details->functions, known->pointer);
     }
     struct detailed *detailed = known->pointer;
@@ -33,13 +35,16 @@ static struct detailed *detailed_at(struct details *details, struct catalog *cat
     return detailed;
 }
 
-static void hear_wanted(struct details *details, struct catalog *catalog, const struct message_wanted *message)
+static void hear_wanted(struct details *details, struct catalog *catalog,
+                        const struct message_wanted *message)
 {
     for (uint32_t i = 0; i < message->count; i++)
-        detailed_at(details, catalog, message->binary, message->functions[i].entry)->wanted |= message->functions[i].details;
+        detailed_at(details, catalog, message->binary, message->functions[i].entry)->wanted |=
+            message->functions[i].details;
 }
 
-static void hear_refusal(struct details *details, struct catalog *catalog, const struct message_no_details *message)
+static void hear_refusal(struct details *details, struct catalog *catalog,
+                         const struct message_no_details *message)
 {
     struct detailed *detailed = detailed_at(details, catalog, message->binary, message->function.entry);
     if ((message->function.details & DETAIL_BLOCKS) && !detailed->why_no_blocks) {
@@ -66,25 +71,30 @@ static void hear_chart(struct details *details, struct catalog *catalog, const s
     detailed->counts = alloc_zeroed(message->edge_count, sizeof *detailed->counts);
 }
 
-static void hear_passages(struct details *details, struct catalog *catalog, const struct message_passages *message)
+static void hear_passages(struct details *details, struct catalog *catalog,
+                          const struct message_passages *message)
 {
-    for (const struct passage_change *change = message->changes; change < message->changes + message->count; change++) {
+    for (const struct passage_change *change = message->changes; change < message->changes + message->count;
+         change++) {
         struct detailed *detailed = detailed_at(details, catalog, change->binary, change->entry);
         if (change->edge < detailed->chart.edges.count)
             detailed->counts[change->edge] += change->count;
     }
 }
 
-static void hear_durations(struct details *details, struct catalog *catalog, const struct message_durations *message)
+static void hear_durations(struct details *details, struct catalog *catalog,
+                           const struct message_durations *message)
 {
-    for (const struct duration_change *change = message->changes; change < message->changes + message->count; change++) {
+    for (const struct duration_change *change = message->changes; change < message->changes + message->count;
+         change++) {
         struct detailed *detailed = detailed_at(details, catalog, change->binary, change->entry);
         if (change->is_lost)
             detailed->lost_calls += change->calls;
         else
             writer_add_duration(catalog->ledger->writer,
-                                &(struct duration_row){function_row(detailed->function), change->low_ns, change->high_ns,
-                                                       change->calls, change->total_ns, change->max_ns});
+                                &(struct duration_row){function_row(detailed->function), change->low_ns,
+                                                       change->high_ns, change->calls, change->total_ns,
+                                                       change->max_ns});
     }
 }
 
@@ -136,7 +146,8 @@ static void write_counts(struct detailed *detailed)
 static void write_zeroes(struct detailed *detailed)
 {
     struct module *module = detailed->module;
-    if (detailed->counts || !wants_blocks(detailed) || !source_of_address(module_source(module), detailed->entry).file)
+    if (detailed->counts || !wants_blocks(detailed) ||
+        !source_of_address(module_source(module), detailed->entry).file)
         return;
     const struct image_function *code = image_function_at(module->image, detailed->entry);
     AUTO_CHART struct chart chart = {0};
@@ -162,7 +173,8 @@ void details_write(struct details *details, uint64_t deadline_ns)
             write_counts(detailed);
         detailed->has_changed = false;
     }
-    for (; details->described < details->functions.count && clock_now_ns() < deadline_ns; details->described++)
+    for (; details->described < details->functions.count && clock_now_ns() < deadline_ns;
+         details->described++)
         write_zeroes(details->functions.items[details->described]);
 }
 

@@ -37,7 +37,8 @@ static void find_parts(struct tally_sheet *sheet, uint32_t index)
 {
     const struct chart_block *block = &sheet->chart->blocks.items[index];
     struct line_part last = {.block = index};
-    for (elf_addr at = block->start; at.value <= block->last.value; at = chart_next_address(sheet->module->image, at)) {
+    for (elf_addr at = block->start; at.value <= block->last.value;
+         at = chart_next_address(sheet->module->image, at)) {
         struct line_part part = {source_of_address(module_source(sheet->module), at), index};
         if (part.place.file && part.place.line && (!last.place.file || compare_lines(&part, &last)))
             VEC_PUSH(&sheet->parts, last = part);
@@ -47,7 +48,8 @@ static void find_parts(struct tally_sheet *sheet, uint32_t index)
 struct tally_sheet *tally_sheet_new(struct module *module, function_ref function, const struct chart *chart)
 {
     struct tally_sheet *sheet = NEW(struct tally_sheet);
-    *sheet = (struct tally_sheet){.module = module, .function = function, .chart = chart, .links = chart_links_new(chart)};
+    *sheet = (struct tally_sheet){
+        .module = module, .function = function, .chart = chart, .links = chart_links_new(chart)};
     chart_find_loops(chart, &sheet->links, &sheet->loops);
     for (uint32_t block = 0; block < chart->blocks.count; block++)
         find_parts(sheet, block);
@@ -105,15 +107,18 @@ static void write_block(struct tally_sheet *sheet, uint32_t index)
 
 static void write_way(struct tally_sheet *sheet, uint32_t index)
 {
-    static const enum way ways[] = {[CHART_TAKEN] = WAY_TAKEN, [CHART_NOT_TAKEN] = WAY_NOT_TAKEN,
-                                    [CHART_RETURN] = WAY_RETURN, [CHART_CASE] = WAY_CASE};
+    static const enum way ways[] = {[CHART_TAKEN] = WAY_TAKEN,
+                                    [CHART_NOT_TAKEN] = WAY_NOT_TAKEN,
+                                    [CHART_RETURN] = WAY_RETURN,
+                                    [CHART_CASE] = WAY_CASE};
     const struct chart_edge *edge = &sheet->chart->edges.items[index];
     const struct chart_block *blocks = sheet->chart->blocks.items;
     if (edge->from == CHART_OUTSIDE || edge->kind == CHART_ONWARD || edge->kind == CHART_LANDING ||
         blocks[edge->from].end == CHART_END_KERNEL || !is_news(sheet, sheet->counts[index]))
         return;
     writer_set_way(sheet->module->ledger->writer, place_of(sheet, blocks[edge->from].last), ways[edge->kind],
-                   edge->to == CHART_OUTSIDE ? ELF_ADDR(0) : elf_plus(blocks[edge->to].start, edge->skips_prefix),
+                   edge->to == CHART_OUTSIDE ? ELF_ADDR(0)
+                                             : elf_plus(blocks[edge->to].start, edge->skips_prefix),
                    sheet->counts[index]);
 }
 
@@ -136,10 +141,13 @@ static void write_lines(struct tally_sheet *sheet)
             VEC_PUSH(&blocks, part->block);
         if (part + 1 < sheet->parts.items + sheet->parts.count && compare_lines(part, part + 1) == 0)
             continue;
-        uint64_t count = chart_count_line(sheet->chart, &sheet->links, sheet->counts, blocks.items, blocks.count);
+        uint64_t count =
+            chart_count_line(sheet->chart, &sheet->links, sheet->counts, blocks.items, blocks.count);
         if (is_news(sheet, count))
             writer_set_line(sheet->module->ledger->writer,
-                            (struct code_place){.function = sheet->function, .file = part->place.file, .line = part->place.line},
+                            (struct code_place){.function = sheet->function,
+                                                .file = part->place.file,
+                                                .line = part->place.line},
                             count);
         blocks.count = 0;
     }

@@ -1,4 +1,5 @@
-/* One function's blocks, branches, call sites, loops and lines, as rows that follow from its edges' counts. */
+/* One function's blocks, branches, call sites, loops and lines, as rows that follow from its edges' counts.
+ */
 #pragma once
 
 #include "image/chart_counts.h"

@@ -83,7 +83,8 @@ struct known_stub {
 
 static inline struct known_stub known_stub_at(uint64_t key, run_addr start, uint32_t size)
 {
-    return (struct known_stub){key, start.value / sizeof(uint64_t) & ((UINT64_C(1) << 44) - 1), size & REPLICA_MAX};
+    return (struct known_stub){key, start.value / sizeof(uint64_t) & ((UINT64_C(1) << 44) - 1),
+                               size & REPLICA_MAX};
 }
 
 /* The controller's view. `start` is 0 where the process has no journal. */

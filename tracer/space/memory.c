@@ -196,7 +196,8 @@ bool edits_apply_doors(struct memory memory, edit_vec *edits)
         while (next < edits->count && edits->items[next].phase == edits->items[first].phase)
             next++;
         edit_vec phase = {edits->items + first, next - first, next - first};
-        is_made = edit_is_island(phase.items) ? rewrite(memory, &phase, make) : edits_apply_guarded(memory, &phase);
+        is_made =
+            edit_is_island(phase.items) ? rewrite(memory, &phase, make) : edits_apply_guarded(memory, &phase);
     }
     if (!is_made)
         edits_undo(memory, edits);

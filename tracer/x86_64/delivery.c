@@ -139,7 +139,8 @@ static void leave_stub(struct thread *thread, const struct whereabouts *where)
         return;
     else if (where->mark.kind == MARK_START)
         move_to(thread, where->module, where->patch.plan->site->at);
-    else if (!where->patch.plan->replica && (where->mark.kind == MARK_MOVED || where->mark.kind == MARK_PUSHED))
+    else if (!where->patch.plan->replica &&
+             (where->mark.kind == MARK_MOVED || where->mark.kind == MARK_PUSHED))
         rewind_to_site(thread, where);
 }
 
@@ -160,7 +161,8 @@ static bool is_under_patch(const struct whereabouts *where, elf_addr address)
                           site->at.value - site->function->address.value + present->plan->moved;
 }
 
-/* A handler may go on at the instruction where the thread is or at the next, so both must be where they were. */
+/* A handler may go on at the instruction where the thread is or at the next, so both must be where they were.
+ */
 static void clear_the_way(struct thread *thread, const struct whereabouts *where, const char *why)
 {
     const struct site *site = where->patch.plan->site;
@@ -168,7 +170,8 @@ static void clear_the_way(struct thread *thread, const struct whereabouts *where
     if (present && present->plan->replica)
         patch_withdraw_replica(thread, where->module, site, elf_plus(where->mark.original, 1), why);
     present = patch_of(where->module, site);
-    if (is_under_patch(where, where->mark.original) && covers_second_instruction(space_of(thread), where->module, present))
+    if (is_under_patch(where, where->mark.original) &&
+        covers_second_instruction(space_of(thread), where->module, present))
         patch_narrow(thread, where->module, site);
 }
 
@@ -212,7 +215,8 @@ static bool has_lost_gs(struct thread *thread)
 
 static bool is_between_instructions(const struct whereabouts *where)
 {
-    return where->mark.kind == MARK_MOVED || where->mark.kind == MARK_PASSING || where->mark.kind == MARK_LEAVING;
+    return where->mark.kind == MARK_MOVED || where->mark.kind == MARK_PASSING ||
+           where->mark.kind == MARK_LEAVING;
 }
 
 void delivery_leave_replica(struct thread *thread)
@@ -222,17 +226,21 @@ void delivery_leave_replica(struct thread *thread)
         move_to(thread, where.module, where.mark.original);
 }
 
-/* Most handlers do not care where the thread is. Those that must find it in the program's code cost the function
- * its replica: the one that cancels a thread, and Go's, if it keeps failing to preempt a goroutine. */
+/* Most handlers do not care where the thread is. Those that must find it in the program's code cost the
+ * function its replica: the one that cancels a thread, and Go's, if it keeps failing to preempt a goroutine.
+ */
 static void insist_on_leaving(struct thread *thread, const struct whereabouts *where, int signal)
 {
     const struct site *site = where->patch.plan->site;
     if (where->mark.kind == MARK_LEAVING)
         thread->missed_preemptions = 0;
-    bool is_stuck = site->function->is_go && signal == SIGURG && ++thread->missed_preemptions > PREEMPTIONS_MISSED_MAX;
-    if ((!is_stuck && signal != SIGNAL_CANCEL) || !is_between_instructions(where) || where->mark.kind == MARK_LEAVING)
+    bool is_stuck =
+        site->function->is_go && signal == SIGURG && ++thread->missed_preemptions > PREEMPTIONS_MISSED_MAX;
+    if ((!is_stuck && signal != SIGNAL_CANCEL) || !is_between_instructions(where) ||
+        where->mark.kind == MARK_LEAVING)
         return;
-    clear_the_way(thread, where, is_stuck ? "Go could not preempt a loop in its copy" : "a thread was cancelled in it");
+    clear_the_way(thread, where,
+                  is_stuck ? "Go could not preempt a loop in its copy" : "a thread was cancelled in it");
     thread->missed_preemptions = 0;
     if (thread_registers(thread) && !is_under_patch(where, where->mark.original))
         move_to(thread, where->module, where->mark.original);

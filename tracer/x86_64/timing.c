@@ -44,7 +44,8 @@ static uint64_t measure_ns_per_tick(void)
     struct reading first = read_both_clocks(), last = first;
     while (last.ns - first.ns < CALIBRATION_NS)
         last = read_both_clocks();
-    return (uint64_t)((double)(last.ns - first.ns) / (double)(last.ticks - first.ticks) * (double)(UINT64_C(1) << 32));
+    return (uint64_t)((double)(last.ns - first.ns) / (double)(last.ticks - first.ticks) *
+                      (double)(UINT64_C(1) << 32));
 }
 
 struct error *timing_begin(struct remote *remote)
@@ -57,14 +58,15 @@ struct error *timing_begin(struct remote *remote)
         controller->ns_per_tick = measure_ns_per_tick();
     struct journal_timing timing = space->journal.header.timing;
     timing.ns_per_tick = controller->ns_per_tick;
-    TRY(REMOTE_CALL(remote, &timing.starts.value, mmap, timing.starts.value, STARTS_BYTES, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (timing.starts.value ? MAP_FIXED : 0), UINT64_MAX, 0));
+    TRY(REMOTE_CALL(
+        remote, &timing.starts.value, mmap, timing.starts.value, STARTS_BYTES, PROT_READ | PROT_WRITE,
+        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (timing.starts.value ? MAP_FIXED : 0), UINT64_MAX, 0));
     journal_set_timing(&space->journal, timing);
     return NULL;
 }
 
-static struct error *find_histogram(struct slab_pool *pool, const struct binary *binary, const struct site *site,
-                                    uint64_t *offset)
+static struct error *find_histogram(struct slab_pool *pool, const struct binary *binary,
+                                    const struct site *site, uint64_t *offset)
 {
     struct histograms *histograms = &pool->histograms;
     const union map_value *known = map_find(&histograms->by_site, site_key(binary, site));
@@ -133,7 +135,8 @@ static struct duration_change *change_for(struct comparison *comparison, uint64_
 static void compare(void *context, uint64_t offset, uint64_t value)
 {
     struct comparison *comparison = context;
-    uint64_t *before = &map_put(&comparison->histograms->reported, comparison->place->offset + offset)->number;
+    uint64_t *before =
+        &map_put(&comparison->histograms->reported, comparison->place->offset + offset)->number;
     if (*before == value)
         return;
     struct duration_change *change = change_for(comparison, offset % HISTOGRAM_SHARD_BYTES / BUCKET_BYTES);
@@ -155,7 +158,8 @@ void timing_report(const struct space *space)
     }
     if (comparison.changes.count) {
         size_t size = comparison.changes.count * sizeof *comparison.changes.items;
-        struct message_durations *message = OUTBOX_ADD(space->controller, MESSAGE_DURATIONS, message_durations, size);
+        struct message_durations *message =
+            OUTBOX_ADD(space->controller, MESSAGE_DURATIONS, message_durations, size);
         message->count = (uint32_t)comparison.changes.count;
         memcpy(message->changes, comparison.changes.items, size);
     }

@@ -117,8 +117,9 @@ static void pass_lasting_trap(struct thread *thread, const struct hit *hit)
     const struct plan *plan = hit->patch->plan;
     bool is_hot = is_too_hot(hit->patch);
     if (is_hot && plan->replica) {
-        patch_withdraw_replica(thread, hit->module, plan->site, ELF_ADDR(0),
-                               "it has room only for a trap after one of its calls, and that was hit too often");
+        patch_withdraw_replica(
+            thread, hit->module, plan->site, ELF_ADDR(0),
+            "it has room only for a trap after one of its calls, and that was hit too often");
         return;
     }
     if (is_hot) {
@@ -130,9 +131,11 @@ static void pass_lasting_trap(struct thread *thread, const struct hit *hit)
     if (!hit->site) {
         AUTO_STUB struct stub stub = {0};
         patch_stub(space, hit->module, hit->patch, &stub);
-        next = run_plus(next, plan->replica ? stub.door_offsets.items[replica_door_at(plan->replica, hit->at) -
-                                                                      plan->replica->doors.items]
-                                            : stub_mark_for(&stub, MARK_TRAPPED, hit->at)->offset);
+        next = run_plus(next,
+                        plan->replica
+                            ? stub.door_offsets
+                                  .items[replica_door_at(plan->replica, hit->at) - plan->replica->doors.items]
+                            : stub_mark_for(&stub, MARK_TRAPPED, hit->at)->offset);
     }
     thread_set_ip(thread, next);
 }

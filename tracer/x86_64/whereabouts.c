@@ -45,14 +45,15 @@ static bool find_edge_count(const struct space *space, const struct stub *stub, 
 }
 
 /* A replica takes long to write, and its marks are the same everywhere. */
-static const struct stub *marks_of(const struct space *space, const struct module *module, const struct patch *patch,
-                                   struct stub *scratch)
+static const struct stub *marks_of(const struct space *space, const struct module *module,
+                                   const struct patch *patch, struct stub *scratch)
 {
     if (!patch->plan->replica) {
         patch_stub(space, module, patch, scratch);
         return scratch;
     }
-    union map_value *known = map_put(&space->controller->replica_marks, (uintptr_t)patch->plan + patch->has_twin);
+    union map_value *known =
+        map_put(&space->controller->replica_marks, (uintptr_t)patch->plan + patch->has_twin);
     if (!known->pointer)
         patch_stub(space, module, patch, known->pointer = NEW(struct stub));
     return known->pointer;
