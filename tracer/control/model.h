@@ -179,11 +179,16 @@ struct process {
     uint64_t mappings_read_ns;
 };
 
-/* A fault that was reported at a site. If its handler returns there, the call is counted a second time. */
+/* A handler that has not returned after this many stops has left by longjmp or an exception. */
+#define HANDLER_STOPS_FOLLOWED 1000
+
+/* A signal whose handler is followed, to see whether it returns to where it struck. After a fault that was
+ * reported at a site, the call would then be counted a second time. */
 struct retry {
     unsigned stops_left; /* 0: none */
     run_addr ip, sp;
     uint32_t slot;
+    bool is_preemption; /* by Go, which has then failed */
 };
 
 /* What a thread was doing when it was last looked at. */
@@ -220,6 +225,7 @@ struct thread {
     uint64_t gs_base; /* what we set it to, or 0 */
     struct counters counters;
     struct retry retry;
+    bool owes_step;              /* the trap of a single step may be pending */
     unsigned missed_preemptions; /* in a row, by Go, because it was in a replica */
     uint64_t mends_at_resume;
     int stat_fd, schedstat_fd; /* its files in /proc, or -1 */

@@ -2,6 +2,7 @@
 
 #include "tracer/control/guard.h"
 #include "tracer/control/passages.h"
+#include "tracer/control/preemption.h"
 #include "tracer/control/stop.h"
 #include "tracer/control/thread.h"
 #include "tracer/control/timing.h"
@@ -61,6 +62,8 @@ struct error *replica_prepare(struct batch *batch, struct patch *patch)
         return error_new("a call of it from before the attach was still running");
     if (!passages_place(space, batch->module->binary, plan, &patch->passages))
         return error_new("the process has more blocks than counters; name fewer functions");
+    if (plan->site->function->is_go)
+        preemption_begin(space);
     /* A goroutine changes threads, and its stack moves. */
     patch->has_twin = batch->occupied && map_find(batch->occupied, plan->site->at.value) &&
                       !plan->site->function->is_go && !plan->keeps_flags;

@@ -13,9 +13,6 @@
 #include "tracer/x86_64/restart.h"
 #include "tracer/x86_64/whereabouts.h"
 
-/* A handler that has not returned after this many stops has left by longjmp or an exception. */
-#define HANDLER_STOPS_FOLLOWED 1000
-#define PREEMPTIONS_MISSED_MAX 300
 #define SIGNAL_CANCEL 32 /* glibc's */
 
 static void move_to(struct thread *thread, const struct module *module, elf_addr address)
@@ -193,7 +190,7 @@ static void report_fault_in_place(struct thread *thread, const struct whereabout
     }
     if (site->counts && where->mark.original.value == site->at.value && patch_of(where->module, site))
         thread->retry = (struct retry){HANDLER_STOPS_FOLLOWED, RUN_ADDR(thread->registers.rip),
-                                       RUN_ADDR(thread->registers.rsp), where->patch.slot};
+                                       RUN_ADDR(thread->registers.rsp), where->patch.slot, false};
 }
 
 static bool is_fault(const siginfo_t *info)
@@ -226,24 +223,14 @@ void delivery_leave_replica(struct thread *thread)
         move_to(thread, where.module, where.mark.original);
 }
 
-/* Most handlers do not care where the thread is. Those that must find it in the program's code cost the
- * function its replica: the one that cancels a thread, and Go's, if it keeps failing to preempt a goroutine.
- */
-static void insist_on_leaving(struct thread *thread, const struct whereabouts *where, int signal)
+void delivery_evict(struct thread *thread, const char *why)
 {
-    const struct site *site = where->patch.plan->site;
-    if (where->mark.kind == MARK_LEAVING)
-        thread->missed_preemptions = 0;
-    bool is_stuck =
-        site->function->is_go && signal == SIGURG && ++thread->missed_preemptions > PREEMPTIONS_MISSED_MAX;
-    if ((!is_stuck && signal != SIGNAL_CANCEL) || !is_between_instructions(where) ||
-        where->mark.kind == MARK_LEAVING)
+    struct whereabouts where;
+    if (!whereabouts_find(thread, &where) || !where.patch.plan->replica || !is_between_instructions(&where))
         return;
-    clear_the_way(thread, where,
-                  is_stuck ? "Go could not preempt a loop in its copy" : "a thread was cancelled in it");
-    thread->missed_preemptions = 0;
-    if (thread_registers(thread) && !is_under_patch(where, where->mark.original))
-        move_to(thread, where->module, where->mark.original);
+    clear_the_way(thread, &where, why);
+    if (thread_registers(thread) && !is_under_patch(&where, where.mark.original))
+        move_to(thread, where.module, where.mark.original);
 }
 
 int delivery_prepare(struct thread *thread, siginfo_t *info)
@@ -258,15 +245,15 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
     struct whereabouts where;
     if (!whereabouts_find(thread, &where)) {
         leave_island(thread, ip);
-        thread->missed_preemptions = 0;
         if (is_fault(info) && timing_rescue(thread))
             return 0;
         return copies_rescue(thread, info) ? 0 : info->si_signo;
     }
     if (!is_fault(info)) {
         leave_stub(thread, &where);
-        if (where.patch.plan->replica)
-            insist_on_leaving(thread, &where, info->si_signo);
+        /* Most handlers do not care where the thread is, but this one unwinds from there. */
+        if (info->si_signo == SIGNAL_CANCEL)
+            delivery_evict(thread, "a thread was cancelled in it");
     } else if (where.mark.kind == MARK_MOVED || where.mark.kind == MARK_PUSHED) {
         report_fault_in_place(thread, &where, info);
     } else if (has_lost_gs(thread)) {
@@ -289,7 +276,10 @@ void delivery_follow_handler(struct thread *thread)
     if (registers->orig_rax != NOT_IN_SYSCALL || registers->rsp < retry->sp.value - sizeof(uint64_t) ||
         registers->rsp > retry->sp.value + sizeof(uint64_t))
         return;
-    if (registers->rip == retry->ip.value && registers->rsp == retry->sp.value)
+    bool is_back = registers->rip == retry->ip.value && registers->rsp == retry->sp.value;
+    if (retry->is_preemption)
+        thread->missed_preemptions = is_back ? thread->missed_preemptions + 1 : 0;
+    else if (is_back)
         counters_discount(thread, retry->slot);
     retry->stops_left = 0;
 }

@@ -7,7 +7,9 @@
 #define SIGTRAP 5
 #define SIG_BLOCK 0
 #define SIG_SETMASK 2
+#define SIGURG 23
 #define SI_KERNEL 0x80
+#define TRAP_TRACE 2
 #define SA_RESETHAND 0x80000000
 #define UCONTEXT_RIP 168
 #define HEADER (.Lstart - RUNTIME_CODE_AT)
@@ -18,7 +20,7 @@
     .globl runtime_watch_loader, runtime_watch_mapped, runtime_watch_syscall, runtime_watch_tracer
     .globl runtime_watch_mask
     .globl runtime_edge, runtime_edge_return
-    .globl runtime_time_entry, runtime_time_exit, runtime_timing, runtime_timing_end
+    .globl runtime_time_entry, runtime_time_exit, runtime_timing, runtime_timing_end, runtime_timing_return
 
     .p2align 6
 runtime_start:
@@ -259,7 +261,13 @@ runtime_edge_return:
 
 runtime_net:
     endbr64
-    cmp dword ptr [rsi + 8], SI_KERNEL
+    cmp dword ptr [rsi + 8], TRAP_TRACE
+    jne 1f
+    test byte ptr [rip + HEADER + HEADER_WATCHES], WATCHING_STEPS
+    jz 1f
+    mov edx, SIGURG
+    jmp .Lraise
+1:  cmp dword ptr [rsi + 8], SI_KERNEL
     jne .Lforeign
     mov r8, [rdx + UCONTEXT_RIP]
     dec r8
@@ -340,13 +348,14 @@ runtime_net:
     mov r10d, 8
     mov eax, __NR_rt_sigaction
     syscall
+    mov edx, SIGTRAP
+.Lraise:
     mov eax, __NR_getpid
     syscall
     mov edi, eax
     mov eax, __NR_gettid
     syscall
     mov esi, eax
-    mov edx, SIGTRAP
     mov eax, __NR_tgkill
     syscall
     ret

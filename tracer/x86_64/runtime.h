@@ -35,6 +35,7 @@
 #define WATCHING 1
 #define WATCHING_SIGTRAP 2
 #define WATCHING_EXEC 4
+#define WATCHING_STEPS 8 /* see preemption.c */
 
 #define PAGE_KIND 0
 #define PAGE_BASE 8
@@ -86,5 +87,6 @@ extern const uint8_t runtime_watch_loader[], runtime_watch_mapped[], runtime_wat
     runtime_watch_tracer[], runtime_watch_mask[];
 extern const uint8_t runtime_edge[], runtime_edge_return[];
 /* From `runtime_timing` to `runtime_timing_end`, a thread can be moved to the latter. */
+extern const uint8_t runtime_timing_return[];
 extern const uint8_t runtime_time_entry[], runtime_time_exit[], runtime_timing[], runtime_timing_end[];
 #endif

@@ -102,4 +102,5 @@ runtime_timing_end:
     pop r8
     pop rdi
     pop rsi
+runtime_timing_return:
     ret
