@@ -145,7 +145,7 @@ static int run(int argc, char **argv)
 
 COMMAND(export_command) = {
     .name = "export",
-    .summary = "write a session for pprof, KCachegrind, gprof, Graphviz or a linker",
+    .summary = "write a session for pprof, KCachegrind, gprof, genhtml and others",
     .help = "usage: tripline export --format FORMAT [-o OUT] [OPTIONS]\n"
             "\n"
             "Writes a session in another tool's format. What that cannot hold is said on\n"
@@ -156,6 +156,7 @@ COMMAND(export_command) = {
             "  callgrind  for KCachegrind and callgrind_annotate; best after record -g\n"
             "  gmon       one module's gmon.out, for gprof; best after record -g\n"
             "  folded     a line for each stack, with its nanoseconds, for flame graphs\n"
+            "  lcov       line, branch and function coverage; needs record --blocks\n"
             "  dot        the call graph, for Graphviz\n"
             "  order      one module's symbols in first-call order, for a linker\n"
             "\n"
@@ -164,7 +165,7 @@ COMMAND(export_command) = {
             "  -i FILE              the file to read (default: " DEFAULT_DATABASE ")\n"
             "  -s SESSION           an id, a label or 'latest' (the default)\n"
             "  -e EVENT             callgrind, gmon, folded, dot: this event instead of time\n"
-            "  -m, --module MODULE  gmon, order: not the program but this; dot: only this\n"
+            "  -m, --module MODULE  gmon, order: this, not the program; dot, lcov: only this\n"
             "  --off-cpu            folded: blocked time\n"
             "  --by thread|process  folded: start each stack with that\n"
             "  --no-inline          pprof, folded: leave inlined frames out\n"
@@ -175,6 +176,7 @@ COMMAND(export_command) = {
             "  go tool pprof -sample_index=calls -top app.pb.gz\n"
             "  tripline export --format folded | flamegraph.pl > flames.svg\n"
             "  tripline export --format dot | dot -Tsvg > graph.svg\n"
+            "  tripline export --format lcov -o app.info && genhtml -o coverage app.info\n"
             "  tripline export --format gmon -o gmon.out && gprof ./app\n",
     .run = run,
 };

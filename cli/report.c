@@ -16,6 +16,8 @@ enum {
     OPTION_CALLEES,
     OPTION_GRAPH,
     OPTION_COVERAGE,
+    OPTION_DURATIONS,
+    OPTION_LOOPS,
     OPTION_ADVICE,
     OPTION_OFF_CPU,
     OPTION_NO_INLINE,
@@ -55,6 +57,8 @@ static bool take_plain_option(int option, struct view_options *view)
         {OPTION_INVERTED, &view->inverted, NULL},
         {OPTION_GRAPH, &view->graph, NULL},
         {OPTION_COVERAGE, &view->coverage, NULL},
+        {OPTION_DURATIONS, &view->durations, NULL},
+        {OPTION_LOOPS, &view->loops, NULL},
         {OPTION_OFF_CPU, &view->off_cpu, NULL},
         {OPTION_NO_INLINE, &view->without_inlined, NULL},
         {OPTION_SORT, NULL, &view->sort},
@@ -168,6 +172,8 @@ static int run(int argc, char **argv)
         {"callees", required_argument, NULL, OPTION_CALLEES},
         {"graph", no_argument, NULL, OPTION_GRAPH},
         {"coverage", no_argument, NULL, OPTION_COVERAGE},
+        {"durations", no_argument, NULL, OPTION_DURATIONS},
+        {"loops", no_argument, NULL, OPTION_LOOPS},
         {"advice", no_argument, NULL, OPTION_ADVICE},
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
@@ -188,7 +194,8 @@ static int run(int argc, char **argv)
     }
     options.view.patterns = argv + optind;
     options.view.pattern_count = (size_t)(argc - optind);
-    if (optind < argc && !options.view.graph && !options.view.coverage)
+    if (optind < argc && !options.view.graph && !options.view.coverage && !options.view.durations &&
+        !options.view.loops)
         return cli_usage("report", "unexpected '%s': a file goes after -i, and a session after -s",
                          argv[optind]);
     if (!options.view.html && (options.page.without_code || options.page.source_folders.count))
@@ -214,6 +221,8 @@ COMMAND(report_command) = {
             "  --off-cpu          blocked time; goes with any of the above, or --by reason\n"
             "  --graph [FUNC]     callers and callees with exact counts; needs record -g\n"
             "  --coverage [PAT…]  what never ran; PAT is a FUNC, @MODULE or a source file\n"
+            "  --durations [FUNC] how long each call took, with histograms; needs --time\n"
+            "  --loops [FUNC]     the loops by their trips; needs record --blocks\n"
             "  --html FILE        one page to explore in a browser, offline\n"
             "  --advice           what is worth a look, by the time at stake\n"
             "\n"
@@ -237,6 +246,7 @@ COMMAND(report_command) = {
             "  tripline report --sort calls -n 10\n"
             "  tripline report --per processCommand     calls and time per request\n"
             "  tripline report --callers malloc@libc\n"
+            "  tripline report --durations handle_request\n"
             "  tripline report --off-cpu --by thread\n"
             "  tripline report --html profile.html\n"
             "  tripline report -s before --format csv\n",

@@ -200,6 +200,26 @@ void request_free(struct request *request)
     free(request->selection);
 }
 
+static char *describe_details(struct detail_totals totals, const char *option, const char *fate)
+{
+    if (!totals.named)
+        return text_copy("");
+    if (!totals.called)
+        return text_format("; no call was seen of what %s named", option);
+    if (!totals.refused)
+        return text_format("; %" PRIu64 " %s", totals.called, fate);
+    return text_format("; %" PRIu64 " %s and %" PRIu64 " not ('tripline report' says why)",
+                       totals.called - totals.refused, fate, totals.refused);
+}
+
+static void warn_if_none_counted(const pattern_vec *patterns, struct detail_totals totals, const char *option)
+{
+    if (patterns->count && !totals.named)
+        cli_say("%s did nothing: it applies only to counted functions, and those that it matches are not "
+                "selected or cannot be counted; 'tripline functions' says which",
+                option);
+}
+
 static void say_totals(const struct recorder_options *options, const struct recording_result *result)
 {
     const struct recorder_totals *totals = &result->totals;
@@ -215,9 +235,11 @@ static void say_totals(const struct recorder_options *options, const struct reco
             ? text_format("; the kernel filtered out %" PRIu64 " more", totals->dropped_samples)
             : NULL;
     bool counted = options->counting != COUNTING_NONE;
-    cli_say("session %" PRId64 " in %s: %s%s%s in %.2f s%s", totals->session_id, result->path,
+    AUTO_FREE char *blocks = describe_details(totals->blocks, "--blocks", "with block counts");
+    AUTO_FREE char *timed = describe_details(totals->timed, "--time", "timed");
+    cli_say("session %" PRId64 " in %s: %s%s%s in %.2f s%s%s%s", totals->session_id, result->path,
             counted ? calls : "", counted && options->sample ? " and " : "", options->sample ? samples : "",
-            (double)totals->duration_ns / NS_PER_SECOND, dropped ? dropped : "");
+            (double)totals->duration_ns / NS_PER_SECOND, dropped ? dropped : "", blocks, timed);
 }
 
 bool request_say_result(const struct request *request, struct recording_result *result)
@@ -225,6 +247,10 @@ bool request_say_result(const struct request *request, struct recording_result *
     AUTO_FREE char *unmatched = TAKE(result->unmatched);
     if (unmatched)
         cli_say("%s", unmatched);
+    if (result->stored && !unmatched) {
+        warn_if_none_counted(&request->options.selection.blocks, result->totals.blocks, "--blocks");
+        warn_if_none_counted(&request->options.selection.timed, result->totals.timed, "--time");
+    }
     if (result->stored && !request->quiet)
         say_totals(&request->options.recorder, result);
     free(TAKE(result->path));

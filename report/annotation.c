@@ -32,6 +32,8 @@ static void read_function(void *context, struct query *row)
         .calls = query_int(row, 7),
         .why_uncounted = text_or(annotation, row, 8, NULL),
         .also_inlined = query_int(row, 9),
+        .has_blocks = query_int(row, 10),
+        .why_no_blocks = text_or(annotation, row, 11, NULL),
     };
 }
 
@@ -122,8 +124,7 @@ static struct annotated_instruction *instruction_at(const struct annotation *ann
                                                                                                   : NULL;
 }
 
-/* Adds a bare address if need be, so that no figure is lost. */
-static struct annotated_instruction *instruction_for(struct annotation *annotation, uint64_t address)
+struct annotated_instruction *annotation_instruction_for(struct annotation *annotation, uint64_t address)
 {
     if (!instruction_at(annotation, address))
         VEC_INSERT(&annotation->instructions, count_up_to(annotation, address),
@@ -151,7 +152,8 @@ static void add_callee_weight(struct annotation *annotation, uint64_t address, e
         return;
     struct annotated_instruction *before = instruction_at(annotation, address - 1);
     bool has_left = before && before->flow == way_out && before->address.value + before->size == address;
-    weight_add(&(has_left ? before : instruction_for(annotation, address))->weight.callees, weight);
+    weight_add(&(has_left ? before : annotation_instruction_for(annotation, address))->weight.callees,
+               weight);
 }
 
 static void add_samples(struct annotating *work)
@@ -165,7 +167,7 @@ static void add_samples(struct annotating *work)
     VEC_EACH (sampled, &work->sampled) {
         uint64_t address = (uint64_t)sampled->frame->address;
         if (sampled->self.count)
-            weight_add(&instruction_for(annotation, address)->weight.self, sampled->self);
+            weight_add(&annotation_instruction_for(annotation, address)->weight.self, sampled->self);
         add_callee_weight(annotation, address, FLOW_CALL, sampled->called);
         add_callee_weight(annotation, address, FLOW_SYSCALL, sampled->in_kernel);
     }
@@ -187,7 +189,7 @@ static void read_call(void *context, struct query *row)
         VEC_PUSH(&annotation->unplaced_calls, call);
         return;
     }
-    struct annotated_instruction *site = instruction_for(annotation, (uint64_t)query_int(row, 0));
+    struct annotated_instruction *site = annotation_instruction_for(annotation, (uint64_t)query_int(row, 0));
     VEC_PUSH(&site->callees, call);
     if (!call.is_roundabout && __builtin_add_overflow(site->calls, call.calls, &site->calls))
         site->calls = INT64_MAX;
@@ -214,6 +216,8 @@ static void put_entry_first(struct annotation *annotation)
 static void annotating_free(struct annotating *work)
 {
     excerpt_free(&work->excerpt);
+    VEC_FREE(&work->line_counts);
+    VEC_FREE(&work->loop_places);
 }
 
 struct error *annotation_load(struct annotator *annotator, int64_t function_id, struct annotation *annotation)
@@ -230,6 +234,8 @@ struct error *annotation_load(struct annotator *annotator, int64_t function_id, 
     link_jumps(annotation);
     add_samples(&work);
     TRY(annotator_query(annotator, "calls", function_id, read_call, &work));
+    TRY(annotating_add_counts(&work));
+    TRY(timed_function_load(annotator->store, function_id, &annotation->timing));
     annotating_add_lines(&work);
     put_entry_first(annotation);
     return NULL;
@@ -237,8 +243,11 @@ struct error *annotation_load(struct annotator *annotator, int64_t function_id, 
 
 void annotation_free(struct annotation *annotation)
 {
-    VEC_EACH (instruction, &annotation->instructions)
+    VEC_EACH (instruction, &annotation->instructions) {
         VEC_FREE(&instruction->callees);
+        VEC_FREE(&instruction->cases);
+    }
+    timed_function_free(&annotation->timing);
     VEC_EACH (block, &annotation->owned)
         free(*block);
     VEC_FREE(&annotation->owned);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "image/disassembly.h"
+#include "report/durations.h"
 #include "report/metric.h"
 #include "report/sources.h"
 
@@ -12,6 +13,12 @@
 struct annotated_weight {
     struct weight self;
     struct weight callees; /* in what it called, or in the kernel on its behalf; all 0 without stacks */
+};
+
+/* From `record --blocks`. */
+struct exact_count {
+    bool is_known;
+    int64_t value;
 };
 
 struct annotated_file {
@@ -27,6 +34,19 @@ struct annotated_line {
     bool has_code;                   /* if not, it is there for the sake of the lines around it */
     struct annotated_weight weight;  /* of its instructions, as in the view `samples` */
     struct annotated_weight inlined; /* of the code that was inlined at this line of the function itself */
+    struct exact_count count;        /* as in the view `line_counts` */
+};
+
+/* A way on from a jump through a table. */
+struct annotated_case {
+    elf_addr target;
+    int64_t count;
+};
+
+struct annotated_loop {
+    bool is_head; /* if not, there is none */
+    int64_t entries, trips;
+    const struct annotated_line *line; /* of its test; or NULL */
 };
 
 /* An edge of a session with -g. */
@@ -64,8 +84,13 @@ struct annotated_instruction {
 
     struct annotated_weight weight;
     annotated_call_vec callees;
-    int64_t calls; /* that it made itself. Known only if there are `callees` */
+    int64_t calls; /* that it made itself. Known only if there are `callees`, or if it `is_counted_call` */
     bool calls_are_lower_bound;
+
+    bool is_counted_call;
+    struct exact_count count, taken, not_taken, returns;
+    VEC(struct annotated_case) cases;
+    struct annotated_loop loop;
 };
 
 struct annotated_function {
@@ -79,6 +104,8 @@ struct annotated_function {
     bool also_inlined;
     bool is_filtered; /* its samples are lower bounds */
     double overhead;  /* the amount in the code that counts it, which no other figure includes */
+    bool has_blocks;
+    const char *why_no_blocks; /* or NULL */
 };
 
 enum code_origin {
@@ -89,6 +116,7 @@ enum code_origin {
 
 struct annotation {
     struct annotated_function function;
+    struct timed_function timing; /* without a name unless --time named it */
     struct annotated_weight weight;
     enum code_origin origin;
     const char *why_no_code; /* for CODE_NOWHERE */
@@ -128,6 +156,9 @@ void annotation_free(struct annotation *annotation);
 
 /* Of the instructions that have no line. */
 struct annotated_weight annotation_weight_without_line(const struct annotation *annotation);
+
+/* A count of 0 is not enough: a call that was in progress at the start has samples, but no counts. */
+bool annotation_line_never_ran(const struct annotation *annotation, const struct annotated_line *line);
 
 static inline void annotated_weight_add(struct annotated_weight *sum, struct annotated_weight more)
 {

@@ -1,6 +1,8 @@
 /* CSV and JSON: a row for each instruction, or for each line. */
 #include "report/annotation_print.h"
 
+#include <inttypes.h>
+
 struct data_printer {
     struct sheet sheet;
     const struct annotation *annotation;
@@ -15,6 +17,11 @@ static void put_text(const struct data_printer *printer, const char *key, const 
 static void put_int(const struct data_printer *printer, const char *key, bool known, int64_t value)
 {
     sheet_int(printer->sheet, DATA_FIELD(key), COLUMN_PLAIN, known, value);
+}
+
+static void put_count(const struct data_printer *printer, const char *key, struct exact_count count)
+{
+    put_int(printer, key, count.is_known, count.value);
 }
 
 static void put_weight(const struct data_printer *printer, const char *samples_key, const char *name,
@@ -77,6 +84,7 @@ static void put_line(const struct data_printer *printer, const struct annotated_
                line->inlined.self);
     put_weight(printer, "inlined_callee_samples", "inlined_callees",
                are_callees_known(printer, line->inlined.callees), line->inlined.callees);
+    put_count(printer, "count", line->count);
     put_function(printer);
 }
 
@@ -88,11 +96,36 @@ static void put_bytes(const struct data_printer *printer, const struct annotated
     put_text(printer, "bytes", instruction->size ? digits : NULL);
 }
 
+static void put_cases(const struct data_printer *printer, const struct annotated_instruction *instruction)
+{
+    AUTO_FREE char *cases = NULL;
+    VEC_EACH (way, &instruction->cases) {
+        AUTO_FREE char *before = cases;
+        cases = text_format("%s%s%" PRIu64 ":%" PRId64, before ? before : "", before ? " " : "",
+                            way->target.value, way->count);
+    }
+    put_text(printer, "cases", cases);
+}
+
+static void put_counts(const struct data_printer *printer, const struct annotated_instruction *instruction)
+{
+    const struct annotated_loop *loop = &instruction->loop;
+    put_count(printer, "count", instruction->count);
+    put_count(printer, "line_count", instruction->line ? instruction->line->count : (struct exact_count){0});
+    put_count(printer, "taken", instruction->taken);
+    put_count(printer, "not_taken", instruction->not_taken);
+    put_cases(printer, instruction);
+    put_count(printer, "returns", instruction->returns);
+    put_int(printer, "loop_entries", loop->is_head, loop->entries);
+    put_int(printer, "loop_trips", loop->is_head, loop->trips);
+    sheet_real(printer->sheet, DATA_FIELD("mean_trips"), NULL, (double)loop->trips / (double)loop->entries);
+}
+
 static void put_instruction(const struct data_printer *printer,
                             const struct annotated_instruction *instruction)
 {
     const struct annotated_line *own = instruction->own_line;
-    bool has_calls = instruction->callees.count > 0;
+    bool has_calls = instruction->callees.count > 0 || instruction->is_counted_call;
     put_int(printer, "address", true, (int64_t)instruction->address.value);
     put_bytes(printer, instruction);
     put_text(printer, "instruction", instruction->text);
@@ -106,6 +139,7 @@ static void put_instruction(const struct data_printer *printer,
     put_text(printer, "own_file", own ? own->file->path : NULL);
     put_int(printer, "own_line", own != NULL, own ? own->number : 0);
     put_int(printer, "is_cold", instruction->size > 0, instruction->is_cold);
+    put_counts(printer, instruction);
     put_function(printer);
 }
 

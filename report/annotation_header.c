@@ -118,8 +118,24 @@ static void describe_files(summary *lines, const struct annotation *annotation, 
                         likewise[state]));
 }
 
-void annotation_add_remarks(summary *lines, const struct annotation *annotation)
+static void describe_details(summary *lines, const struct annotation *annotation,
+                             const struct profile_session *session)
 {
+    if (annotation->timing.name)
+        say(lines, "Duration", annotation->timing.why_untimed != NULL,
+            timed_function_describe(&annotation->timing));
+    if (annotation->timing.timed)
+        say(lines, "Duration", false, text_copy(durations_caveat(session)));
+    if (annotation->function.why_no_blocks)
+        say(lines, "Blocks", true, text_format("not counted: %s", annotation->function.why_no_blocks));
+    if (annotation->function.has_blocks && session->attached)
+        say(lines, "Blocks", false, text_copy("counted in the calls that began after the recording did"));
+}
+
+void annotation_add_remarks(summary *lines, const struct annotation *annotation,
+                            const struct profile_session *session)
+{
+    describe_details(lines, annotation, session);
     describe_code(lines, annotation);
     static const enum source_state states[] = {SOURCE_CHANGED, SOURCE_DOUBTFUL, SOURCE_MISSING, SOURCE_SAME};
     for (size_t i = 0; i < COUNT_OF(states); i++)
@@ -134,7 +150,7 @@ summary annotation_header(const struct annotation *annotation, const struct metr
     describe_function(&lines, &annotation->function);
     describe_calls(&lines, &annotation->function);
     describe_samples(&lines, annotation, metric);
-    annotation_add_remarks(&lines, annotation);
+    annotation_add_remarks(&lines, annotation, &metric->profile->session);
     AUTO_SUMMARY summary session = summary_of(metric->profile, metric->per);
     VEC_EACH (line, &session)
         if (line->is_warning)

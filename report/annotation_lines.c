@@ -121,6 +121,19 @@ static void join(struct annotation *annotation, struct annotated_instruction *in
     }
 }
 
+static void place_counts(struct annotating *work)
+{
+    struct annotation *annotation = work->annotation;
+    VEC_EACH (count, &work->line_counts) {
+        struct annotated_line *line = line_at(annotation, count->place);
+        if (line)
+            line->count = (struct exact_count){true, count->value};
+    }
+    VEC_EACH (loop, &work->loop_places)
+        annotation_instruction_for(annotation, (uint64_t)loop->value)->loop.line =
+            line_at(annotation, loop->place);
+}
+
 void annotating_add_lines(struct annotating *work)
 {
     struct annotation *annotation = work->annotation;
@@ -133,12 +146,15 @@ void annotating_add_lines(struct annotating *work)
         VEC_PUSH(&places, placings[i].place);
         VEC_PUSH(&places, placings[i].own_place);
     }
+    VEC_EACH (count, &work->line_counts)
+        VEC_PUSH(&places, count->place);
     VEC_SORT_BY(&places, place_key, NULL);
     VEC_RESERVE(&annotation->files, work->excerpt.files.count); /* lines point into it */
     for (uint32_t file = 1; file <= work->excerpt.files.count; file++)
         add_file(work, file, &places);
     for (size_t i = 0; i < annotation->instructions.count; i++)
         join(annotation, &annotation->instructions.items[i], placings[i]);
+    place_counts(work);
 }
 
 struct annotated_weight annotation_weight_without_line(const struct annotation *annotation)
@@ -148,4 +164,15 @@ struct annotated_weight annotation_weight_without_line(const struct annotation *
         if (!instruction->line)
             annotated_weight_add(&sum, instruction->weight);
     return sum;
+}
+
+static bool has_samples(struct annotated_weight weight)
+{
+    return weight.self.count || weight.callees.count;
+}
+
+bool annotation_line_never_ran(const struct annotation *annotation, const struct annotated_line *line)
+{
+    return line->count.is_known && !line->count.value &&
+           !has_samples(annotation->function.calls ? line->weight : annotation->weight);
 }

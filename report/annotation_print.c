@@ -1,5 +1,6 @@
 #include "report/annotation_print.h"
 
+#include "report/annotation_notes.h"
 #include "report/annotation_rows.h"
 #include "report/shorten.h"
 #include "report/text.h"
@@ -19,7 +20,7 @@ struct printer {
     const struct annotation *annotation;
     const struct annotation_style *style;
     annotation_row_vec rows;
-    bool has_folds, has_marks;
+    bool has_folds, has_marks, has_never;
 };
 
 static double amount_of(struct annotated_weight weight)
@@ -66,6 +67,25 @@ static void add_fold(struct printer *printer, struct annotation_row sum, size_t 
 {
     printer->has_folds = true;
     add_aside(printer, sum, text_format("… %s %s", units_count((int64_t)count).text, noun));
+}
+
+static void add_notes(struct printer *printer, annotation_notes notes)
+{
+    VEC_EACH (note, &notes)
+        add_aside(printer, (struct annotation_row){0}, text_format("      ↳ %s", *note));
+    annotation_notes_free(&notes);
+}
+
+/* The line may be NULL. */
+static void add_line_row(struct printer *printer, struct annotation_row row,
+                         const struct annotated_line *line)
+{
+    if (line) {
+        row.count = line->count;
+        row.never_ran = annotation_line_never_ran(printer->annotation, line);
+    }
+    printer->has_never |= row.never_ran;
+    VEC_PUSH(&printer->rows, row);
 }
 
 char *annotation_without_tabs(const char *text)
@@ -137,7 +157,10 @@ static void add_callees(struct printer *printer, const annotated_call_vec *calle
 
 static void add_instruction(struct printer *printer, const struct annotated_instruction *instruction)
 {
-    VEC_PUSH(&printer->rows, row_of_instruction(instruction, true));
+    struct annotation_row row = row_of_instruction(instruction, true);
+    row.count = instruction->count;
+    VEC_PUSH(&printer->rows, row);
+    add_notes(printer, annotation_notes_on_instruction(printer->annotation, instruction));
     printer->has_marks |= instruction->is_jump_target;
     const annotated_call_vec *callees = &instruction->callees;
     bool is_named =
@@ -163,13 +186,13 @@ static void add_source(struct printer *printer, const struct annotated_instructi
                        const struct annotated_instruction *before)
 {
     if (first->own_line && first->own_line != first->line && (!before || before->own_line != first->own_line))
-        VEC_PUSH(&printer->rows, row_of_line(first->own_line, false));
+        add_line_row(printer, row_of_line(first->own_line, false), first->own_line);
     struct annotation_row row = row_of_line(first->line, false);
     for (size_t i = 0; i < count; i++)
         annotated_weight_add(&row.weight, first[i].weight);
     if (first->inlined)
         mark_inlined(&row, "  ", first->inlined);
-    VEC_PUSH(&printer->rows, row);
+    add_line_row(printer, row, first->line);
 }
 
 static void add_unplaced_calls(struct printer *printer)
@@ -187,8 +210,8 @@ static void list_instructions(struct printer *printer)
     size_t count = annotation->instructions.count;
     AUTO_FREE bool *shown = alloc_zeroed(count, sizeof *shown);
     for (size_t i = 0; i < count; i++)
-        shown[i] =
-            is_hot(printer, all[i].weight) || (all[i].callees.count && printer->style->percent_limit == 0);
+        shown[i] = is_hot(printer, all[i].weight) ||
+                   ((all[i].callees.count || all[i].count.value) && printer->style->percent_limit == 0);
     choose_shown(printer, shown, count);
     for (size_t start = 0, end = 0; start < count; start = end) {
         struct annotation_row sum = {0};
@@ -231,7 +254,8 @@ static void list_lines(struct printer *printer)
     size_t count = printer->annotation->lines.count;
     AUTO_FREE bool *shown = alloc_zeroed(count + 1, sizeof *shown);
     for (size_t i = 0; i < count; i++)
-        shown[i] = is_hot(printer, all[i].weight) || is_hot(printer, all[i].inlined);
+        shown[i] = is_hot(printer, all[i].weight) || is_hot(printer, all[i].inlined) ||
+                   (all[i].count.is_known && printer->style->percent_limit == 0);
     choose_shown(printer, shown, count);
     for (size_t start = 0, end = 0; start < count; start = end) {
         struct annotation_row sum = {0};
@@ -247,7 +271,9 @@ static void list_lines(struct printer *printer)
                                   all[start].number != all[start - 1].number + 1);
         if (is_apart && shown[start - 1] && all[start].file->state < SOURCE_CHANGED)
             add_aside(printer, (struct annotation_row){0}, text_copy(""));
-        VEC_PUSH(&printer->rows, row_of_whole_line(&all[end++], true));
+        const struct annotated_line *line = &all[end++];
+        add_line_row(printer, row_of_whole_line(line, true), line);
+        add_notes(printer, annotation_notes_on_line(printer->annotation, line));
     }
     if (samples_of(annotation_weight_without_line(printer->annotation)))
         add_lineless(&printer->rows, printer->annotation);
@@ -319,6 +345,9 @@ void annotation_print(const struct annotation *annotation, const struct metric *
     const struct key_line key[] = {
         {metric->is_time && annotation->weight.self.count, "",
          "A sample usually lands just after the instruction that was slow."},
+        {annotation->function.has_blocks && annotation->lines.count && !style->by_line,
+         "count: ", "exact; beside source, the times that control came to any part of that line"},
+        {printer.has_never, "never: ", "this function did not run the line"},
         {printer.has_marks, "› ", "a jump in this function leads here"},
         {printer.has_folds, "… ", "folded, as it is cold; --all shows everything"},
     };

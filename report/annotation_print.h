@@ -11,8 +11,9 @@ struct annotation_style {
     double percent_limit; /* what has no more than this share of the function's samples is cold */
 };
 
-/* What a reader should be told of its code and source. */
-void annotation_add_remarks(summary *lines, const struct annotation *annotation);
+/* What a reader should be told of its durations, blocks, code and source. */
+void annotation_add_remarks(summary *lines, const struct annotation *annotation,
+                            const struct profile_session *session);
 /* The function, its calls and time, what is wrong with its code and source, and the session's warnings. */
 summary annotation_header(const struct annotation *annotation, const struct metric *metric);
 void annotation_print(const struct annotation *annotation, const struct metric *metric,

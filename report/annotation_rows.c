@@ -16,6 +16,7 @@ enum figure_column {
     FIGURE_INLINED,
     FIGURE_CALLEES,
     FIGURE_CALLS,
+    FIGURE_COUNT,
     FIGURE_COLUMNS,
 };
 
@@ -30,7 +31,8 @@ struct layout {
     bool has_styles;
 };
 
-static const struct figures headings = {{{"share"}, {"samples"}, {"inlined"}, {"in callees"}, {"calls"}}};
+static const struct figures headings = {
+    {{"share"}, {"samples"}, {"inlined"}, {"in callees"}, {"calls"}, {"count"}}};
 
 static struct figure count_or_blank(int64_t count)
 {
@@ -47,6 +49,8 @@ static struct figures figures_of(const struct annotation_row *row, double whole)
     if (row->has_calls)
         snprintf(figures.of[FIGURE_CALLS].text, sizeof(struct figure), "%s%.40s",
                  row->calls_are_lower_bound ? "≥" : "", units_count(row->calls).text);
+    if (row->count.is_known)
+        figures.of[FIGURE_COUNT] = row->never_ran ? (struct figure){"never"} : units_count(row->count.value);
     return figures;
 }
 

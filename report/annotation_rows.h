@@ -16,6 +16,8 @@ struct annotation_row {
     int64_t inlined; /* samples */
     bool has_calls, calls_are_lower_bound;
     int64_t calls;
+    struct exact_count count;
+    bool never_ran;
     char *where, *text; /* any bytes; the row owns them */
 };
 

@@ -24,12 +24,19 @@ struct annotator {
     sampled_frame_vec sampled; /* by function */
 };
 
+struct placed_figure {
+    struct excerpt_place place;
+    int64_t value;
+};
+
 /* One function on its way. */
 struct annotating {
     struct annotator *annotator;
     struct annotation *annotation;
     struct excerpt excerpt;
     sampled_frame_vec sampled; /* a part of the annotator's */
+    VEC(struct placed_figure) line_counts;
+    VEC(struct placed_figure) loop_places; /* with the address of each */
 };
 
 /* Calls `read` for each row of a query of annotation.sql, whose ?1 is `id`, or which has none. */
@@ -38,5 +45,8 @@ struct error *annotator_query(const struct annotator *annotator, const char *nam
 
 /* Frees the block with the annotation. */
 void *annotation_own(struct annotation *annotation, void *block);
+/* Adds a bare address if need be, so that no figure is lost. They must still be in order of address. */
+struct annotated_instruction *annotation_instruction_for(struct annotation *annotation, uint64_t address);
+struct error *annotating_add_counts(struct annotating *work) MUST_CHECK;
 /* Makes the files and lines, once the instructions have their figures and are still in order of address. */
 void annotating_add_lines(struct annotating *work);

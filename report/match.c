@@ -38,3 +38,11 @@ enum match function_match_at(const struct pattern *pattern, struct function_name
                ? MATCH_LOOSE
                : MATCH_NONE;
 }
+
+bool function_match_row(const struct pattern *pattern, struct query *row, int first)
+{
+    struct function_names names = {query_text(row, first), query_text(row, first + 1),
+                                   query_text(row, first + 3), NULL};
+    return names.name && function_match_at(pattern, names, query_text(row, first + 2),
+                                           query_int(row, first + 4)) != MATCH_NONE;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "image/pattern.h"
+#include "store/query.h"
 
 enum match {
     MATCH_NONE,
@@ -21,3 +22,6 @@ enum match function_match(const struct pattern *pattern, struct function_names n
 /* The same, given the function's place, so that @MODULE and a range of ELF addresses match too. */
 enum match function_match_at(const struct pattern *pattern, struct function_names names, const char *module,
                              int64_t address);
+/* Whether it matches at all a row whose columns from `first` on are name, symbol, module, path and address.
+ */
+bool function_match_row(const struct pattern *pattern, struct query *row, int first);

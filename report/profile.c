@@ -111,6 +111,35 @@ static void read_reason(void *context, struct query *row)
         profile->functions_watched = reason.functions;
 }
 
+static void add_refusal(struct profile *profile, struct profile_details *details,
+                        const struct profile_function *function, const char *why)
+{
+    size_t at = 0;
+    while (at < details->reasons.count && strcmp(details->reasons.items[at].why, why) != 0)
+        at++;
+    if (at == details->reasons.count)
+        VEC_PUSH(&details->reasons, (struct profile_reason){.why = own(profile, text_copy(why))});
+    struct profile_reason *reason = &details->reasons.items[at];
+    if (!reason->functions++ || function->calls > reason->busiest_calls) {
+        reason->busiest = function->name;
+        reason->busiest_calls = function->calls;
+    }
+    details->refused++;
+}
+
+static void read_details(struct profile *profile, const struct profile_function *function, struct query *row)
+{
+    const char *why_no_blocks = query_text(row, 17), *why_untimed = query_text(row, 18);
+    if (!function->calls && !function->why_uncounted)
+        return;
+    profile->blocks.served += function->has_blocks;
+    profile->timed.served += why_untimed && !*why_untimed;
+    if (why_no_blocks)
+        add_refusal(profile, &profile->blocks, function, why_no_blocks);
+    if (why_untimed && *why_untimed)
+        add_refusal(profile, &profile->timed, function, why_untimed);
+}
+
 static void read_function(void *context, struct query *row)
 {
     struct profile *profile = context;
@@ -129,7 +158,9 @@ static void read_function(void *context, struct query *row)
         .first_hit_ns = query_real(row, 14),
         .is_in_system_library = origin_of(query_text(row, 15)) == ORIGIN_SYSTEM_LIBRARY,
         .total = {query_int(row, 12), (double)query_int(row, 13)},
+        .has_blocks = query_int(row, 16),
     };
+    read_details(profile, &function, row);
     VEC_PUSH(&profile->functions, function);
     profile->self_ns += function.time.amount;
     profile->overhead_ns += isnan(function.overhead_ns) ? 0 : function.overhead_ns;
@@ -210,6 +241,8 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->events);
     VEC_FREE(&profile->functions);
     VEC_FREE(&profile->uncounted);
+    VEC_FREE(&profile->blocks.reasons);
+    VEC_FREE(&profile->timed.reasons);
     VEC_FREE(&profile->ratios);
     VEC_FREE(&profile->counters);
     VEC_FREE(&profile->notes);

@@ -47,7 +47,7 @@ struct profile_function {
     const char *file;          /* or NULL */
     const char *why_uncounted; /* or NULL; if not, `calls` is a lower bound */
     int64_t calls;
-    bool also_inlined, is_in_system_library;
+    bool also_inlined, is_in_system_library, has_blocks;
     bool filtered;        /* the measures are lower bounds */
     struct measure time;  /* in ns */
     struct measure total; /* the same, with its callees */
@@ -68,12 +68,19 @@ struct profile_reason {
     int64_t busiest_calls;
 };
 
+/* Of the functions that ran, those that --blocks or --time named. */
+struct profile_details {
+    int64_t served, refused;
+    VEC(struct profile_reason) reasons;
+};
+
 struct profile {
     struct profile_session session;
     VEC(struct profile_event) events;
     const struct profile_event *time_event; /* NULL if the session did not sample */
     VEC(struct profile_function) functions; /* those that were called, sampled or on a sampled stack */
     VEC(struct profile_reason) uncounted;   /* the commonest first */
+    struct profile_details blocks, timed;
     VEC(struct profile_ratio) ratios;
     VEC(struct profile_counter) counters;
     VEC(const char *) notes;

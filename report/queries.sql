@@ -31,7 +31,8 @@ FROM profile WHERE address IS NOT NULL AND module NOT GLOB '[[]*]' GROUP BY 1 OR
 -- Those that show any sign of having run.
 SELECT function_id, function, module, file, line, calls_at_least, why_uncounted, also_inlined, samples,
        self_ns IS NULL, self_ns_at_least, overhead_ns, total_samples, total_ns_at_least, first_hit_ns,
-       (SELECT path FROM modules m WHERE m.module_id = profile.module_id)
+       (SELECT path FROM modules m WHERE m.module_id = profile.module_id), has_blocks, why_no_blocks,
+       (SELECT coalesce(why_untimed, '') FROM timings t WHERE t.function_id = profile.function_id)
 FROM profile
 WHERE calls_at_least > 0 OR samples > 0 OR overhead_ns > 0 OR total_samples > 0
    OR (SELECT count(*) FROM events WHERE ns_per_event IS NULL) > 0
@@ -87,3 +88,28 @@ FROM profile p LEFT JOIN modules m USING (module_id) WHERE p.address IS NOT NULL
 -- name: witnesses
 -- Functions that have run, though they may have no call and no frame.
 SELECT caller_id FROM call_edges UNION SELECT function_id FROM off_cpu;
+
+-- name: timing
+SELECT function_id, function, module, calls, timed, tail_calls, unfinished, lost, total_ns, p50_ns, p99_ns, max_ns,
+       why_untimed
+FROM timings WHERE function_id = ?1;
+
+-- name: timings
+SELECT t.function_id, t.function, t.module, t.calls, t.timed, t.tail_calls, t.unfinished, t.lost, t.total_ns, t.p50_ns,
+       t.p99_ns, t.max_ns, t.why_untimed, p.function, p.symbol, p.module,
+       (SELECT path FROM modules m WHERE m.module_id = p.module_id), p.address
+FROM timings t CROSS JOIN profile p USING (function_id)
+ORDER BY t.total_ns DESC, p.calls_at_least DESC, t.function_id;
+
+-- name: durations
+SELECT low_ns, high_ns, calls, total_ns, max_ns FROM durations WHERE function_id = ?1 ORDER BY low_ns;
+
+-- name: named_for_blocks
+SELECT why_no_blocks, function, symbol, module, (SELECT path FROM modules m WHERE m.module_id = p.module_id), address
+FROM profile p WHERE has_blocks OR why_no_blocks IS NOT NULL;
+
+-- name: loops
+SELECT l.function_id, l.address, l.file, l.line, l.entries, l.trips, p.function, p.symbol, p.module,
+       (SELECT path FROM modules m WHERE m.module_id = p.module_id), p.address
+FROM loop_counts l CROSS JOIN profile p USING (function_id) WHERE l.entries > 0 OR l.trips > 0
+ORDER BY l.trips DESC, l.entries DESC, l.function_id, l.address;

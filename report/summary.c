@@ -251,6 +251,35 @@ static void describe_uncounted(summary *lines, const struct profile *profile)
             units_count(others).text);
 }
 
+static void describe_refusals(summary *lines, const char *topic, const struct profile_details *details)
+{
+    const struct profile_reason *commonest = details->reasons.items;
+    VEC_EACH (reason, &details->reasons)
+        if (reason->functions > commonest->functions)
+            commonest = reason;
+    AUTO_FREE char *name = shorten_name(commonest->busiest, WIDEST_NAME);
+    say(lines, topic, "%s of the %s named function%s that ran", units_count(details->refused).text,
+        units_count(details->refused + details->served).text, plural(details->refused + details->served));
+    if (details->reasons.count > 1)
+        also(lines, "; %s of them", units_count(commonest->functions).text);
+    also(lines, ": %s (%s%s)", commonest->why, commonest->functions > 1 ? "the busiest is " : "", name);
+}
+
+static void describe_details(summary *lines, const struct profile *profile)
+{
+    if (profile->blocks.served)
+        say(lines, "Blocks",
+            "counted in %s function%s that ran: see annotate, report --loops and export --format lcov",
+            units_count(profile->blocks.served).text, plural(profile->blocks.served));
+    if (profile->blocks.refused)
+        describe_refusals(lines, "No blocks", &profile->blocks);
+    if (profile->timed.served)
+        say(lines, "Timed", "the calls of %s function%s: see report --durations",
+            units_count(profile->timed.served).text, plural(profile->timed.served));
+    if (profile->timed.refused)
+        describe_refusals(lines, "Untimed", &profile->timed);
+}
+
 static void describe_notes(summary *lines, const struct profile *profile)
 {
     for (size_t i = 0; i < profile->notes.count && i < MOST_NOTES; i++)
@@ -284,6 +313,7 @@ summary summary_of(const struct profile *profile, const struct per_unit *per)
     } else {
         describe_calls(&lines, profile);
         describe_uncounted(&lines, profile);
+        describe_details(&lines, profile);
         describe_time(&lines, profile);
         describe_samples(&lines, profile);
         describe_counted_events(&lines, profile);

@@ -3,7 +3,9 @@
 #include "report/callgraph.h"
 #include "report/counters.h"
 #include "report/coverage.h"
+#include "report/durations.h"
 #include "report/joint.h"
+#include "report/loops.h"
 #include "report/neighbours.h"
 #include "report/order.h"
 #include "report/text.h"
@@ -22,6 +24,8 @@ struct view {
         VIEW_NEIGHBOURS,
         VIEW_GRAPH,
         VIEW_COVERAGE,
+        VIEW_DURATIONS,
+        VIEW_LOOPS,
     } kind;
     struct profile profile;
     size_t listed; /* of its functions, those that the joint table may show */
@@ -35,6 +39,8 @@ struct view {
     struct neighbours neighbours;
     struct callgraph graph;
     struct coverage coverage;
+    struct durations durations;
+    counted_loops loops;
 };
 
 static bool wants_tree(const struct view_options *options)
@@ -54,18 +60,24 @@ struct error *view_check_options(const struct view_options *options)
 {
     const struct grouping *by = &options->grouping;
     bool is_other_view = stack_option(options) || options->has_grouping || options->off_cpu;
+    bool is_inside = options->durations || options->loops;
     const struct {
         bool is_broken;
         const char *rule;
     } rules[] = {
         {options->html && !*options->html, "--html needs a file's name"},
         {options->html &&
-             (is_other_view || options->advice || options->graph || options->coverage || options->event ||
-              options->sort || options->has_rows || options->format != FORMAT_TABLE),
+             (is_other_view || is_inside || options->advice || options->graph || options->coverage ||
+              options->event || options->sort || options->has_rows || options->format != FORMAT_TABLE),
          "the page has every view, event and row, so --html takes no option that picks one"},
         {options->advice && (is_other_view || options->graph || options->coverage || options->event ||
                              options->html || options->per || options->sort),
          "--advice is a view of its own, and takes only -n and --format"},
+        {options->durations && options->loops, "--durations and --loops are two views; ask for one"},
+        {is_inside && (is_other_view || options->advice || options->graph || options->coverage ||
+                       options->event || options->per || options->sort || options->pattern_count > 1),
+         "--durations and --loops are views of their own, and take only one function or glob, -n and "
+         "--format"},
         {options->graph && options->coverage, "--graph and --coverage are two views; ask for one"},
         {options->graph && is_other_view,
          "--graph is a view of its own; for one function, use --graph FUNCTION"},
@@ -96,7 +108,8 @@ static struct error *choose_counters(struct view *view)
     const struct view_options *options = &view->options;
     view->kind = VIEW_COUNTERS;
     if (stack_option(options) || options->has_grouping || options->off_cpu || options->event ||
-        options->sort || options->per || options->graph || options->coverage)
+        options->sort || options->per || options->graph || options->coverage || options->durations ||
+        options->loops)
         return error_new("session %" PRId64
                          " is from 'tripline stat', and has only totals; use 'tripline record' for this view",
                          view->profile.session.id);
@@ -210,6 +223,29 @@ static struct error *load_coverage(struct view *view, struct store *store)
     return coverage_load(store, view->options.patterns, view->options.pattern_count, &view->coverage);
 }
 
+static const char *only_pattern(const struct view_options *options)
+{
+    return options->pattern_count ? options->patterns[0] : NULL;
+}
+
+static struct error *load_durations(struct view *view, struct store *store)
+{
+    view->kind = VIEW_DURATIONS;
+    view->durations.session = &view->profile.session;
+    TRY(durations_load(store, only_pattern(&view->options), &view->durations));
+    if (view->durations.timings.count || view->durations.uncalled)
+        return NULL;
+    return error_new("--durations needs timed functions, and session %" PRId64
+                     " has none; record with --time FUNCTION",
+                     view->profile.session.id);
+}
+
+static struct error *load_loops(struct view *view, struct store *store)
+{
+    view->kind = VIEW_LOOPS;
+    return loops_load(store, &view->profile.session, only_pattern(&view->options), &view->loops);
+}
+
 static struct grouping grouping_of(const struct view *view)
 {
     if (view->options.has_grouping)
@@ -250,6 +286,8 @@ static struct error *load(struct view *view, struct store *store)
         TRY(per_find(store, options->per, &view->per));
     if (options->coverage)
         return load_coverage(view, store);
+    if (options->durations || options->loops)
+        return (options->loops ? load_loops : load_durations)(view, store);
     if (wants_edges(view))
         return load_graph_view(view, store);
     if (stack_option(options))
@@ -314,6 +352,10 @@ void view_print(const struct view *view, FILE *out)
                         rows, format, out);
     else if (view->kind == VIEW_COVERAGE)
         coverage_print(&view->coverage, rows, format, out);
+    else if (view->kind == VIEW_DURATIONS)
+        durations_print(&view->durations, rows, format, out);
+    else if (view->kind == VIEW_LOOPS)
+        loops_print(&view->loops, rows, format, out);
     else if (view->kind == VIEW_NEIGHBOURS)
         neighbours_print(&view->neighbours, rows, format, out);
     else if (format == FORMAT_TABLE)
@@ -326,6 +368,8 @@ void view_cleanup(struct view **view)
 {
     if (!*view)
         return;
+    loops_free(&(*view)->loops);
+    durations_free(&(*view)->durations);
     coverage_free(&(*view)->coverage);
     callgraph_free(&(*view)->graph);
     neighbours_free(&(*view)->neighbours);

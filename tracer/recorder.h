@@ -34,10 +34,17 @@ struct recorder_options {
     void (*waiting)(void);
 };
 
+/* Of the functions that --blocks or --time named. */
+struct detail_totals {
+    uint64_t named, called;
+    uint64_t refused; /* of those that were called */
+};
+
 struct recorder_totals {
     int64_t session_id;
     uint64_t duration_ns, calls, functions_called, samples, lost_samples;
     uint64_t dropped_samples; /* by the filters, in the kernel */
+    struct detail_totals blocks, timed;
 };
 
 /* Checks the events and chooses the sampler, without touching the store or a target. `options` must outlive

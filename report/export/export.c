@@ -111,6 +111,14 @@ void export_warn_of_uncounted(struct export *export, const char *fate)
                     units_count(count).text, count == 1 ? "" : "s", fate);
 }
 
+void export_mute_sampling(struct export *export)
+{
+    static const char *const topics[] = {"Lost", "Scaled", "Filter", "Stacks", "Blocked"};
+    VEC_EACH (line, &export->header)
+        for (size_t i = 0; i < COUNT_OF(topics); i++)
+            line->is_warning &= strcmp(line->topic, topics[i]) != 0;
+}
+
 const struct profile_function *export_function(const struct export *export, int64_t function_id)
 {
     size_t at = VEC_PARTITION_POINT(&export->profile.functions, function, function->id < function_id);

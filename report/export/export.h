@@ -48,7 +48,7 @@ struct export_format {
     struct error *(*write)(struct export *export, FILE *out);
 };
 
-#define EXPORT_FORMATS "pprof, callgrind, gmon, folded, dot or order"
+#define EXPORT_FORMATS "pprof, callgrind, gmon, folded, lcov, dot or order"
 
 /* NULL if there is none. */
 const struct export_format *export_format_find(const char *name);
@@ -74,6 +74,8 @@ void export_end_reading(struct export *export);
 void export_warn(struct export *export, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same, if the session counted, but not everything. `fate` is what the format does about that. */
 void export_warn_of_uncounted(struct export *export, const char *fate);
+/* For a format that what is amiss with the samples does not touch. */
+void export_mute_sampling(struct export *export);
 
 /* NULL for one that did not run. */
 const struct profile_function *export_function(const struct export *export, int64_t function_id);

@@ -5,6 +5,7 @@ static const struct export_format formats[] = {
     {"callgrind", EXPORT_EVENT, false, callgrind_write},
     {"gmon", EXPORT_EVENT | EXPORT_MODULE, true, gmon_write},
     {"folded", EXPORT_EVENT | EXPORT_OFF_CPU | EXPORT_NO_INLINE | EXPORT_BY, false, folded_write},
+    {"lcov", EXPORT_MODULE, false, lcov_write},
     {"dot", EXPORT_EVENT | EXPORT_MODULE | EXPORT_NODES, false, dot_write},
     {"order", EXPORT_MODULE, false, link_order_write},
 };

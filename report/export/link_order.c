@@ -61,15 +61,6 @@ static void warn_of_gaps(struct export *export, const struct export_module *modu
                     module->name, units_count(module->uncounted).text);
 }
 
-/* What is amiss with the samples does not touch an order. */
-static void mute_sampling(struct export *export)
-{
-    static const char *const topics[] = {"Lost", "Scaled", "Filter", "Stacks", "Blocked"};
-    VEC_EACH (line, &export->header)
-        for (size_t i = 0; i < COUNT_OF(topics); i++)
-            line->is_warning &= strcmp(line->topic, topics[i]) != 0;
-}
-
 struct error *link_order_write(struct export *export, FILE *out)
 {
     const struct profile_session *session = &export->profile.session;
@@ -82,7 +73,7 @@ struct error *link_order_write(struct export *export, FILE *out)
     TRY(export_modules_choose(export, &modules));
     TRY(list_symbols(export, modules.items[0].id, &listing));
     export_end_reading(export);
-    mute_sampling(export);
+    export_mute_sampling(export);
     warn_of_gaps(export, &modules.items[0], &listing);
     VEC_EACH (symbol, &listing.symbols)
         fprintf(out, "%s\n", *symbol);

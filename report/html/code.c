@@ -1,4 +1,5 @@
 /* Source lines and instructions, of the functions that matter most. */
+#include "report/annotation_notes.h"
 #include "report/annotation_print.h"
 #include "report/html/parts.h"
 #include "report/shorten.h"
@@ -120,10 +121,42 @@ static void put_calls(struct json *json, const struct annotation *annotation)
     json_end(json);
 }
 
-static void put_annotation(struct json *json, const struct annotation *annotation)
+static void put_count(struct json *json, int64_t at, int64_t count, bool never_ran, annotation_notes notes)
 {
+    json_begin(json, NULL, JSON_ROW);
+    json_int(json, "at", at);
+    json_int(json, "count", count);
+    json_bool(json, "neverRan", never_ran);
+    json_begin(json, "notes", JSON_ARRAY);
+    VEC_EACH (note, &notes)
+        json_text(json, NULL, *note);
+    json_end(json);
+    json_end(json);
+    annotation_notes_free(&notes);
+}
+
+static void put_counts(struct json *json, const struct annotation *annotation)
+{
+    json_begin(json, "lineCounts", JSON_TABLE);
+    VEC_EACH (line, &annotation->lines)
+        if (line->count.is_known)
+            put_count(json, line_index(annotation, line), line->count.value,
+                      annotation_line_never_ran(annotation, line),
+                      annotation_notes_on_line(annotation, line));
+    json_end(json);
+    json_begin(json, "counts", JSON_TABLE);
+    VEC_EACH (instruction, &annotation->instructions)
+        if (instruction->count.is_known)
+            put_count(json, instruction - annotation->instructions.items, instruction->count.value, false,
+                      annotation_notes_on_instruction(annotation, instruction));
+    json_end(json);
+}
+
+static void put_annotation(struct page *page, const struct annotation *annotation)
+{
+    struct json *json = &page->json;
     AUTO_SUMMARY summary remarks = {0};
-    annotation_add_remarks(&remarks, annotation);
+    annotation_add_remarks(&remarks, annotation, &page->profile.session);
     json_begin(json, NULL, JSON_OBJECT);
     json_int(json, "id", annotation->function.id);
     page_put_summary(json, "remarks", &remarks);
@@ -132,6 +165,7 @@ static void put_annotation(struct json *json, const struct annotation *annotatio
     put_remarkable(json, annotation);
     put_weights(json, annotation);
     put_calls(json, annotation);
+    put_counts(json, annotation);
     json_end(json);
 }
 
@@ -139,16 +173,17 @@ static int compare_worth(const void *first, const void *second)
 {
     const struct profile_function *a = first, *b = second;
     double more = b->time.amount - a->time.amount + WORTH_OF_TOTAL * (b->total.amount - a->total.amount);
-    return more != 0              ? COMPARE(more, 0)
-           : a->calls != b->calls ? COMPARE(b->calls, a->calls)
-                                  : COMPARE(a->id, b->id);
+    return more != 0                        ? COMPARE(more, 0)
+           : a->has_blocks != b->has_blocks ? COMPARE(b->has_blocks, a->has_blocks)
+           : a->calls != b->calls           ? COMPARE(b->calls, a->calls)
+                                            : COMPARE(a->id, b->id);
 }
 
 static struct error *put_annotations(struct page *page)
 {
     AUTO_VEC VEC(struct profile_function) ranked = {0};
     VEC_EACH (function, &page->profile.functions)
-        if (function->time.samples || !function->is_in_system_library)
+        if (function->time.samples || function->has_blocks || !function->is_in_system_library)
             VEC_PUSH(&ranked, *function);
     VEC_SORT(&ranked, compare_worth);
     struct annotator_options options = {.folders = page->options->source_folders};
@@ -157,7 +192,7 @@ static struct error *put_annotations(struct page *page)
     for (size_t i = 0, rows = 0; i < ranked.count && i < MOST_FUNCTIONS && rows < MOST_ROWS; i++) {
         AUTO_ANNOTATION struct annotation annotation = {0};
         TRY(annotation_load(annotator, ranked.items[i].id, &annotation));
-        put_annotation(&page->json, &annotation);
+        put_annotation(page, &annotation);
         rows += annotation.instructions.count + annotation.lines.count;
     }
     return NULL;

@@ -37,6 +37,7 @@ static struct error *put_data(struct page *page)
     TRY(page_put_flames(page));
     TRY(page_put_arcs(page));
     TRY(page_put_tables(page));
+    TRY(page_put_timings(page));
     TRY(page_put_code(page));
     page_put_bystanders(page);
     json_end(&page->json);

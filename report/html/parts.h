@@ -33,6 +33,7 @@ void page_put_functions(struct page *page);
 struct error *page_put_flames(struct page *page) MUST_CHECK;
 struct error *page_put_arcs(struct page *page) MUST_CHECK;
 struct error *page_put_tables(struct page *page) MUST_CHECK;
+struct error *page_put_timings(struct page *page) MUST_CHECK;
 struct error *page_put_code(struct page *page) MUST_CHECK;
 /* After all that call page_put_holder(). */
 void page_put_bystanders(struct page *page);

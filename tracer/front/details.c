@@ -1,7 +1,6 @@
 #include "tracer/front/details.h"
 
 #include "base/clock.h"
-#include "patcher/selection.h"
 #include "store/writer_details.h"
 #include "tracer/front/tally_sheet.h"
 
@@ -47,14 +46,10 @@ static void hear_refusal(struct details *details, struct catalog *catalog,
                          const struct message_no_details *message)
 {
     struct detailed *detailed = detailed_at(details, catalog, message->binary, message->function.entry);
-    if ((message->function.details & DETAIL_BLOCKS) && !detailed->why_no_blocks) {
+    if ((message->function.details & DETAIL_BLOCKS) && !detailed->why_no_blocks)
         detailed->why_no_blocks = text_copy(message->why);
-        details->without_blocks++;
-    }
-    if ((message->function.details & DETAIL_TIME) && !detailed->why_untimed) {
+    if ((message->function.details & DETAIL_TIME) && !detailed->why_untimed)
         detailed->why_untimed = text_copy(message->why);
-        details->untimed++;
-    }
 }
 
 /* Two copies of one file are one module here, and have the same chart. */
@@ -176,6 +171,23 @@ void details_write(struct details *details, uint64_t deadline_ns)
     for (; details->described < details->functions.count && clock_now_ns() < deadline_ns;
          details->described++)
         write_zeroes(details->functions.items[details->described]);
+}
+
+struct detail_totals details_total(const struct details *details, enum detail kind)
+{
+    struct detail_totals totals = {0};
+    VEC_EACH (item, &details->functions) {
+        const struct detailed *detailed = *item;
+        if (!(detailed->wanted & kind))
+            continue;
+        totals.named++;
+        if (function_calls(detailed->function) <= 0)
+            continue;
+        totals.called++;
+        totals.refused += (kind == DETAIL_BLOCKS ? detailed->why_no_blocks : detailed->why_untimed) ||
+                          !function_is_counted(detailed->function);
+    }
+    return totals;
 }
 
 void details_free(struct details *details)

@@ -461,6 +461,8 @@ struct error *recorder_finish(struct recorder *recorder, const struct session_en
     }
     *totals = recorder_totals(recorder);
     totals->dropped_samples = sifter_dropped(&recorder->sifter);
+    totals->blocks = details_total(&replay->details, DETAIL_BLOCKS);
+    totals->timed = details_total(&replay->details, DETAIL_TIME);
     return writer_finish(replay->ledger.writer, &recorder->progress, end, recorder->options->waiting);
 }
 

@@ -10,6 +10,7 @@ import { data, records } from "./session.js";
  * @property {number} calleeSamples
  * @property {number} inlinedSamples in the code that was inlined at a line
  * @property {SiteCalls[]} calls
+ * @property {ExactCount} [exact]
  */
 /** @typedef {Figures & {file: SourceFile, number: number, text: string | null}} Line */
 /** @typedef {Figures & Partial<Remarkable> & {address: string, text: string, line?: Line, ownLine?: Line}} Instruction */
@@ -40,6 +41,8 @@ export function codeOf(fn) {
         ({ ...each, ...noFigures(), line: lines[each.line], ownLine: lines[each.ownLine] }));
     for (const facts of [...records(stored.remarkable), ...records(stored.weights)]) Object.assign(instructions[facts.at], facts);
     for (const calls of records(stored.calls)) instructions[calls.at].calls.push(calls);
+    for (const exact of records(stored.counts)) instructions[exact.at].exact = exact;
+    for (const exact of records(stored.lineCounts)) lines[exact.at].exact = exact;
     for (const each of instructions) {
         if (each.line) add(each.line, each);
         if (each.ownLine && each.ownLine !== each.line) each.ownLine.inlinedSamples += each.samples;

@@ -1,7 +1,7 @@
 // The selected function's source and instructions. Picking in the one marks the other.
 
 import { codeOf, heat } from "./code.js";
-import { Listing, calleeButtons } from "./listing.js";
+import { Listing, calleeButtons, notes } from "./listing.js";
 import { shortName } from "./names.js";
 import { data } from "./session.js";
 import { choice, html, nothing, place, useMemo, useState } from "./ui.js";
@@ -33,7 +33,7 @@ function source(code, marks, mark, select) {
         pick: line => mark(marksOfLine(line, code)),
         heading: (line, before) => line.file !== before?.file ? line.file.path : line.text !== null && line.number !== before.number + 1 && "⋮",
         cells: line => html`<td class="where">${line.number}</td><td class="text" colspan="2">
-            <code>${line.text ?? (line.file.isChanged ? "(changed)" : "")}</code>${calleeButtons(line, select)}</td>`,
+            <code>${line.text ?? (line.file.isChanged ? "(changed)" : "")}</code>${calleeButtons(line, select)}${notes(line)}</td>`,
     };
     return place(Listing, props, "source");
 }
@@ -59,7 +59,7 @@ function instructions(code, marks, mark, select) {
         pick: instruction => mark(marksOfInstruction(instruction)),
         heading: () => false,
         cells: (each, before) => html`<td class="where">${targets.has(each.address) && "› "}0x${each.address}</td>
-            <td class="text">${spelt(each, follow)}${calleeButtons(each, select)}</td>
+            <td class="text">${spelt(each, follow)}${calleeButtons(each, select)}${notes(each)}</td>
             <td class="origin" title=${each.line?.text ?? undefined}>${each.line && each.line !== before?.line &&
                 `${placeOf(each.line)}${each.inlined ? ` [${shortName(each.inlined, 24)}]` : ""}`}</td>`,
     };

@@ -23,6 +23,9 @@ interface Data {
     threadCalls: Table<{ thread: number; holder: number; calls: number }>;
     slices: Table<Slice>;
     spread: Table<Spread>;
+    timings: Table<Timing>;
+    /** What a duration includes that the program would not have spent by itself. */
+    timingCaveat: string;
     /** Absent with --no-code. */
     code?: StoredCode[];
 }
@@ -168,6 +171,25 @@ interface Spread {
     slowest: string | null;
 }
 
+/** Of a function that --time named. With a `whyUntimed`, calls may be missing. */
+interface Timing {
+    id: number;
+    name: string;
+    calls: number | null;
+    timed: number;
+    tail: number | null;
+    unfinished: number | null;
+    lost: number | null;
+    p50: number | null;
+    p99: number | null;
+    max: number | null;
+    total: number | null;
+    whyUntimed: string | null;
+    description: string;
+    /** One without calls stands for a gap. */
+    bars: [low: number, high: number, calls: number, total: number][];
+}
+
 /** `file`, `line`, `ownLine` and `at` are indexes in its tables, where -1 is none. Addresses are hexadecimal. */
 interface StoredCode {
     id: number;
@@ -179,6 +201,16 @@ interface StoredCode {
     remarkable: Table<Remarkable>;
     weights: Table<{ at: number; samples: number; amount: number; calleeSamples: number }>;
     calls: Table<SiteCalls>;
+    lineCounts: Table<ExactCount>;
+    counts: Table<ExactCount>;
+}
+
+/** From --blocks. The notes tell of branches, cases, calls and loops. */
+interface ExactCount {
+    at: number;
+    count: number;
+    neverRan: boolean;
+    notes: string[];
 }
 
 interface SourceFile {

@@ -1,6 +1,7 @@
 // The pane beside every view: all about the selected function.
 
 import { totalWithJumps } from "./arcs.js";
+import { timingNote } from "./durations.js";
 import { callsOf, selfPerCall, selfTime, shareOf, totalPerCall, totalTime } from "./figures.js";
 import { shortName } from "./names.js";
 import { Neighbours } from "./neighbours.js";
@@ -73,7 +74,7 @@ export function Details(context) {
     return html`<aside id="details">
         <h2 title=${fn.name}>${shortName(fn.name, 160)}</h2>
         <p class="note" title=${fn.file ?? ""}>${[fn.module, source].filter(Boolean).join(" · ")}</p>
-        ${verdict(fn)}${tiles(fn)}${remarks(fn)}${actions(fn, context)}${spreadTable(fn)}
+        ${verdict(fn)}${tiles(fn)}${timingNote(fn)}${remarks(fn)}${actions(fn, context)}${spreadTable(fn)}
         ${session.hasTotals || session.hasEdges
             ? [place(Neighbours, { fn, side: "callers", select }, `in ${fn.id}`), place(Neighbours, { fn, side: "callees", select }, `out ${fn.id}`)]
             : html`<p class="note">Callers and callees need sampled stacks, or record -g.</p>`}

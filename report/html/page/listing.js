@@ -62,6 +62,12 @@ export function calleeButtons({ calls }, select) {
     return [buttons, all.length > MOST_CALLEES && html`<small> and ${count(all.length - MOST_CALLEES)} more</small>`];
 }
 
+/** @type {(figures: Figures) => unknown} */
+export const notes = ({ exact }) => exact?.notes.map(note => html`<small class="exact">${note}</small>`);
+
+/** @type {(figures: Figures) => unknown} */
+const countCell = ({ exact }) => html`<td class="count">${exact && (exact.neverRan ? "never" : count(exact.count))}</td>`;
+
 /** @type {(item: Figures, whole: number, most: number) => unknown} */
 function shareCell({ samples, amount }, whole, most) {
     return html`<td class="share" title=${samples ? `${duration(amount)} ${plusMinus(samples)}` : undefined}>
@@ -89,10 +95,12 @@ function useAim(aim) {
 export function Listing({ noun, items, whole, marked, aim, pick, heading, cells }) {
     const [opened, setOpened] = useState(/** @type {T[]} */ ([]));
     const columns = useMemo(() => COUNTS.filter(([key]) => items.some(item => item[key])), [items]);
+    const hasCounts = items.some(item => item.exact);
     const most = d3.max(items, item => item.amount) ?? 0;
     const [isMarked, isOpened] = [new Set(marked), new Set(opened)];
-    const folds = foldsOf(items.map(item => heat(item) > 0 || item.calls.length > 0 || isMarked.has(item) || isOpened.has(item)));
-    const blank = html`${most > 0 && html`<td></td>`}${columns.map(() => html`<td></td>`)}`;
+    const folds = foldsOf(items.map(item => heat(item) > 0 || item.calls.length > 0 ||
+        Boolean(noun === "line" ? item.exact : item.exact?.count) || isMarked.has(item) || isOpened.has(item)));
+    const blank = html`${most > 0 && html`<td></td>`}${columns.map(() => html`<td></td>`)}${hasCounts && html`<td></td>`}`;
     const rows = [];
     for (let index = 0, before; index < items.length;) {
         const [item, end] = [items[index], folds.get(index)];
@@ -103,15 +111,18 @@ export function Listing({ noun, items, whole, marked, aim, pick, heading, cells 
         } else {
             const above = heading(item, before);
             if (above) rows.push(html`<tr key="above ${index}" class="above">${blank}<td class="text" colspan="3">${above}</td></tr>`);
-            rows.push(html`<tr key=${index} class=${classes({ item: true, aim: item === aim, hot: item.amount > HOT_SHARE * whole })}
+            rows.push(html`<tr key=${index} class=${classes({ item: true, aim: item === aim, hot: item.amount > HOT_SHARE * whole,
+                    never: item.exact?.neverRan })}
                     aria-selected=${isMarked.has(item)} onClick=${() => pick(item)}>${most > 0 && shareCell(item, whole, most)}
-                ${columns.map(([key]) => html`<td class=${key}>${item[key] ? count(item[key]) : ""}</td>`)}${cells(item, before)}</tr>`);
+                ${columns.map(([key]) => html`<td class=${key}>${item[key] ? count(item[key]) : ""}</td>`)}
+                ${hasCounts && countCell(item)}${cells(item, before)}</tr>`);
         }
         [index, before] = end ? [end, undefined] : [index + 1, item];
     }
     return html`<div class="listing" id="${noun}s" ref=${useAim(aim)}><table class="rows">
         <thead><tr>${most > 0 && html`<th title="of the function's self time">share</th>`}
             ${columns.map(([, name, meaning]) => html`<th title=${meaning}>${name}</th>`)}
+            ${hasCounts && html`<th title="exactly how often it ran">count</th>`}
             <th></th><th class="text" colspan="2">${noun === "line" ? "source" : "instructions"}</th></tr></thead>
         <tbody>${rows}</tbody></table></div>`;
 }

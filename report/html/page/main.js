@@ -3,6 +3,7 @@
 import { useAddress } from "./address.js";
 import { CodeView } from "./code_view.js";
 import { Details } from "./details.js";
+import { DurationsView, timings } from "./durations.js";
 import { FlameView } from "./flame_view.js";
 import { FunctionsView } from "./functions_view.js";
 import { Header, ThemeButton } from "./header.js";
@@ -21,6 +22,7 @@ const VIEWS = [
         { key: "code", title: "Code", View: CodeView },
         { key: "threads", title: "Threads", View: ThreadsView },
     ],
+    ...timings.length ? [{ key: "durations", title: "Durations", View: DurationsView }] : [],
     { key: "session", title: "Session", View: SessionView },
 ];
 const FIRST_VIEW = VIEWS[functions.length || data.flames.length ? 0 : VIEWS.length - 1];
