@@ -20,7 +20,7 @@ struct printer {
     const struct annotation *annotation;
     const struct annotation_style *style;
     annotation_row_vec rows;
-    bool has_folds, has_marks, has_never;
+    bool has_folds, has_marks, has_never, has_notes;
 };
 
 static double amount_of(struct annotated_weight weight)
@@ -71,6 +71,7 @@ static void add_fold(struct printer *printer, struct annotation_row sum, size_t 
 
 static void add_notes(struct printer *printer, annotation_notes notes)
 {
+    printer->has_notes |= notes.count > 0;
     VEC_EACH (note, &notes)
         add_aside(printer, (struct annotation_row){0}, text_format("      ↳ %s", *note));
     annotation_notes_free(&notes);
@@ -347,6 +348,8 @@ void annotation_print(const struct annotation *annotation, const struct metric *
          "A sample usually lands just after the instruction that was slow."},
         {annotation->function.has_blocks && annotation->lines.count && !style->by_line,
          "count: ", "exact; beside source, the times that control came to any part of that line"},
+        {printer.has_notes && style->by_line, "↳ ",
+         "of the compiled code, whose jump is often taken when the source's condition is false"},
         {printer.has_never, "never: ", "this function did not run the line"},
         {printer.has_marks, "› ", "a jump in this function leads here"},
         {printer.has_folds, "… ", "folded, as it is cold; --all shows everything"},

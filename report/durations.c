@@ -7,6 +7,7 @@
 #include <math.h>
 
 #define MOST_BARS 20
+#define MOST_PLACES 48 /* for bars, with those in the gaps */
 #define FINEST_BARS 8 /* to a doubling, as they are recorded */
 
 static char *copy_or(struct query *row, int column, const char *otherwise)
@@ -141,9 +142,11 @@ static duration_range_vec join_ranges(const duration_range_vec *ranges, int64_t 
 
 duration_range_vec timed_function_histogram(const struct timed_function *timing)
 {
+    const duration_range_vec *ranges = &timing->ranges;
+    int64_t span = ranges->count ? step_of(&ranges->items[ranges->count - 1]) - step_of(ranges->items) : 0;
     for (int64_t steps = 1;; steps *= 2) {
-        duration_range_vec bars = join_ranges(&timing->ranges, steps);
-        if (bars.count <= MOST_BARS)
+        duration_range_vec bars = join_ranges(ranges, steps);
+        if (bars.count <= MOST_BARS && span / steps < MOST_PLACES)
             return bars;
         VEC_FREE(&bars);
     }
@@ -175,11 +178,11 @@ char *timed_function_describe(const struct timed_function *timing)
     return text;
 }
 
-#define MEASURING "Durations are wall time, with callees and 20-30 ns of measuring."
+#define MEASURING "Wall time, with callees and 20-30 ns of measuring"
 
 const char *durations_caveat(const struct profile_session *session)
 {
-    return session->eager ? MEASURING
-                          : MEASURING " A call also holds about 50 µs for each counted function that it is "
-                                      "the first to call; record with --eager or --include to avoid that.";
+    return session->eager ? MEASURING "."
+                          : MEASURING ", and about 50 µs for each counted function that is first called "
+                                      "inside; record with --eager or --include to avoid that.";
 }
