@@ -8,7 +8,7 @@
 
 #define MOST_BARS 20
 #define MOST_PLACES 48 /* for bars, with those in the gaps */
-#define FINEST_BARS 8 /* to a doubling, as they are recorded */
+#define FINEST_BARS 8  /* to a doubling, as they are recorded */
 
 static char *copy_or(struct query *row, int column, const char *otherwise)
 {

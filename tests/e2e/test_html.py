@@ -306,13 +306,13 @@ def test_the_page_of_node_sorts_all_rows_and_draws_them_as_they_come_into_sight(
 def test_exact_counts_and_durations(page, tripline):
     tripline("record", "--no-sample", "--blocks", "@statements", "--time", "may_escape", "--time", "loops", "--",
              build("statements.c", flags="-O0"))
-    browser = page(at=f"code/{id_of(tripline, 'main')}")
+    browser = page(at=f"#code/{id_of(tripline, 'main')}")
     lines = json.loads(tripline("annotate", "--by", "line", "--format", "json", "main").stdout)
     assert browser.each("#lines .count") == [{None: "", 0: "never"}.get(line["count"], str(line["count"])) for line in lines]
     for listing in "#lines", "#instructions":
         assert "loop: entered 1, trips 100, mean 100" in browser.each(f"{listing} .exact")
-    browser = page(at=f"durations/{id_of(tripline, 'may_escape')}")
-    assert sorted(row[:6] for row in browser.rows("#timings tbody tr")) == [
+    browser = page(at=f"#durations/{id_of(tripline, 'may_escape')}")
+    assert sorted(list(row.values())[:6] for row in browser.rows("#timings")) == [
         ["loops", "100", "100", "0", "0", "0"], ["may_escape", "100", "66", "0", "34", "0"]]
-    assert sum(int(row[2] or 0) for row in browser.rows("#histogram tbody tr")) == 66
+    assert sum(int(row["calls"] or 0) for row in browser.rows("#histogram")) == 66
     assert "34 never returned" in browser.each("#timing")[0]
