@@ -204,6 +204,12 @@ static void add_unplaced_calls(struct printer *printer)
     add_callees(printer, &annotation->unplaced_calls);
 }
 
+static bool is_worth_showing(const struct printer *printer, const struct annotated_instruction *instruction)
+{
+    bool has_counts = instruction->callees.count || instruction->count.value;
+    return is_hot(printer, instruction->weight) || (has_counts && printer->style->percent_limit == 0);
+}
+
 static void list_instructions(struct printer *printer)
 {
     const struct annotation *annotation = printer->annotation;
@@ -211,8 +217,7 @@ static void list_instructions(struct printer *printer)
     size_t count = annotation->instructions.count;
     AUTO_FREE bool *shown = alloc_zeroed(count, sizeof *shown);
     for (size_t i = 0; i < count; i++)
-        shown[i] = is_hot(printer, all[i].weight) ||
-                   ((all[i].callees.count || all[i].count.value) && printer->style->percent_limit == 0);
+        shown[i] = is_worth_showing(printer, &all[i]);
     choose_shown(printer, shown, count);
     for (size_t start = 0, end = 0; start < count; start = end) {
         struct annotation_row sum = {0};

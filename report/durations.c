@@ -7,8 +7,10 @@
 #include <math.h>
 
 #define MOST_BARS 20
-#define MOST_PLACES 48 /* for bars, with those in the gaps */
-#define FINEST_BARS 8  /* to a doubling, as they are recorded */
+/* For bars, with those in the gaps. Few calls get few, or chance would look like modes. */
+#define FEWEST_PLACES 12
+#define MOST_PLACES 48
+#define FINEST_BARS 8 /* to a doubling, as they are recorded */
 
 static char *copy_or(struct query *row, int column, const char *otherwise)
 {
@@ -144,9 +146,10 @@ duration_range_vec timed_function_histogram(const struct timed_function *timing)
 {
     const duration_range_vec *ranges = &timing->ranges;
     int64_t span = ranges->count ? step_of(&ranges->items[ranges->count - 1]) - step_of(ranges->items) : 0;
+    double places = fmin(FEWEST_PLACES + sqrt(fabs((double)timing->timed)), MOST_PLACES);
     for (int64_t steps = 1;; steps *= 2) {
         duration_range_vec bars = join_ranges(ranges, steps);
-        if (bars.count <= MOST_BARS && span / steps < MOST_PLACES)
+        if (bars.count <= MOST_BARS && span < steps * (int64_t)places)
             return bars;
         VEC_FREE(&bars);
     }

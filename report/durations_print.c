@@ -112,12 +112,12 @@ static void print_details(const struct durations *durations, size_t shown, FILE 
 {
     struct timed_function used = {0};
     bool has_more = false;
-    for (size_t i = 0; i < shown; i++) {
+    for (size_t i = 0, drawn = 0; i < shown; i++) {
         const struct timed_function *timing = &durations->timings.items[i];
-        bool is_drawn = durations->is_narrowed || i < HISTOGRAMS_UNASKED;
+        bool is_drawn = durations->is_narrowed || (timing->timed > 1 && drawn++ < HISTOGRAMS_UNASKED);
         if (timing->ranges.count && is_drawn)
             print_histogram(timing, out);
-        has_more |= timing->ranges.count && !is_drawn;
+        has_more |= timing->timed > 1 && !is_drawn;
         used.timed |= timing->timed;
         used.tail_calls |= timing->tail_calls;
         used.unfinished |= timing->unfinished;

@@ -56,28 +56,37 @@ static const char *stack_option(const struct view_options *options)
     return options->tree ? "--tree" : options->inverted ? "--inverted" : NULL;
 }
 
+static struct error *check_detail_options(const struct view_options *options, bool is_other_view)
+{
+    if (options->durations && options->loops)
+        return error_coded(EINVAL, "--durations and --loops are two views; ask for one");
+    if (is_other_view || options->html || options->advice || options->graph || options->coverage ||
+        options->event || options->per || options->sort || options->has_percent_limit ||
+        options->pattern_count > 1)
+        return error_coded(EINVAL,
+                           "%s is a view of its own, and takes only one function or glob, -n and --format",
+                           options->loops ? "--loops" : "--durations");
+    return NULL;
+}
+
 struct error *view_check_options(const struct view_options *options)
 {
     const struct grouping *by = &options->grouping;
     bool is_other_view = stack_option(options) || options->has_grouping || options->off_cpu;
-    bool is_inside = options->durations || options->loops;
+    if (options->durations || options->loops)
+        return check_detail_options(options, is_other_view);
     const struct {
         bool is_broken;
         const char *rule;
     } rules[] = {
         {options->html && !*options->html, "--html needs a file's name"},
         {options->html &&
-             (is_other_view || is_inside || options->advice || options->graph || options->coverage ||
-              options->event || options->sort || options->has_rows || options->format != FORMAT_TABLE),
+             (is_other_view || options->advice || options->graph || options->coverage || options->event ||
+              options->sort || options->has_rows || options->format != FORMAT_TABLE),
          "the page has every view, event and row, so --html takes no option that picks one"},
         {options->advice && (is_other_view || options->graph || options->coverage || options->event ||
                              options->html || options->per || options->sort),
          "--advice is a view of its own, and takes only -n and --format"},
-        {options->durations && options->loops, "--durations and --loops are two views; ask for one"},
-        {is_inside && (is_other_view || options->advice || options->graph || options->coverage ||
-                       options->event || options->per || options->sort || options->pattern_count > 1),
-         "--durations and --loops are views of their own, and take only one function or glob, -n and "
-         "--format"},
         {options->graph && options->coverage, "--graph and --coverage are two views; ask for one"},
         {options->graph && is_other_view,
          "--graph is a view of its own; for one function, use --graph FUNCTION"},

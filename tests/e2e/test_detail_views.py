@@ -126,6 +126,13 @@ def test_lcov_adds_up_a_shared_line_and_has_no_zero_for_what_ran_unseen(tripline
     assert lines[positive] == 5 and negative not in lines and "ran uncounted" in warnings
 
 
+def test_lcov_keeps_odd_names_on_their_lines(tripline, statements):
+    change(tripline, "UPDATE phrase SET text = '/a/./b/../c' || char(10) || 'DA:1,1/statements.c' WHERE text GLOB '*/statements.c'",
+           "UPDATE function SET symbol = 'pair[a,b]' || char(10) || 'end' WHERE name = 'bump'")
+    lines = tripline("export", "--format", "lcov").stdout.splitlines()
+    assert r"SF:/a/c\nDA:1,1/statements.c" in lines and r"FNDA:55,pair[a;b]\nend" in lines
+
+
 def test_a_function_without_blocks_says_why_everywhere(tripline, statements):
     assert re.search(r"; \d+ with block counts; \d+ timed$", statements.stderr, re.M)
     refuse(tripline, "c[hl]*", "it is odd")
