@@ -104,11 +104,7 @@ static struct error *carry_out(const struct request *request)
     TRY(output_open(name, request->reading.input, &output));
     TRY(request->format->write(&export, output.file));
     TRY(output_finish(&output));
-    VEC_EACH (line, &export.header)
-        if (strcmp(line->topic, EXPORT_TOPIC) == 0)
-            cli_say("%s", line->text);
-        else if (line->is_warning)
-            cli_say("%s: %s", line->topic, line->text);
+    reading_say_warnings(&export.header);
     return NULL;
 }
 

@@ -62,6 +62,6 @@ int main(int argc, char **argv)
 {
     int status = dispatch(argc, argv);
     if (status == STATUS_OK && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
-        return cli_fail(error_errno("cannot write the output"), STATUS_FAILED);
+        return cli_fail(error_errno("cannot write standard output"), STATUS_FAILED);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 
 #include "cli/cli.h"
+#include "report/export/export.h"
 
 #include <errno.h>
 
@@ -33,6 +34,16 @@ int reading_option(const char *command, int option, char **argv, struct reading_
     }
 }
 
+void reading_say_warnings(const summary *header)
+{
+    VEC_EACH (line, header) {
+        if (strcmp(line->topic, SUMMARY_WARNING) == 0 || strcmp(line->topic, EXPORT_TOPIC) == 0)
+            cli_say("%s", line->text);
+        else if (line->is_warning)
+            cli_say("%s: %s", line->topic, line->text);
+    }
+}
+
 void reading_print_header(const summary *header, enum table_format format)
 {
     if (format == FORMAT_TABLE) {
@@ -40,9 +51,7 @@ void reading_print_header(const summary *header, enum table_format format)
         putchar('\n');
         return;
     }
-    VEC_EACH (line, header)
-        if (line->is_warning)
-            cli_say("%s", line->text);
+    reading_say_warnings(header);
 }
 
 int reading_fail(struct error *error)

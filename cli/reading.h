@@ -33,6 +33,7 @@ struct reading_options {
 int reading_percent_limit(const char *command, double *percent);
 /* Handles what getopt_long returned, be it one of the options above or a mistake. */
 int reading_option(const char *command, int option, char **argv, struct reading_options *options);
+void reading_say_warnings(const summary *header);
 /* Above a table. With CSV and JSON, only its warnings, on standard error. */
 void reading_print_header(const summary *header, enum table_format format);
 /* Like cli_fail, where an error with the code EINVAL is wrong usage. */

@@ -47,7 +47,7 @@ static void show_totals(const struct recorder_totals *totals)
 {
     AUTO_FREE char *calls = text_format(
         ", %s calls of %s function%s", units_amount((double)totals->calls).text,
-        units_count((int64_t)totals->functions_called).text, totals->functions_called == 1 ? "" : "s");
+        units_count((int64_t)totals->functions_called).text, plural((int64_t)totals->functions_called));
     AUTO_FREE char *samples = text_format(", %s samples", units_count((int64_t)totals->samples).text);
     AUTO_FREE char *lost = text_format(" (%s lost)", units_count((int64_t)totals->lost_samples).text);
     progress_show("%s%s%s%s", progress_clock(totals->duration_ns).text, totals->calls ? calls : "",

@@ -3,8 +3,10 @@
 #include "cli/reading.h"
 #include "report/advice/advice.h"
 #include "report/html/html.h"
+#include "report/queries.h"
 #include "report/view.h"
 #include "store/query.h"
+#include "tracer/output_name.h"
 
 enum {
     OPTION_SORT = OPTION_FIRST_FREE,
@@ -118,13 +120,24 @@ static struct error *load(const struct report_options *options, struct view **vi
     return view_load(store, &options->view, view);
 }
 
+static struct error *name_page(struct store *store, const char *pattern, char **name)
+{
+    AUTO_QUERY struct query *row = NULL;
+    TRY(queries_open(store, "pid", &row));
+    pid_t pid = query_next(row) ? (pid_t)query_int(row, 0) : 0;
+    TRY(query_error(row));
+    return output_name_expand(pattern, pid, name);
+}
+
 static struct error *write_page(const struct report_options *options)
 {
     AUTO_STORE struct store *store = NULL;
     TRY(store_open(options->reading.input, STORE_READ, &store));
     TRY(store_begin_reading(store, options->reading.session));
+    AUTO_FREE char *name = NULL;
+    TRY(name_page(store, options->view.html, &name));
     AUTO_OUTPUT struct output output = {0};
-    TRY(output_open(options->view.html, options->reading.input, &output));
+    TRY(output_open(name, options->reading.input, &output));
     struct html_options page = options->page;
     page.per = options->view.per;
     page.without_inlined = options->view.without_inlined;

@@ -168,7 +168,7 @@ static struct error *viewer_error(void)
         return NULL;
     __fpurge(stdout);
     clearerr(stdout);
-    return code == EPIPE ? NULL : error_new("cannot write the output: %s", strerror(code));
+    return code == EPIPE ? NULL : error_new("cannot write standard output: %s", strerror(code));
 }
 
 static int watch(struct request *request)

@@ -6,24 +6,12 @@
 #define WIDEST_NAME 200
 #define MOST_REMARKS 3
 
-static void say(summary *lines, const char *topic, bool is_warning, char *text)
-{
-    struct summary_line line = {.topic = topic, .is_warning = is_warning};
-    line.text = text;
-    VEC_PUSH(lines, line);
-}
-
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void describe_function(summary *lines, const struct annotated_function *function)
 {
     AUTO_FREE char *name = shorten_name(function->name, WIDEST_NAME);
     AUTO_FREE char *place =
         function->file ? text_format(", from %s:%" PRId64, function->file, function->line) : text_copy("");
-    say(lines, "Function", false, text_format("%s in %s%s", name, function->module, place));
+    summary_add(lines, "Function", false, text_format("%s in %s%s", name, function->module, place));
 }
 
 static void describe_calls(summary *lines, const struct annotated_function *function)
@@ -32,12 +20,13 @@ static void describe_calls(summary *lines, const struct annotated_function *func
         function->also_inlined ? "; it is also inlined, and those copies are not shown" : "";
     struct figure calls = units_count(function->calls);
     if (!function->why_uncounted)
-        say(lines, "Calls", false, text_format("%s, counted exactly%s", calls.text, inlined));
+        summary_add(lines, "Calls", false, text_format("%s, counted exactly%s", calls.text, inlined));
     else if (function->calls > 0)
-        say(lines, "Calls", false,
-            text_format("at least %s (%s)%s", calls.text, function->why_uncounted, inlined));
+        summary_add(lines, "Calls", false,
+                    text_format("at least %s (%s)%s", calls.text, function->why_uncounted, inlined));
     else
-        say(lines, "Calls", false, text_format("not counted (%s)%s", function->why_uncounted, inlined));
+        summary_add(lines, "Calls", false,
+                    text_format("not counted (%s)%s", function->why_uncounted, inlined));
 }
 
 static char *describe_weight(const struct annotated_function *function, const struct metric *metric,
@@ -66,20 +55,21 @@ static void describe_samples(summary *lines, const struct annotation *annotation
 {
     const struct annotated_function *function = &annotation->function;
     if (!metric->event) {
-        say(lines, "Self", false, text_copy("not known: the session has no samples"));
+        summary_add(lines, "Self", false, text_copy("not known: the session has no samples"));
         return;
     }
     struct weight total = annotation->weight.self;
     weight_add(&total, annotation->weight.callees);
-    say(lines, "Self", false,
-        describe_weight(function, metric, annotation->weight.self, function->is_filtered));
+    summary_add(lines, "Self", false,
+                describe_weight(function, metric, annotation->weight.self, function->is_filtered));
     if (metric->profile->session.stacks)
-        say(lines, "Total", false,
-            describe_weight(function, metric, total,
-                            profile_event_is_filtered(metric->profile, metric->event)));
+        summary_add(lines, "Total", false,
+                    describe_weight(function, metric, total,
+                                    profile_event_is_filtered(metric->profile, metric->event)));
     AUTO_FREE char *overhead = metric_describe(metric, function->overhead);
     if (function->overhead > 0)
-        say(lines, "Overhead", false, text_format("%s in the code that counts it, left out here", overhead));
+        summary_add(lines, "Overhead", false,
+                    text_format("%s in the code that counts it, left out here", overhead));
 }
 
 static void describe_code(summary *lines, const struct annotation *annotation)
@@ -88,13 +78,14 @@ static void describe_code(summary *lines, const struct annotation *annotation)
     VEC_EACH (instruction, &annotation->instructions)
         undecoded += instruction->size && !instruction->is_decoded;
     if (annotation->origin == CODE_NOWHERE)
-        say(lines, "Code", true, text_format("no instructions: %s", annotation->why_no_code));
+        summary_add(lines, "Code", true, text_format("no instructions: %s", annotation->why_no_code));
     if (annotation->origin == CODE_ON_DISK)
-        say(lines, "Code", false, text_copy("from the binary on disk, which has the recorded build id"));
+        summary_add(lines, "Code", false,
+                    text_copy("from the binary on disk, which has the recorded build id"));
     if (undecoded)
-        say(lines, "Code", false,
-            text_format("Capstone cannot decode %s instruction%s, shown as .byte",
-                        units_count(undecoded).text, plural(undecoded)));
+        summary_add(lines, "Code", false,
+                    text_format("Capstone cannot decode %s instruction%s, shown as .byte",
+                                units_count(undecoded).text, plural(undecoded)));
 }
 
 static void describe_files(summary *lines, const struct annotation *annotation, enum source_state state)
@@ -109,27 +100,29 @@ static void describe_files(summary *lines, const struct annotation *annotation, 
             continue;
         const char *hint =
             state == SOURCE_MISSING && count == 1 ? "; --source FOLDER says where to look" : "";
-        say(lines, "Source", state != SOURCE_SAME, text_format("%s%s", file->remark, hint));
+        summary_add(lines, "Source", state != SOURCE_SAME, text_format("%s%s", file->remark, hint));
     }
     count -= MOST_REMARKS;
     if (count > 0)
-        say(lines, "Source", state != SOURCE_SAME,
-            text_format("%" PRId64 " more %s %s", count, count == 1 ? "file is" : "files are",
-                        likewise[state]));
+        summary_add(lines, "Source", state != SOURCE_SAME,
+                    text_format("%" PRId64 " more %s %s", count, count == 1 ? "file is" : "files are",
+                                likewise[state]));
 }
 
 static void describe_details(summary *lines, const struct annotation *annotation,
                              const struct profile_session *session)
 {
     if (annotation->timing.name)
-        say(lines, "Duration", annotation->timing.why_untimed != NULL,
-            timed_function_describe(&annotation->timing));
+        summary_add(lines, "Duration", annotation->timing.why_untimed != NULL,
+                    timed_function_describe(&annotation->timing));
     if (annotation->timing.timed)
-        say(lines, "Duration", false, text_copy(durations_caveat(session)));
+        summary_add(lines, "Duration", false, text_copy(durations_caveat(session)));
     if (annotation->function.why_no_blocks)
-        say(lines, "Blocks", true, text_format("not counted: %s", annotation->function.why_no_blocks));
+        summary_add(lines, "Blocks", true,
+                    text_format("not counted: %s", annotation->function.why_no_blocks));
     if (annotation->function.has_blocks && session->attached)
-        say(lines, "Blocks", false, text_copy("counted in the calls that began after the recording did"));
+        summary_add(lines, "Blocks", false,
+                    text_copy("counted in the calls that began after the recording did"));
 }
 
 void annotation_add_remarks(summary *lines, const struct annotation *annotation,
@@ -141,7 +134,7 @@ void annotation_add_remarks(summary *lines, const struct annotation *annotation,
     for (size_t i = 0; i < COUNT_OF(states); i++)
         describe_files(lines, annotation, states[i]);
     if (!annotation->files.count && annotation->origin != CODE_NOWHERE && annotation->function.has_address)
-        say(lines, "Source", false, text_copy("none: there is no debug information for it"));
+        summary_add(lines, "Source", false, text_copy("none: there is no debug information for it"));
 }
 
 summary annotation_header(const struct annotation *annotation, const struct metric *metric)
@@ -154,6 +147,6 @@ summary annotation_header(const struct annotation *annotation, const struct metr
     AUTO_SUMMARY summary session = summary_of(metric->profile, metric->per);
     VEC_EACH (line, &session)
         if (line->is_warning)
-            say(&lines, line->topic, true, text_copy(line->text));
+            summary_add(&lines, line->topic, true, text_copy(line->text));
     return lines;
 }

@@ -195,7 +195,7 @@ static void print_caption(const struct callgraph *graph, enum graph_side side, F
         isnan(routine->calls) && routine->calls_at_least <= 0
             ? text_copy("not counted")
             : text_format("%s%s call%s", isnan(routine->calls) ? "≥" : "",
-                          units_count(routine->calls_at_least).text, routine->calls_at_least == 1 ? "" : "s");
+                          units_count(routine->calls_at_least).text, plural(routine->calls_at_least));
     AUTO_FREE char *caption =
         text_format("%s of %s in %s: %s%s%s", side == SIDE_CALLERS ? "Callers" : "Callees", name,
                     routine->module ? routine->module : "?", time, calls,

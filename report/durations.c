@@ -168,7 +168,7 @@ char *timed_function_describe(const struct timed_function *timing)
         timing->timed
             ? text_format("p50 %s, p99 %s, max %s, of %s timed call%s", units_duration(timing->p50_ns).text,
                           units_duration(timing->p99_ns).text, units_duration(timing->max_ns).text,
-                          units_count(timing->timed).text, timing->timed == 1 ? "" : "s")
+                          units_count(timing->timed).text, plural(timing->timed))
             : text_copy("no call was timed");
     if (timing->why_untimed) {
         AUTO_FREE char *before = text;

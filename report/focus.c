@@ -252,7 +252,7 @@ char *focus_describe(const struct focus *focus, const struct paths *paths)
     AUTO_FREE char *amount = metric_describe(paths->metric, focus->total.amount);
     AUTO_FREE char *calls = routine->calls < 9e18
                                 ? text_format(", %s call%s", units_count((int64_t)routine->calls).text,
-                                              routine->calls == 1 ? "" : "s")
+                                              plural((int64_t)routine->calls))
                                 : text_copy("");
     return text_format("%s in %s: %s%s (%s of the session's)%s", name,
                        routine->module ? routine->module : "?", amount,

@@ -97,7 +97,8 @@ static void read_blocked(void *context, struct query *row)
 static void read_note(void *context, struct query *row)
 {
     struct profile *profile = context;
-    VEC_PUSH(&profile->notes, text_or(profile, row, 0, ""));
+    struct profile_note note = {text_or(profile, row, 0, ""), query_int(row, 1) != 0};
+    VEC_PUSH(&profile->notes, note);
 }
 
 static void read_reason(void *context, struct query *row)

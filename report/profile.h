@@ -61,6 +61,11 @@ struct profile_ratio {
     size_t numerator, denominator;
 };
 
+struct profile_note {
+    const char *text;
+    bool is_warning;
+};
+
 struct profile_reason {
     const char *why;
     int64_t functions;
@@ -83,7 +88,7 @@ struct profile {
     struct profile_details blocks, timed;
     VEC(struct profile_ratio) ratios;
     VEC(struct profile_counter) counters;
-    VEC(const char *) notes;
+    VEC(struct profile_note) notes;
     int64_t functions_watched, functions_called, calls, waits;
     double self_ns, overhead_ns, blocked_ns;
     bool is_by_first_hit; /* the order of the functions */

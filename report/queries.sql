@@ -6,6 +6,9 @@ SELECT id, label, command, pid, host, replace(replace(started_at, 'T', ' '), 'Z'
        filtered_in_kernel, stacks, off_cpu, system_wide, is_stat, has_edges, is_first_hit, parts
 FROM sessions;
 
+-- name: pid
+SELECT pid FROM sessions;
+
 -- name: events
 SELECT event_id, event, is_clock, ns_per_event, samples,
        coalesce(1.0 * total / nullif(samples, 0), period, 1e9 / frequency / coalesce(ns_per_event, nullif(is_clock, 0))),
@@ -19,7 +22,7 @@ SELECT event, unit, value, raw_value, enabled_ns, running_ns, runs, deviation FR
 SELECT total(waits), total(total_ns) FROM off_cpu;
 
 -- name: notes
-SELECT note FROM notes ORDER BY note_id;
+SELECT note, is_warning FROM notes ORDER BY is_warning DESC, note_id;
 
 -- name: reasons
 -- Nobody expects counts of the kernel, the vdso, generated code or what is no function, nor any from --first-hit.

@@ -62,7 +62,7 @@ void sheet_print_rest(size_t rows, const char *noun, double share, FILE *out)
     AUTO_FREE char *with =
         share > 0 ? text_format(", with %s in all", units_share(share).text) : text_copy("");
     AUTO_FREE char *line = text_format("%s more %s%s%s; -n 0 shows all", units_count((int64_t)rows).text,
-                                       noun, rows == 1 ? "" : "s", with);
+                                       noun, plural((int64_t)rows), with);
     if (rows)
         text_print_wrapped(out, "… ", line);
 }

@@ -14,11 +14,18 @@
 #define WIDEST_COMMAND 200
 #define WIDEST_NAME 80
 
+void summary_add(summary *lines, const char *topic, bool is_warning, char *text)
+{
+    struct summary_line line = {.topic = topic, .is_warning = is_warning};
+    line.text = text;
+    VEC_PUSH(lines, line);
+}
+
 static PRINTF_LIKE(3, 4) void say(summary *lines, const char *topic, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    VEC_PUSH(lines, (struct summary_line){.topic = topic, .text = text_vformat(format, arguments)});
+    summary_add(lines, topic, false, text_vformat(format, arguments));
     va_end(arguments);
 }
 
@@ -37,11 +44,6 @@ static PRINTF_LIKE(2, 3) void also(summary *lines, const char *format, ...)
 static void mark_as_warning(summary *lines)
 {
     lines->items[lines->count - 1].is_warning = true;
-}
-
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 static void describe_session(summary *lines, const struct profile_session *session)
@@ -282,8 +284,11 @@ static void describe_details(summary *lines, const struct profile *profile)
 
 static void describe_notes(summary *lines, const struct profile *profile)
 {
-    for (size_t i = 0; i < profile->notes.count && i < MOST_NOTES; i++)
-        say(lines, "Note", "%s", profile->notes.items[i]);
+    for (size_t i = 0; i < profile->notes.count && i < MOST_NOTES; i++) {
+        const struct profile_note *note = &profile->notes.items[i];
+        summary_add(lines, note->is_warning ? SUMMARY_WARNING : "Note", note->is_warning,
+                    text_copy(note->text));
+    }
     if (profile->notes.count > MOST_NOTES)
         say(lines, "Note", "%zu more are in the SQL view 'notes'", profile->notes.count - MOST_NOTES);
 }

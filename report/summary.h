@@ -4,6 +4,9 @@
 #include "report/per.h"
 #include "report/profile.h"
 
+/* The topic of a warning that has no other. */
+#define SUMMARY_WARNING "Warning"
+
 struct summary_line {
     const char *topic;
     char *text;
@@ -15,5 +18,7 @@ typedef VEC(struct summary_line) summary;
 #define AUTO_SUMMARY CLEANUP(summary_free)
 
 summary summary_of(const struct profile *profile, const struct per_unit *per);
+/* Takes the text over. */
+void summary_add(summary *lines, const char *topic, bool is_warning, char *text);
 void summary_print(const summary *lines, FILE *out);
 void summary_free(summary *lines);

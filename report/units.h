@@ -23,3 +23,9 @@ struct figure units_share(double fraction);
 struct figure units_error(double fraction);
 /* All the whole digits, and enough of the others to make six. */
 struct figure units_real(double value);
+
+/* The ending of a regular noun after this count. */
+static inline const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}

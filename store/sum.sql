@@ -301,29 +301,31 @@ SELECT :base + row_number() OVER (ORDER BY min(n.id % 100000000), n.name), :sum,
        sum(enabled_ns), sum(running_ns), max(runs)
 FROM chosen c JOIN counter n ON n.id BETWEEN c.id * 100000000 AND c.id * 100000000 + 99999999 GROUP BY n.name, unit;
 
-WITH remark (rank, text) AS (
-    SELECT 1, printf('%d of the parts had not ended, or were cut short, such as %s', count(*), min(name)) FROM chosen
+WITH remark (rank, is_warning, text) AS (
+    SELECT 1, 0, printf('%d of the parts had not ended, or were cut short, such as %s', count(*), min(name)) FROM chosen
     WHERE ending IS NOT 'complete' GROUP BY ending IS NOT 'complete'
     UNION ALL
-    SELECT 2, printf('%s was sampled at different rates: the amounts are right, but their errors and bounds may be too low', name)
+    SELECT 2, 1, printf('%s was sampled at different rates: the amounts are right, but their errors and bounds may be too low', name)
     FROM (SELECT DISTINCT e.name, frequency, period FROM chosen c JOIN event e ON e.session_id = c.id)
     GROUP BY name HAVING count(*) > 1
     UNION ALL
-    SELECT 3, printf('there are %d different modules called %s, whose functions are kept apart', count(*), name)
+    SELECT 3, 0, printf('there are %d different modules called %s, whose functions are kept apart', count(*), name)
     FROM module WHERE id BETWEEN :base AND :top GROUP BY name HAVING count(*) > 1
     UNION ALL
-    SELECT 4, printf('%s was not counted in every part, so its total is not known', name)
+    SELECT 4, 0, printf('%s was not counted in every part, so its total is not known', name)
     FROM counter WHERE id BETWEEN :base AND :top AND value IS NULL
     UNION ALL
-    SELECT 5, printf('%d parts each cover the whole of %s, so what ran while they overlapped counts several times', count(*), host)
+    SELECT 5, 1, printf('%d parts each cover the whole of %s, so what ran while they overlapped counts several times', count(*), host)
     FROM chosen WHERE system_wide GROUP BY host HAVING count(*) > 1
     UNION ALL
     -- Starts are in whole seconds, and by the clocks of different machines.
-    SELECT 6, 'the parts did not all run at once; timelines and rates per second show them as if they had'
+    SELECT 6, 0, 'the parts did not all run at once; timelines and rates per second show them as if they had'
     WHERE (SELECT max(strftime('%s', started_at)) - min(strftime('%s', started_at) + duration_ns / 1e9) FROM chosen) > 2
     UNION ALL
-    SELECT 7, CASE WHEN count(*) = (SELECT count(*) FROM chosen) THEN text
-                   WHEN count(*) = 1 THEN printf('in %s: %s', c.name, text)
-                   ELSE printf('in %d parts: %s', count(*), text) END
+    SELECT 7, max(is_warning),
+           CASE WHEN count(*) = (SELECT count(*) FROM chosen) THEN text
+                WHEN count(*) = 1 THEN printf('in %s: %s', c.name, text)
+                ELSE printf('in %d parts: %s', count(*), text) END
     FROM chosen c JOIN note n ON n.id BETWEEN c.id * 100000000 AND c.id * 100000000 + 99999999 GROUP BY text)
-INSERT INTO note (id, session_id, text) SELECT :base + row_number() OVER (ORDER BY rank, text), :sum, text FROM remark;
+INSERT INTO note (id, session_id, text, is_warning)
+SELECT :base + row_number() OVER (ORDER BY rank, text), :sum, text, is_warning FROM remark;

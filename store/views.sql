@@ -360,7 +360,8 @@ CREATE VIEW notes AS
 SELECT
     session_id AS session_id, -- the session
     id AS note_id, -- in the order they were made
-    text AS note -- the remark
+    text AS note, -- the remark
+    is_warning AS is_warning -- 1 if it says that some figures may be wrong
 FROM note;
 
 -- one row per source line of a function whose blocks were counted

@@ -224,6 +224,8 @@ void writer_add_calls(struct writer *writer, thread_ref thread, function_ref fun
 /* Something that a reader of the session should know. Reports show it in their header. A repeat is dropped.
  */
 void writer_add_note(struct writer *writer, const char *text);
+/* A note that some figures may be wrong. Every view and export repeats it. */
+void writer_add_warning(struct writer *writer, const char *text);
 
 /* Either may be NULL, to keep what it was. */
 void writer_rename_thread(struct writer *writer, thread_ref thread, const char *name, const char *command);

@@ -22,7 +22,7 @@ UPDATE session SET ending = ?2, exit_code = ?3 WHERE id = ?1;
 DELETE FROM recorder WHERE session_id = ?;
 
 -- name: note
-INSERT INTO note (id, session_id, text) VALUES (?, ?, ?);
+INSERT INTO note (id, session_id, text, is_warning) VALUES (?, ?, ?, ?);
 
 -- name: phrase
 INSERT INTO phrase (id, text) VALUES (?, ?);

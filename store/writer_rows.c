@@ -221,12 +221,22 @@ void writer_add_calls(struct writer *writer, thread_ref thread, function_ref fun
         map_put(&writer->calls, pair(thread.value, function.value))->number += (uint64_t)calls;
 }
 
-void writer_add_note(struct writer *writer, const char *text)
+static void add_note(struct writer *writer, const char *text, bool is_warning)
 {
     bool is_new = false;
     uint32_t number = intern_bytes(&writer->notes, text, strlen(text), &is_new);
     if (is_new)
-        BATCH_ADD(&writer->rows, "note", ARG_ID(number), ARG_SESSION, ARG_TEXT(text));
+        BATCH_ADD(&writer->rows, "note", ARG_ID(number), ARG_SESSION, ARG_TEXT(text), ARG_INT(is_warning));
+}
+
+void writer_add_note(struct writer *writer, const char *text)
+{
+    add_note(writer, text, false);
+}
+
+void writer_add_warning(struct writer *writer, const char *text)
+{
+    add_note(writer, text, true);
 }
 
 void writer_rename_thread(struct writer *writer, thread_ref thread, const char *name, const char *command)

@@ -34,6 +34,7 @@ struct feed_frame {
     feed_row_vec rows; /* every function that has been called or sampled so far, each at its index for good */
     uint64_t samples, lost_samples;
     double ns_per_sample; /* NAN without sampling */
+    bool lacks_kernel;    /* only user mode is sampled */
 };
 
 struct feed_news {

@@ -141,8 +141,9 @@ static struct error *open_meter(struct run *run, bool at_exec)
         .pid = options->system_wide ? 0 : counting->pid, .at_exec = at_exec, .children = options->children};
     TRY(meter_open(&counting->passes.picked, target, &run->meter));
     if (meter_may_miss_threads(run->meter))
-        writer_add_note(counting->writer, "threads kept starting while the events were opened, and some of "
-                                          "those may not have been counted");
+        writer_add_warning(counting->writer,
+                           "threads kept starting while the events were opened, and some of "
+                           "those may not have been counted");
     if (options->power && counting->passes.is_first)
         run->power = power_begin(counting->choice.has_energy_events);
     run->before = usage_so_far(counting);

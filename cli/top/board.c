@@ -168,9 +168,10 @@ static char *describe_time(const struct board *board)
                            units_count((int64_t)frame->lost_samples).text);
     if (isnan(cpu))
         return text_copy("");
+    const char *mode = frame->lacks_kernel ? " in user mode" : "";
     if (!board->has_counts || board->self_ns == 0)
-        return text_format(", %s of a CPU", units_share(cpu).text);
-    return text_format(", %s of a CPU, overhead %s", units_share(cpu).text,
+        return text_format(", %s of a CPU%s", units_share(cpu).text, mode);
+    return text_format(", %s of a CPU%s, overhead %s", units_share(cpu).text, mode,
                        units_share(board->overhead_ns / board->self_ns).text);
 }
 
@@ -208,6 +209,7 @@ void frame_add(struct feed_frame *sum, const struct feed_frame *frame)
             : frame->ns_per_sample;
     sum->samples += frame->samples;
     sum->lost_samples += frame->lost_samples;
+    sum->lacks_kernel = frame->lacks_kernel;
     for (size_t i = 0; i < frame->rows.count; i++) {
         if (i < sum->rows.count)
             row_add(&sum->rows.items[i], &frame->rows.items[i]);

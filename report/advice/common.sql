@@ -4,8 +4,11 @@
 -- A rule has two statements. "obstacle" gives a row if the session cannot show what the rule looks for, and "findings"
 -- a row for each case of it. Their columns are described in report/advice/wording.h.
 
+-- A sum's times are added up over its parts, so what they compare with is `span_ns`, the parts' durations together.
 this AS (
-    SELECT s.*, s.counting <> 'none' AND NOT s.is_first_hit AS has_counts,
+    SELECT s.*, coalesce(s.parts, 1) AS runs,
+           coalesce((SELECT sum(duration_ns) FROM parts WHERE session_id = s.id), s.duration_ns) AS span_ns,
+           s.counting <> 'none' AND NOT s.is_first_hit AS has_counts,
            e.event_id AS time_event_id, coalesce(e.samples, 0) AS samples, e.total * e.ns_per_event AS sampled_ns,
            s.sample_filter IS NOT NULL OR coalesce(e.is_data_filtered, 0) AS is_filtered
     FROM sessions s LEFT JOIN events e ON e.session_id = s.id AND e.ns_per_event IS NOT NULL
@@ -23,18 +26,18 @@ whole AS (SELECT total(self_ns) AS ns, total(calls) AS calls, count(nullif(calls
 
 -- A first call waits for tripline, for long on a busy machine. So the time just before each is not held against the program.
 trapping AS (
-    SELECT total(min(gap_ns, 1e7)) AS ns FROM (
+    SELECT total(min(gap_ns, 1e7)) * (SELECT runs FROM this) AS ns FROM (
         SELECT first_hit_ns - lag(first_hit_ns) OVER (ORDER BY first_hit_ns) AS gap_ns FROM ran
         WHERE first_hit_ns IS NOT NULL AND (SELECT counting FROM this) = 'lazy')),
 
 -- The CPU time of all threads, against the elapsed time without that. A counter also has what no sample may see.
 cpu AS (
-    SELECT ns, elapsed_ns, ns / duration_ns AS share, ns < 0.2 * elapsed_ns AND elapsed_ns - ns >= 2e8 AS is_low,
+    SELECT ns, elapsed_ns, ns / span_ns AS share, ns < 0.2 * elapsed_ns AND elapsed_ns - ns >= 2e8 * runs AS is_low,
            (SELECT count(*) FROM threads WHERE session_id = (SELECT id FROM this)) AS threads
     FROM (SELECT coalesce((SELECT 1.0 * max(value) FROM counters WHERE session_id = this.id AND event GLOB '*-clock*'),
                           CASE WHEN NOT is_filtered AND lost_samples = 0 THEN sampled_ns END) AS ns,
-                 CASE WHEN NOT EXISTS (SELECT 1 FROM counters WHERE session_id = this.id AND runs > 1)
-                      THEN duration_ns - trapping.ns END AS elapsed_ns, duration_ns
+                 CASE WHEN NOT EXISTS (SELECT 1 FROM counters WHERE session_id = this.id AND counters.runs > 1)
+                      THEN span_ns - trapping.ns END AS elapsed_ns, span_ns, runs
           FROM this, trapping)),
 
 -- Why there are no counts and times to put side by side, and how to get them. A whole system cannot be counted.

@@ -12,18 +12,10 @@
 
 static const char *const side_names[] = {[BASE] = "the base", [NEWER] = "the new session"};
 
-/* These take the text over. */
-static void say(summary *lines, const char *topic, char *text)
-{
-    struct summary_line line = {.topic = topic};
-    line.text = text;
-    VEC_PUSH(lines, line);
-}
-
+/* Takes the text over. */
 static void warn(summary *lines, char *text)
 {
-    say(lines, "Warning", text);
-    lines->items[lines->count - 1].is_warning = true;
+    summary_add(lines, SUMMARY_WARNING, true, text);
 }
 
 static void describe_side(summary *lines, const char *topic, const struct side *side)
@@ -31,9 +23,9 @@ static void describe_side(summary *lines, const char *topic, const struct side *
     const struct profile_session *session = &side->profile.session;
     AUTO_FREE char *command = shorten_end(session->command, WIDEST_COMMAND);
     AUTO_FREE char *label = session->label ? text_format(" (%s)", session->label) : text_copy("");
-    say(lines, topic,
-        text_format("%s:%" PRId64 "%s, %s of %s", side->path, session->id, label,
-                    units_duration((double)session->duration_ns).text, command));
+    summary_add(lines, topic, false,
+                text_format("%s:%" PRId64 "%s, %s of %s", side->path, session->id, label,
+                            units_duration((double)session->duration_ns).text, command));
 }
 
 struct totals {
@@ -97,13 +89,14 @@ static bool rest_is_noise(const struct diff *diff, const struct totals *totals)
 
 static void describe_time(summary *lines, const struct diff *diff, const struct totals *totals)
 {
+    bool is_noise = rest_is_noise(diff, totals);
     const struct {
         double ns;
         const char *cause;
     } parts[] = {{totals->from_calls, "from calls"},
                  {totals->from_speed, "from speed"},
                  {totals->unsplit, "in code without counts"},
-                 {totals->rest, rest_is_noise(diff, totals) ? "within noise" : "spread over many functions"}};
+                 {totals->rest, is_noise ? "within noise" : "spread over many functions"}};
     char *text = from_to(totals->ns, units_duration);
     const char *separator = ":";
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
@@ -114,12 +107,36 @@ static void describe_time(summary *lines, const struct diff *diff, const struct 
                            figure_of_change(parts[i].ns, units_duration, false).text, parts[i].cause);
         separator = ",";
     }
-    say(lines, "CPU time", text);
+    summary_add(lines, "CPU time", false, text);
+    if (!is_noise)
+        summary_add(
+            lines, "CPU time", false,
+            text_copy(
+                "a busier machine also spreads a change so; record both again before you trust that part"));
 }
 
 static struct figure show_count(double count)
 {
     return count < 9e18 ? units_count(llround(count)) : units_amount(count);
+}
+
+/* What was not measured on both sides is not said to be unchanged. */
+static void describe_functions(summary *lines, const struct totals *totals, bool has_calls, bool has_time)
+{
+    const int64_t *counts = totals->by_importance;
+    struct figure in_time = units_count(counts[CHANGED_TIME]), in_calls = units_count(counts[CHANGED_CALLS]);
+    if (!has_calls && !has_time) {
+        warn(lines, text_copy("the sessions have neither calls nor times in common"));
+        return;
+    }
+    AUTO_FREE char *changed =
+        !has_time    ? text_format("%s changed in calls", in_calls.text)
+        : !has_calls ? text_format("%s changed in time", in_time.text)
+                     : text_format("%s changed in time, %s only in calls", in_time.text, in_calls.text);
+    summary_add(lines, "Functions", false,
+                text_format("%s, and %s slightly or not at all; %s new, %s gone", changed,
+                            units_count(counts[CHANGED_SLIGHTLY] + counts[UNCHANGED]).text,
+                            units_count(totals->appeared).text, units_count(totals->vanished).text));
 }
 
 static void describe_totals(summary *lines, const struct diff *diff)
@@ -128,20 +145,18 @@ static void describe_totals(summary *lines, const struct diff *diff)
     struct totals totals = totals_of(diff);
     if (newer->per.name) {
         AUTO_FREE char *name = shorten_name(newer->per.name, WIDEST_NAME);
-        say(lines, "Per",
-            text_format("call of %s (%s → %s calls)", name, units_count(base->per.calls).text,
-                        units_count(newer->per.calls).text));
+        summary_add(lines, "Per", false,
+                    text_format("call of %s (%s → %s calls)", name, units_count(base->per.calls).text,
+                                units_count(newer->per.calls).text));
     }
-    if (base->profile.session.counted && newer->profile.session.counted)
-        say(lines, "Calls", from_to(totals.calls, newer->per.name ? units_amount : show_count));
-    if (base->profile.time_event && newer->profile.time_event)
+    bool has_calls = base->profile.session.counted && newer->profile.session.counted;
+    bool has_time = base->profile.time_event && newer->profile.time_event;
+    if (has_calls)
+        summary_add(lines, "Calls", false,
+                    from_to(totals.calls, newer->per.name ? units_amount : show_count));
+    if (has_time)
         describe_time(lines, diff, &totals);
-    const int64_t *counts = totals.by_importance;
-    say(lines, "Functions",
-        text_format("%s changed in time, %s only in calls, and %s slightly or not at all; %s new, %s gone",
-                    units_count(counts[CHANGED_TIME]).text, units_count(counts[CHANGED_CALLS]).text,
-                    units_count(counts[CHANGED_SLIGHTLY] + counts[UNCHANGED]).text,
-                    units_count(totals.appeared).text, units_count(totals.vanished).text));
+    describe_functions(lines, &totals, has_calls, has_time);
 }
 
 static void describe_renamed(summary *lines, const struct diff *diff)
@@ -149,9 +164,11 @@ static void describe_renamed(summary *lines, const struct diff *diff)
     size_t count = 0;
     VEC_EACH (module, &diff->sides[BASE].modules)
         if (strcmp(module->name, module->common_name) != 0 && count++ < MOST_RENAMED)
-            say(lines, "Matched", text_format("%s with %s", module->name, module->common_name));
+            summary_add(lines, "Matched", false,
+                        text_format("%s with %s", module->name, module->common_name));
     if (count > MOST_RENAMED)
-        say(lines, "Matched", text_format("%zu more modules whose names differ", count - MOST_RENAMED));
+        summary_add(lines, "Matched", false,
+                    text_format("%zu more modules whose names differ", count - MOST_RENAMED));
 }
 
 static void check_side(summary *lines, const struct profile *profile, const char *name)
@@ -165,6 +182,9 @@ static void check_side(summary *lines, const struct profile *profile, const char
         (double)session->lost_samples > MANY_LOST * (double)profile->time_event->samples)
         warn(lines, text_format("%s lost %s samples, so its times are too low", name,
                                 units_count(session->lost_samples).text));
+    VEC_EACH (note, &profile->notes)
+        if (note->is_warning)
+            warn(lines, text_format("in %s, %s", name, note->text));
 }
 
 static const char *or_none(const char *text)
@@ -235,6 +255,12 @@ static const char *arguments_of(const char *command)
     return strchrnul(end, ' ');
 }
 
+/* It ended as planned while the program ran on. */
+static bool is_window(const struct profile_session *session)
+{
+    return isnan(session->exit_code) && strcmp(session->status, "complete") == 0;
+}
+
 static void check_work(summary *lines, const struct diff *diff)
 {
     const struct side *sides = diff->sides;
@@ -242,12 +268,13 @@ static void check_work(summary *lines, const struct diff *diff)
     if (base->id == newer->id && strcmp(sides[BASE].path, sides[NEWER].path) == 0)
         warn(lines, text_copy("both are the same session"));
     if (strcmp(arguments_of(base->command), arguments_of(newer->command)) != 0 && !sides[BASE].per.name)
-        say(lines, "Note", text_copy("the commands have different arguments, so the work may differ"));
+        summary_add(lines, "Note", false,
+                    text_copy("the commands have different arguments, so the work may differ"));
     if (fabs(base->exit_code - newer->exit_code) > 0)
         warn(lines, text_format("the exit status differs (%.0f → %.0f): one run may have ended early",
                                 base->exit_code, newer->exit_code));
     double ratio = (double)newer->duration_ns / (double)base->duration_ns;
-    if ((isnan(base->exit_code) || isnan(newer->exit_code)) && fabs(ratio - 1) > 0.1 && !sides[BASE].per.name)
+    if ((is_window(base) || is_window(newer)) && fabs(ratio - 1) > 0.1 && !sides[BASE].per.name)
         warn(lines,
              text_copy("they are windows of different lengths on a running program; compare them --per a "
                        "function that is called once for each unit of work"));

@@ -113,8 +113,7 @@ static void label_amount(const struct dot *dot, const char *what, double amount,
 static void label_calls(const struct dot *dot, int64_t calls, bool is_exact, const char *noun)
 {
     if (is_exact || calls > 0)
-        fprintf(dot->out, "%s%s %s%s\\n", is_exact ? "" : "≥", units_count(calls).text, noun,
-                calls == 1 ? "" : "s");
+        fprintf(dot->out, "%s%s %s%s\\n", is_exact ? "" : "≥", units_count(calls).text, noun, plural(calls));
     else
         fputs("calls unknown\\n", dot->out);
 }

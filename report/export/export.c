@@ -94,7 +94,7 @@ void export_warn(struct export *export, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    VEC_PUSH(&export->header, (struct summary_line){EXPORT_TOPIC, text_vformat(format, arguments), true});
+    summary_add(&export->header, EXPORT_TOPIC, true, text_vformat(format, arguments));
     va_end(arguments);
 }
 
@@ -108,7 +108,7 @@ void export_warn_of_uncounted(struct export *export, const char *fate)
         export_warn(export, "the calls of the functions outside the selection are unknown; %s", fate);
     else if (session->counted && count)
         export_warn(export, "the calls of %s function%s are unknown ('tripline report' says why); %s",
-                    units_count(count).text, count == 1 ? "" : "s", fate);
+                    units_count(count).text, plural(count), fate);
 }
 
 void export_mute_sampling(struct export *export)

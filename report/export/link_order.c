@@ -73,6 +73,11 @@ struct error *link_order_write(struct export *export, FILE *out)
     TRY(export_modules_choose(export, &modules));
     TRY(list_symbols(export, modules.items[0].id, &listing));
     export_end_reading(export);
+    if (listing.unnamed && !listing.symbols.count)
+        return error_new("an order needs symbols, and session %" PRId64
+                         " has none of the functions of %s that ran; "
+                         "record a build that is not stripped",
+                         session->id, modules.items[0].name);
     export_mute_sampling(export);
     warn_of_gaps(export, &modules.items[0], &listing);
     VEC_EACH (symbol, &listing.symbols)

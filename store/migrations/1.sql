@@ -50,7 +50,8 @@ CREATE TABLE recorder (
 CREATE TABLE note (
     id INTEGER PRIMARY KEY,
     session_id INTEGER NOT NULL,
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    is_warning INTEGER NOT NULL DEFAULT 0
 );
 
 -- Text that many rows share: file names, methods, reasons.

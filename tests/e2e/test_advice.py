@@ -52,6 +52,11 @@ def test_a_tiny_function_must_be_short_and_matter(tripline, spawn, calls, sample
         assert "100,000,000 times" in item["finding"] and "3.00 ns" in item["evidence"]
 
 
+def test_a_tiny_function_is_found_when_all_its_samples_are_in_the_counting_code(tripline, spawn):
+    Script().function("getter", 100_000_000, overhead=300).function("rest", 1, 700).write(spawn)
+    assert "Counting them took 300 ms" in findings(tripline)["tiny"]["evidence"]
+
+
 def test_findings_are_ranked_by_the_time_at_stake(tripline, spawn):
     Script().function("b", 10**8, 300).function("c", 10**9, 200).function("a", 10**8, 500).write(spawn)
     assert [(item["rank"], item["function"]) for item in advice(tripline)[:3]] == [(1, "a"), (2, "b"), (3, "c")]
@@ -101,6 +106,23 @@ def test_idle_threads_do_not_add_to_the_blocked_time_of_a_starved_worker(triplin
     Script(off_cpu=True, stacks=True).stack("work", 100).wait("work poll", "poll", 300 * MS) \
         .wait("pool idle", "futex", 1000 * MS, thread=2).write(spawn)
     assert item_of(tripline, "blocked")["status"] == "clear"
+
+
+def test_a_short_lived_worker_does_not_hide_a_long_sleep(tripline, spawn):
+    Script(off_cpu=True, stacks=True).stack("work", 50).wait("main rest", "nanosleep", 900 * MS, thread=2).write(spawn)
+    assert findings(tripline)["blocked"]["at_stake_ns"] == 900 * MS
+
+
+@pytest.mark.parametrize("off_cpu", [False, True])
+def test_a_sum_has_the_blocked_time_of_all_its_parts(tripline, spawn, off_cpu):
+    files = [f"{rank}.db" for rank in range(3)]
+    for file in files:
+        script = Script(off_cpu=off_cpu, stacks=True).stack("work", 100)
+        (script.wait("work save", "fsync", 900 * MS) if off_cpu else script).write(spawn, file)
+    tripline("merge", "--sum", *files)
+    item = findings(tripline)["blocked"]
+    assert item["at_stake_ns"] == 3 * findings(tripline, "-s", 1)["blocked"]["at_stake_ns"] == 2700 * MS
+    assert "3 parts" in item["evidence"]
 
 
 @pytest.mark.parametrize("gap_ns, status", [(1000, "found"), (4 * MS, "not_judged")])

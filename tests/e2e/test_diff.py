@@ -95,6 +95,16 @@ def test_runs_may_differ_by_an_allowance_however_many_samples_they_have(tripline
 def test_changes_that_are_each_noise_are_also_judged_together(tripline, spawn, samples, expected):
     sessions(spawn, {f"f{i}": (1000, 10) for i in range(100)}, {f"f{i}": (1000, samples) for i in range(100)})
     assert set(verdicts(tripline).values()) == {"noise"}
+    said = flowing(tripline("diff", 1, 2).stdout)
+    assert expected in said and ("a busier machine" in said) == ("spread" in expected)
+
+
+@pytest.mark.parametrize("options, expected", [
+    ({"sample": False}, "1 changed in calls, and"), ({"count": False}, "0 changed in time, and"),
+    ({"count": False, "sample": False}, "neither calls nor times")], ids=str)
+def test_the_header_speaks_only_of_what_both_sides_measured(tripline, spawn, options, expected):
+    Script().function("f", 1000, 10).write(spawn)
+    Script(**options).function("f", 2000 * options.get("count", 1), 10 * options.get("sample", 1)).write(spawn)
     assert expected in flowing(tripline("diff", 1, 2).stdout)
 
 

@@ -141,6 +141,11 @@ def test_lld_lays_a_program_out_in_first_call_order(tripline, spawn, build):
     assert laid_out[laid_out.index("main"):][:len(expected)] == expected
 
 
+def test_an_order_without_any_symbol_is_refused(tripline, spawn):
+    Script().function("#odd", 1).write(spawn)
+    assert "not stripped" in export(tripline, "order", status=1)
+
+
 def test_an_order_says_what_it_lacks(tripline, spawn):
     script = Script()
     for name, calls, hit in [("late", 1, 9), ("twin", 1, 7), ("early", 1, 2), ("twin", 1, 1), ("#odd", 1, 3),

@@ -147,3 +147,11 @@ def test_the_log_of_a_running_recording_is_never_overwritten(tripline, spawn):
     result = tripline(*FOLDED)
     assert result.stdout == WHOLE and "still recording" in result.stderr
     recording.finish()
+
+
+def test_the_page_and_an_export_fill_in_their_names_alike(tripline, spawn):
+    script().write(spawn, "named.db")
+    pid = tripline.db("named.db").value("SELECT pid FROM sessions")
+    tripline("report", "-i", "named.db", "--html", "%q{JOB}.%p.html", env={"JOB": "job"})
+    tripline(*FOLDED, "-i", "named.db", "-o", "%q{JOB}.%p.txt", env={"JOB": "job"})
+    assert sorted(path.name for path in tripline.folder.glob("job.*")) == [f"job.{pid}.html", f"job.{pid}.txt"]

@@ -147,3 +147,14 @@ def test_wrong_usage_is_status_2(tripline, spawn, words):
     shop().write(spawn)
     result = tripline("report", *words.split(), status=2)
     assert result.stderr.count("\n") == 1 and not result.stdout
+
+
+def test_a_warning_of_the_recorder_reaches_every_reader_and_a_plain_note_does_not(tripline, spawn):
+    for file in ("0.db", "1.db"):
+        Script(stacks=True).stack("main f", 10).order("note", "harmless").order("warning", "doubtful").write(spawn, file)
+    tripline("merge", "--sum", "0.db", "1.db")
+    for command in ("annotate f", "annotate f --format csv", "report --format json", "report --advice --format csv",
+                    "diff 1 3", "export --format folded", "export --format dot"):
+        result = tripline(*command.split())
+        said = result.stdout + result.stderr
+        assert "doubtful" in said and "harmless" not in said, command

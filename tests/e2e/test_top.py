@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import termios
 from collections import Counter
@@ -153,6 +154,14 @@ def test_a_function_that_the_program_hooks_loses_its_rate_at_once(top, target):
 def test_plain_text_has_a_table_for_each_refresh(tripline, target):
     tables = tripline("top", "-p", target.pid, "-I", "100ms", "-n", 3, *OWN).stdout.split("\n\n")
     assert len(tables) == 4 and all(re.match(r"0:\d\d  last ", table) for table in tables[:3])
+    assert_unharmed(target)
+
+
+def test_an_ordinary_user_is_told_when_the_kernel_is_left_out(nobody):
+    target = start_steered(nobody.spawn, shutil.copy(build(STEERED), nobody.folder))
+    said = nobody("top", "-p", target.pid, "-I", "100ms", "-n", 1, "--include", "@steered", "-o", "tripline.db").stdout
+    lacks_kernel = "only user mode" in nobody("report").stdout
+    assert "of a CPU" in said and ("in user mode" in said) == lacks_kernel
     assert_unharmed(target)
 
 

@@ -307,6 +307,11 @@ static void add_note(struct script *script)
     writer_add_note(script->writer, text(script));
 }
 
+static void add_warning(struct script *script)
+{
+    writer_add_warning(script->writer, text(script));
+}
+
 static void set_progress(struct script *script)
 {
     script->progress.duration_ns = number(script);
@@ -337,13 +342,25 @@ static struct error *obey(struct script *script, const char *order)
     static const struct {
         const char *name;
         void (*run)(struct script *);
-    } orders[] = {
-        {"module", add_module},       {"function", add_function},   {"thread", add_thread},
-        {"event", add_event},         {"samples", add_samples},     {"calls", add_calls},
-        {"edge", add_edge},           {"details", add_details},     {"hit", set_hit},
-        {"uncounted", set_uncounted}, {"note", add_note},           {"progress", set_progress},
-        {"frame", add_frame},         {"stack", add_stack_samples}, {"random", add_random_samples},
-        {"wait", add_wait},           {"counter", set_counter},     {"in_kernel", set_filtered_in_kernel}};
+    } orders[] = {{"module", add_module},
+                  {"function", add_function},
+                  {"thread", add_thread},
+                  {"event", add_event},
+                  {"samples", add_samples},
+                  {"calls", add_calls},
+                  {"edge", add_edge},
+                  {"details", add_details},
+                  {"hit", set_hit},
+                  {"uncounted", set_uncounted},
+                  {"note", add_note},
+                  {"warning", add_warning},
+                  {"progress", set_progress},
+                  {"frame", add_frame},
+                  {"stack", add_stack_samples},
+                  {"random", add_random_samples},
+                  {"wait", add_wait},
+                  {"counter", set_counter},
+                  {"in_kernel", set_filtered_in_kernel}};
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
         if (strcmp(order, orders[i].name) == 0) {
             orders[i].run(script);

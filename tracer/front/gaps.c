@@ -19,12 +19,12 @@ void gaps_note(struct ledger *ledger, const struct choice *choice, struct sample
                bool has_waits)
 {
     if (totals.throttles)
-        ledger_note(ledger,
+        ledger_warn(ledger,
                     "the kernel paused sampling %" PRIu64 " times for being too frequent, so some samples "
                     "are missing; give a lower -F or a higher -c",
                     totals.throttles);
     if (totals.lost && has_waits)
-        ledger_note(ledger, "records were lost, so some waits are missing or too long; --stacks fp or none "
+        ledger_warn(ledger, "records were lost, so some waits are missing or too long; --stacks fp or none "
                             "keeps up with more context switches");
     if (totals.has_kernel_time)
         ledger_note(ledger,
@@ -32,7 +32,7 @@ void gaps_note(struct ledger *ledger, const struct choice *choice, struct sample
     double sampled_ns = (double)totals.sampled * totals.ns_per_unit, due_ns = (double)totals.due_ns;
     double missing_ns = due_ns - sampled_ns;
     if (sampled_ns < MIN_COVERAGE * due_ns && missing_ns > MIN_MISSING_SAMPLES * sample_ns(choice, &totals))
-        ledger_note(ledger, "the samples cover %.0f%% of the CPU time that was used, so times are too low%s",
+        ledger_warn(ledger, "the samples cover %.0f%% of the CPU time that was used, so times are too low%s",
                     100 * sampled_ns / due_ns,
                     totals.lost || totals.throttles ? "" : "; if threads are short-lived, a higher -F helps");
 }

@@ -20,3 +20,5 @@ struct ledger {
 
 /* Adds a note to the session. False if it has that one already. */
 bool ledger_note(struct ledger *ledger, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Adds a note that some figures may be wrong, which every view repeats. */
+void ledger_warn(struct ledger *ledger, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -77,6 +77,7 @@ void live_publish(struct live *live, const struct session_progress *progress, do
     struct feed_frame frame = {.start_ns = live->published.duration_ns,
                                .end_ns = progress->duration_ns,
                                .samples = live->samples,
+                               .lacks_kernel = live->lacks_kernel,
                                .lost_samples = progress->lost_samples - live->published.lost_samples,
                                .ns_per_sample = live->samples ? (double)live->units * progress->ns_per_unit /
                                                                     (double)live->samples

@@ -17,6 +17,7 @@ struct live {
     VEC(struct live_function) functions;
     struct map index_of; /* a function's address in memory -> its index, plus 1 */
     uint64_t samples, units;
+    bool lacks_kernel;
     struct session_progress published;
 };
 

@@ -58,7 +58,7 @@ void metering_store(const struct metering *metering, const struct sampler *sampl
         if (sampler_has_totals(sampler))
             totals_add_event(&totals, event, tally);
         if (event->variable && !tally_has_value(tally))
-            ledger_note(ledger, "%s was never watched, as the command's start was not seen; attach with -p",
+            ledger_warn(ledger, "%s was never watched, as the command's start was not seen; attach with -p",
                         event->name);
     }
     for (size_t i = 0; metering->meter && i < choice->counted.count; i++) {
@@ -68,6 +68,6 @@ void metering_store(const struct metering *metering, const struct sampler *sampl
                     event->is_machine_wide ? ", which is the whole machine's" : "");
     }
     if (metering->meter && meter_may_miss_threads(metering->meter))
-        ledger_note(ledger, "threads kept starting at the attach, and the totals may lack some of those");
+        ledger_warn(ledger, "threads kept starting at the attach, and the totals may lack some of those");
     totals_store(&totals, ledger->writer);
 }

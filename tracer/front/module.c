@@ -275,7 +275,7 @@ bool module_write_rows(struct module *module, uint64_t deadline_ns)
 void module_note_if_overwritten(struct module *module)
 {
     if (module->image && module->ref.value && image_is_overwritten(module->image))
-        ledger_note(module->ledger,
+        ledger_warn(module->ledger,
                     "%s was written over in place during the recording, so the names, lines and stacks that "
                     "were read from it afterwards may be wrong",
                     module->path);

@@ -169,10 +169,12 @@ static void add_events(struct recorder *recorder)
             ledger_note(ledger, "%s is exact only with --no-count, as counting moves instructions",
                         event->name);
     }
-    if (recorder->choice.use_timer)
+    if (recorder->choice.use_timer) {
         ledger_note(ledger, "%s", recorder->choice.notice);
-    else if (recorder->sampler && choice_time_base(&recorder->choice)->attr.exclude_kernel)
+    } else if (recorder->sampler && choice_time_base(&recorder->choice)->attr.exclude_kernel) {
         ledger_note(ledger, "only user mode is sampled, so the kernel's functions are left out");
+        recorder->replay.live.lacks_kernel = true;
+    }
 }
 
 /* What an earlier look found may be gone by now, by an exec or a dlclose. */

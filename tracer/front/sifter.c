@@ -109,7 +109,7 @@ static void act_on(struct sifter *sifter, pid_t pid, struct watched *watched)
     if (watched->upset_ns && (!watched->void_ns || watched->upset_ns < watched->void_ns)) {
         sieve_release(sifter->sieve, pid);
         watched->is_given_up = true;
-        ledger_note(sifter->catalog->ledger,
+        ledger_warn(sifter->catalog->ledger,
                     "process %d mapped other code over a library that it needs, so the kernel may have "
                     "dropped samples that the filter picks; TRIPLINE_FILTER=reader avoids that",
                     pid);
