@@ -9,8 +9,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifdef HAVE_LIBDEFLATE
+#include <libdeflate.h>
+#define CRC32 libdeflate_crc32
+#else
+#include <zlib.h>
+#define CRC32 crc32_z
+#endif
+
 struct header {
-    uint64_t stamp, size;
+    uint64_t stamp, size, checksum;
+    uint64_t padding; /* aligns the bytes that follow */
 };
 
 static bool is_only_ours(int fd)
@@ -72,8 +81,10 @@ struct cursor cache_read(const char *name, uint64_t stamp, struct filemap *file)
     struct cursor bytes = cursor_over(file->bytes, file->size);
     struct header header;
     if (cursor_read(&bytes, &header, sizeof header) && header.stamp == full_stamp(stamp) &&
-        header.size == cursor_left(&bytes))
+        header.size == cursor_left(&bytes) && header.checksum == CRC32(0, bytes.at, header.size)) {
+        filemap_release(file, bytes.at, header.size);
         return cursor_split(&bytes, header.size);
+    }
     filemap_close(file);
     return cursor_over(NULL, 0);
 }
@@ -83,7 +94,8 @@ void cache_write(const char *name, uint64_t stamp, const void *bytes, size_t siz
 {
     AUTO_CLOSE int folder = open_folder(true);
     AUTO_CLOSE int fd = folder < 0 ? -1 : openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    const struct header header = {full_stamp(stamp), size};
+    const struct header header = {
+        .stamp = full_stamp(stamp), .size = size, .checksum = CRC32(0, bytes, size)};
     if (fd < 0 || write(fd, &header, sizeof header) != sizeof header ||
         write(fd, bytes, size) != (ssize_t)size || fdatasync(fd) != 0)
         return;

@@ -1,7 +1,7 @@
 /* What is slow to work out and seldom changes, kept between runs in ~/.cache/tripline or $TRIPLINE_CACHE.
  *
  * Nothing depends on it, so no failure is reported. A folder or a file that another user could have written
- * is not used. The bytes are still read as foreign ones. */
+ * is not used, nor is a file that fails its checksum. The bytes are still read as foreign ones. */
 #pragma once
 
 #include "base/cursor.h"

@@ -1,21 +1,18 @@
-/* Patches are planned by a flow, so a wrong one would harm the target. Hence the checksum, beside the cache's
- * own checks. Only installed files are worth keeping: they are few, and stay the same for months. */
 #include "image/flow_cache.h"
 
 #include "base/cache.h"
 #include "image/internal.h"
 
 #include <inttypes.h>
-#include <zlib.h>
 
 #define CACHED_CODE_MIN (UINT64_C(1) << 20)
 
 /* The vectors that it counts and the words of the arrivals follow. */
 struct header {
-    uint64_t checksum; /* of all after it */
     uint64_t jumps, padding, syscalls, oddities, uses_gs;
 };
 
+/* Only those are worth keeping: they are few, and stay the same for months. */
 static bool is_installed(const char *path)
 {
     return !strncmp(path, "/usr/", 5) || !strncmp(path, "/lib", 4) || !strncmp(path, "/opt/", 5);
@@ -37,11 +34,6 @@ static size_t bytes_of(const struct bitset *set)
     return (set->size / 64 + 1) * sizeof *set->words;
 }
 
-static uint64_t checksum_of(const void *bytes, size_t size)
-{
-    return crc32_z(0, (const uint8_t *)bytes + sizeof(uint64_t), size - sizeof(uint64_t));
-}
-
 static void *take(struct cursor *bytes, uint64_t count, size_t size, size_t *taken)
 {
     struct cursor items = cursor_split(bytes, count <= cursor_left(bytes) ? count * size : SIZE_MAX);
@@ -57,10 +49,9 @@ struct flow *flow_recall(const struct image *image)
     uint64_t stamp = 0;
     AUTO_FREE char *name = cache_name(image, &stamp);
     CLEANUP(filemap_close) struct filemap file = {0};
-    struct cursor whole = name ? cache_read(name, stamp, &file) : cursor_over(NULL, 0), bytes = whole;
+    struct cursor bytes = name ? cache_read(name, stamp, &file) : cursor_over(NULL, 0);
     struct header header;
-    if (!cursor_read(&bytes, &header, sizeof header) ||
-        header.checksum != checksum_of(whole.at, cursor_left(&whole)))
+    if (!cursor_read(&bytes, &header, sizeof header))
         return NULL;
     struct flow *flow = NEW(struct flow);
     flow->uses_gs = header.uses_gs;
@@ -86,17 +77,14 @@ void flow_keep(const struct image *image, const struct flow *flow)
     AUTO_FCLOSE FILE *out = name ? open_memstream(&bytes, &size) : NULL;
     if (!out)
         return;
-    struct header header = {
-        0, flow->jumps.count, flow->padding.count, flow->syscalls.count, flow->oddities.count, flow->uses_gs};
+    struct header header = {flow->jumps.count, flow->padding.count, flow->syscalls.count,
+                            flow->oddities.count, flow->uses_gs};
     fwrite(&header, sizeof header, 1, out);
     (void)WRITE_VEC(&flow->jumps, out);
     (void)WRITE_VEC(&flow->padding, out);
     (void)WRITE_VEC(&flow->syscalls, out);
     (void)WRITE_VEC(&flow->oddities, out);
     fwrite(flow->arrivals.words, bytes_of(&flow->arrivals), 1, out);
-    if (fflush(out) != 0 || ferror(out))
-        return;
-    header.checksum = checksum_of(bytes, size);
-    memcpy(bytes, &header, sizeof header);
-    cache_write(name, stamp, bytes, size);
+    if (fflush(out) == 0 && !ferror(out))
+        cache_write(name, stamp, bytes, size);
 }

@@ -34,6 +34,9 @@ def test_a_filled_or_damaged_cache_gives_the_same_rows(tripline, tmp_path, expec
     for path in written:
         os.truncate(path, path.stat().st_size // 2)
     assert sources(tripline, folder) == expected
+    for path in folder.glob("*.functions"):
+        path.write_bytes(path.read_bytes().replace(b".c\0", b".x\0"))
+    assert sources(tripline, folder) == expected
 
 
 def test_plans_are_the_same_from_a_kept_flow_and_from_a_damaged_one(tripline, tmp_path):
