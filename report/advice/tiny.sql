@@ -5,7 +5,8 @@ SELECT why AS evidence, next FROM lack WHERE why IS NOT NULL;
 
 -- name: findings
 -- Samples in so short a function often fall on its counting code, so those are a sign too.
-SELECT r.ns AS at_stake_ns, r.function_id, r.calls, 1.0 * r.ns / r.calls AS each_ns, r.ns / whole.ns AS time_share,
+SELECT CASE WHEN r.ns_samples >= 10 THEN r.ns END AS at_stake_ns, r.function_id, r.calls,
+       1.0 * r.ns / r.calls AS each_ns, r.ns / whole.ns AS time_share,
        r.overhead_ns, '{function} is tiny, and is called {calls} times' AS finding,
        CASE WHEN r.ns_samples < 10
             THEN 'Counting them took {overhead_ns}, which hides their own time; record --no-count would show that.'

@@ -54,7 +54,8 @@ def test_a_tiny_function_must_be_short_and_matter(tripline, spawn, calls, sample
 
 def test_a_tiny_function_is_found_when_all_its_samples_are_in_the_counting_code(tripline, spawn):
     Script().function("getter", 100_000_000, overhead=300).function("rest", 1, 700).write(spawn)
-    assert "Counting them took 300 ms" in findings(tripline)["tiny"]["evidence"]
+    item = findings(tripline)["tiny"]
+    assert "Counting them took 300 ms" in item["evidence"] and item["at_stake_ns"] is None
 
 
 def test_findings_are_ranked_by_the_time_at_stake(tripline, spawn):
