@@ -13,9 +13,14 @@
 
 static void print_stub(const struct stub *stub)
 {
-    static const char *const kinds[] = {"start",   "overhead",  "moved",   "pushed", "leaving",
-                                        "trapped", "uncounted", "counted", "tail",   "looking"};
-    static const char *const phases[] = {"island", "redirect", "site", "relay", "switch", "caller"};
+    static const char *const kinds[] = {
+        [MARK_START] = "start",     [MARK_OVERHEAD] = "overhead",   [MARK_MOVED] = "moved",
+        [MARK_PUSHED] = "pushed",   [MARK_LEAVING] = "leaving",     [MARK_TRAPPED] = "trapped",
+        [MARK_PASSING] = "passing", [MARK_UNCOUNTED] = "uncounted", [MARK_COUNTED] = "counted",
+        [MARK_TAIL] = "tail",       [MARK_LOOKING] = "looking"};
+    static const char *const phases[] = {
+        [PHASE_ISLAND] = "island", [PHASE_REDIRECT] = "redirect", [PHASE_SITE] = "site",
+        [PHASE_RELAY] = "relay",   [PHASE_SWITCH] = "switch",     [PHASE_CALLER] = "caller"};
     printf("\"size\": %u, \"switch_at\": %u, \"marks\": [", stub->size, stub->switch_at);
     VEC_EACH (mark, &stub->marks)
         printf("%s[%u, \"%s\", %" PRIu64 "]", mark == stub->marks.items ? "" : ", ", mark->offset,
