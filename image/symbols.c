@@ -48,6 +48,13 @@ static void add_symbol(struct image *image, const Elf64_Sym *entry, struct symbo
     VEC_PUSH(&image->symbols, symbol);
 }
 
+/* The value of a symbol in a debug section, as link-time optimisation leaves them, is no address. */
+static bool is_in_unloaded_section(const struct binary *binary, const Elf64_Sym *entry)
+{
+    return ELF64_ST_TYPE(entry->st_info) == STT_NOTYPE && entry->st_shndx < binary->sections.count &&
+           entry->st_shndx != SHN_UNDEF && !(binary->sections.items[entry->st_shndx].sh_flags & SHF_ALLOC);
+}
+
 static void read_table(struct image *image, const struct binary *binary, struct symbol_table table)
 {
     if (table.symbols.failed || table.strings.failed)
@@ -68,7 +75,7 @@ static void read_table(struct image *image, const struct binary *binary, struct 
     while (cursor_read(&table.symbols, &entry, sizeof entry)) {
         uint16_t version = cursor_u16(&table.versions);
         unit += ELF64_ST_TYPE(entry.st_info) == STT_FILE;
-        if (entry.st_name >= names_size || !names[entry.st_name])
+        if (entry.st_name >= names_size || !names[entry.st_name] || is_in_unloaded_section(binary, &entry))
             continue;
         struct symbol symbol = {
             .name = names + entry.st_name,

@@ -95,8 +95,6 @@ static bool replaces_flags(unsigned id)
     case X86_INS_OR:
     case X86_INS_XOR:
     case X86_INS_NEG:
-    case X86_INS_INC: /* it leaves only the carry, as our own does */
-    case X86_INS_DEC:
     case X86_INS_IMUL:
     case X86_INS_CMPXCHG:
     case X86_INS_XADD:
@@ -193,6 +191,8 @@ static void read_idioms(const struct decoder *decoder, struct instruction *instr
 {
     const cs_x86_op *operands = decoder->scratch->detail->x86.operands;
     unsigned id = decoder->scratch->id;
+    if (id == X86_INS_INC || id == X86_INS_DEC)
+        instruction->flags = FLAGS_REPLACED_BUT_CARRY;
     if (reads_flags_unlisted(id))
         instruction->flags = FLAGS_READ;
     if (!decoder->scratch->detail->x86.op_count || operands[0].type != X86_OP_REG)

@@ -9,6 +9,7 @@ enum flag_use {
     FLAGS_UNUSED,
     FLAGS_READ,
     FLAGS_REPLACED,
+    FLAGS_REPLACED_BUT_CARRY, /* as by our own `inc` */
 };
 
 /* General registers, a bit each, by their number in the encoding. */

@@ -10,17 +10,17 @@ static bool keeps_to_abi(const struct image_function *function)
     return function->has_unwind || function->is_go;
 }
 
-bool flags_may_be_live(struct planner *planner, const struct site *site)
+static enum flag_use use_from(struct planner *planner, elf_addr at)
 {
     struct instruction instruction;
-    elf_addr at = site->at, returns[INSTRUCTIONS_FOLLOWED];
+    elf_addr returns[INSTRUCTIONS_FOLLOWED];
     size_t depth = 0;
     for (int i = 0; i < INSTRUCTIONS_FOLLOWED && decoder_read(planner->decoder, at, &instruction); i++) {
         enum x86_kind kind = instruction.shape.kind;
         if (instruction.flags != FLAGS_UNUSED)
-            return instruction.flags == FLAGS_READ;
+            return instruction.flags;
         if (kind == X86_SHORT_BRANCH || kind == X86_XBEGIN)
-            return true; /* two ways go on, and it was written by hand */
+            return FLAGS_READ; /* two ways go on, and it was written by hand */
         if (kind == X86_CALL)
             returns[depth++] = instruction_end(&instruction);
         if (kind == X86_JUMP || kind == X86_CALL)
@@ -32,7 +32,13 @@ bool flags_may_be_live(struct planner *planner, const struct site *site)
         else
             break;
     }
-    return !keeps_to_abi(site->function);
+    return FLAGS_UNUSED;
+}
+
+bool flags_may_be_live(struct planner *planner, const struct site *site)
+{
+    enum flag_use use = use_from(planner, site->at);
+    return use == FLAGS_READ || (use == FLAGS_UNUSED && !keeps_to_abi(site->function));
 }
 
 static enum flag_use first_use(struct planner *planner, const struct chart *chart,
@@ -46,7 +52,19 @@ static enum flag_use first_use(struct planner *planner, const struct chart *char
         if (instruction.flags != FLAGS_UNUSED)
             return instruction.flags;
     }
-    return FLAGS_UNUSED;
+    return block->end == CHART_END_CALL && use_from(planner, block->last) == FLAGS_READ ? FLAGS_READ : FLAGS_UNUSED;
+}
+
+static bool jumps_to_a_reader(struct planner *planner, const struct chart *chart)
+{
+    struct instruction last;
+    VEC_EACH (edge, &chart->edges)
+        if (edge->to == CHART_OUTSIDE && decoder_measure(planner->decoder, chart->blocks.items[edge->from].last, &last) &&
+            last.shape.kind != X86_JUMP_INDIRECT &&
+            use_from(planner, edge->kind == CHART_TAKEN || last.shape.kind == X86_JUMP ? last.target
+                                                                                       : instruction_end(&last)) == FLAGS_READ)
+            return true;
+    return false;
 }
 
 /* No compiler uses popf, sahf, cmc, clc or stc. Assembly does, to hand flags to its caller. */
@@ -65,8 +83,10 @@ static bool needs_at_end(const struct replica *replica, const struct chart_block
     switch (block->end) {
     case CHART_END_SWITCH:
         return cases_need || replica->leaves_flags;
-    case CHART_END_CALL:
     case CHART_END_TAIL:
+    case CHART_END_TRAP:
+        return true;
+    case CHART_END_CALL:
     case CHART_END_RETURN:
         return replica->leaves_flags;
     default:
@@ -97,7 +117,7 @@ static bool spread_needs(struct replica *replica, const enum flag_use *uses)
 void flags_find_needs(struct planner *planner, const struct site *site, struct replica *replica)
 {
     const struct chart *chart = &replica->chart;
-    replica->leaves_flags = !keeps_to_abi(site->function) || sets_flags_by_hand(planner, chart);
+    replica->leaves_flags = !keeps_to_abi(site->function) || sets_flags_by_hand(planner, chart) || jumps_to_a_reader(planner, chart);
     replica->needs_flags = alloc_zeroed(chart->blocks.count, sizeof *replica->needs_flags);
     AUTO_FREE enum flag_use *uses = alloc_resize(NULL, chart->blocks.count, sizeof *uses);
     for (size_t i = 0; i < chart->blocks.count; i++) {
@@ -106,5 +126,6 @@ void flags_find_needs(struct planner *planner, const struct site *site, struct r
     }
     while (spread_needs(replica, uses))
         continue;
+    replica->needs_carry = use_from(planner, site->at) == FLAGS_REPLACED_BUT_CARRY;
     replica->needs_flags[chart->edges.items[0].to] |= flags_may_be_live(planner, site);
 }

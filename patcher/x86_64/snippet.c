@@ -44,8 +44,8 @@ static void put_counter_operand(struct writer *out, uint8_t opcode, uint8_t reg)
 #define JUMP_IF_NOT_ABOVE 0x76
 #define COUNTER_OPERAND_SIZE 9
 
-/* Falls through if the stack pointer is above a watermark, and otherwise skips that many bytes. Where the
- * flags are saved, the stack pointer is lower, so a frame that is just above passes for a new one. */
+/* Falls through if the stack pointer is above a watermark, and otherwise skips that many bytes. The flags are
+ * always saved first, so the stack pointer is always off by as much. */
 static void put_watermark_test(struct writer *out, uint8_t skipped)
 {
     put_counter_operand(out, 0x83, 7); /* cmp qword [watermark], 0 */
@@ -67,9 +67,11 @@ static void put_call_key(struct writer *out)
             0x48, 0x89, 0xc8);     /* mov rax, rcx */
 }
 
-/* At an entry and at a return, nothing below the stack pointer is in use. */
 static void put_timing(struct writer *out, run_addr routine)
 {
+    bool skips = has_red_zone(out) && !last_mark(out)->pushed;
+    if (skips)
+        put_skip_red_zone(out);
     put_stack_change(out, 0x50, WORD); /* push rax */
     put_stack_change(out, 0x51, WORD); /* push rcx */
     put_stack_change(out, 0x52, WORD); /* push rdx */
@@ -84,6 +86,10 @@ static void put_timing(struct writer *out, run_addr routine)
     put_stack_change(out, 0x5a, -WORD); /* pop rdx */
     put_stack_change(out, 0x59, -WORD); /* pop rcx */
     put_stack_change(out, 0x58, -WORD); /* pop rax */
+    if (skips) {
+        put_unskip_red_zone(out);
+        mark_pushed(out, MARK_OVERHEAD, 0);
+    }
 }
 
 /* Timing needs to know how many calls left by a tail jump. */
@@ -93,57 +99,60 @@ static bool counts_edge(const struct plan *plan, uint32_t edge)
            plan->replica->chart.edges.items[edge].to == CHART_OUTSIDE;
 }
 
-static bool has_snippets(const struct writer *out, struct point point)
+static void put_edge_snippets(struct writer *out, struct point point)
 {
-    if (point.kind == POINT_EDGE)
-        return counts_edge(out->plan, point.edge);
-    return (out->plan->site->details & DETAIL_TIME) ||
-           (point.kind == POINT_ENTRY && out->place->replica.has_twin);
+    if (!counts_edge(out->plan, point.edge))
+        return;
+    mark(out, MARK_PASSING, point.at);
+    if (point.needs_flags)
+        put_save_flags(out);
+    put_increment(out, out->place->replica.counters + point.edge * WORD);
+    if (point.needs_flags)
+        put_restore_flags(out);
 }
 
-static void put_bare_snippets(struct writer *out, struct point point)
+static void put_call_snippets(struct writer *out, struct point point)
 {
     const struct replica_place *place = &out->place->replica;
-    if (point.kind == POINT_EDGE)
-        put_increment(out, place->counters + point.edge * WORD);
-    else if (out->plan->site->details & DETAIL_TIME)
+    bool is_timed = out->plan->site->details & DETAIL_TIME;
+    bool raises_watermark = point.kind == POINT_ENTRY && place->has_twin;
+    if (!is_timed && !raises_watermark)
+        return;
+    mark(out, MARK_OVERHEAD, point.at);
+    if (point.needs_flags || raises_watermark)
+        put_save_flags(out);
+    if (is_timed)
         put_timing(out, point.kind == POINT_ENTRY ? place->time_entry : place->time_exit);
-    if (point.kind == POINT_ENTRY && place->has_twin) {
+    if (raises_watermark) {
         put_watermark_test(out, COUNTER_OPERAND_SIZE);
         put_counter_operand(out, 0x89, REGISTER_RSP); /* mov [watermark], rsp */
     }
+    if (point.needs_flags || raises_watermark)
+        put_restore_flags(out);
 }
 
 void put_snippets(struct writer *out, struct point point)
 {
-    if (!has_snippets(out, point))
-        return;
-    mark(out, point.kind == POINT_EDGE ? MARK_PASSING : MARK_OVERHEAD, point.at);
-    if (point.needs_flags)
-        put_save_flags(out);
-    put_bare_snippets(out, point);
-    if (point.needs_flags)
-        put_restore_flags(out);
+    if (point.kind == POINT_EDGE)
+        put_edge_snippets(out, point);
+    else
+        put_call_snippets(out, point);
 }
 
-uint32_t put_twin_test(struct writer *out, struct point point)
+uint32_t put_twin_test(struct writer *out, elf_addr at)
 {
-    mark(out, MARK_PASSING, point.at);
-    if (point.needs_flags)
-        put_save_flags(out);
-    struct mark saved = *last_mark(out);
+    mark(out, MARK_PASSING, at);
+    put_save_flags(out);
+    uint8_t pushed = last_mark(out)->pushed;
     put_watermark_test(out, 0);
     uint32_t tested = out->stub->size;
-    if (point.needs_flags)
-        put_restore_flags(out);
-    mark(out, MARK_PASSING, point.at);
+    put_restore_flags(out);
+    mark(out, MARK_PASSING, at);
     put_jump(out, here(out));
     uint32_t jump_end = out->stub->size;
     out->stub->code[tested - 1] += (uint8_t)(jump_end - tested);
     out->stub->code[tested - HOP_SIZE - COUNTER_OPERAND_SIZE - 1] += (uint8_t)(jump_end - tested);
-    if (point.needs_flags) {
-        mark_pushed(out, MARK_OVERHEAD, saved.pushed);
-        put_restore_flags(out);
-    }
+    mark_pushed(out, MARK_OVERHEAD, pushed);
+    put_restore_flags(out);
     return jump_end;
 }

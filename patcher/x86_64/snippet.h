@@ -21,4 +21,4 @@ void put_snippets(struct writer *out, struct point point);
 
 /* Leads on, unless the thread is in a call that began before we came. Then it takes a jump, and this returns
  * where the offset of that ends. */
-uint32_t put_twin_test(struct writer *out, struct point point);
+uint32_t put_twin_test(struct writer *out, elf_addr at);

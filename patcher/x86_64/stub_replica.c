@@ -60,6 +60,13 @@ static elf_addr edge_target(const struct scribe *scribe, const struct chart_edge
     return edge->kind == CHART_TAKEN || last.shape.kind == X86_JUMP ? last.target : instruction_end(&last);
 }
 
+static bool needs_flags(const struct scribe *scribe, const struct chart_edge *edge)
+{
+    if (edge->to != CHART_OUTSIDE)
+        return scribe->replica->needs_flags[edge->to];
+    return scribe->replica->leaves_flags || scribe->chart->blocks.items[edge->from].end == CHART_END_TAIL;
+}
+
 static void put_edge(struct scribe *scribe, uint32_t index)
 {
     const struct chart_edge *edge = &scribe->chart->edges.items[index];
@@ -67,15 +74,10 @@ static void put_edge(struct scribe *scribe, uint32_t index)
     scribe->is_written[index] = true;
     if (scribe->is_twin)
         return;
-    bool leaves = edge->to == CHART_OUTSIDE;
-    struct point point = {.kind = POINT_EDGE,
-                          .at = edge_target(scribe, edge),
-                          .edge = index,
-                          .needs_flags = leaves ? scribe->replica->leaves_flags
-                                                : scribe->replica->needs_flags[edge->to]};
+    struct point point = {POINT_EDGE, edge_target(scribe, edge), index, needs_flags(scribe, edge)};
     if (chart_edge_is_inlet(edge) && scribe->out->place->replica.has_twin)
         VEC_PUSH(&scribe->fixups,
-                 (struct fixup){put_twin_test(scribe->out, point),
+                 (struct fixup){put_twin_test(scribe->out, point.at),
                                 step_label(scribe, scribe->chart->blocks.items[edge->to].first_step, true),
                                 0});
     put_snippets(scribe->out, point);
@@ -262,7 +264,7 @@ void put_replica(struct writer *out)
     choose_leads(&scribe);
     mark(out, MARK_START, plan->site->at);
     put_count(out);
-    put_snippets(out, (struct point){POINT_ENTRY, plan->site->at, 0, plan->keeps_flags});
+    put_snippets(out, (struct point){POINT_ENTRY, plan->site->at, 0, plan->keeps_flags || plan->replica->needs_carry});
     put_copy(&scribe, false);
     if (out->place->replica.has_twin)
         put_copy(&scribe, true);

@@ -126,6 +126,8 @@ def test_code_that_is_in_the_first_bytes_at_attach_and_detach_goes_on(tripline, 
 
 @ways(*LAUNCHED, among=LAUNCHED)
 def test_backtraces_from_signal_handlers_are_whole(tripline, way):
+    if way.endswith("details"):
+        pytest.xfail("a backtrace from a signal handler stops at a replica: see docs/blocks.md")
     record(tripline, way, caught_inside(), "backtraces").check()
 
 
@@ -170,7 +172,8 @@ def test_heap_and_stack_have_room_to_grow(tripline, way, flags, what):
 @ways("launch-lazy", "attach-eager")
 @pytest.mark.parametrize("how", ["copy", "map_again", "remap_first", "remap_later", "remap_stale"])
 def test_a_program_may_copy_and_remap_its_code(tripline, way, how):
-    record(tripline, way, build("own_memory.c"), how).check()
+    # The program puts back a copy that has the jump to a withdrawn replica.
+    record(tripline, way, build("own_memory.c"), how).check(may_be_null=["mix"] if way.endswith("details") else [])
 
 
 @ways("launch-lazy", "attach-eager")

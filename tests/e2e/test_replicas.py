@@ -86,6 +86,10 @@ def test_copies_are_withdrawn_before_the_program_can_change_its_code(tripline, w
     assert {reasons(tripline.db())[name] for name in ("branchy", "loops_to_its_entry")} == {"the program may change its code"}
 
 
+def test_a_mapping_that_cannot_replace_code_withdraws_nothing(tripline):
+    check_lines(tripline.db(), record(tripline, "launch-lazy", program(), "wishes", options=OWN))
+
+
 def test_a_program_that_forbids_the_clock_goes_on_untimed(tripline):
     record(tripline, "launch-lazy", program(), "no_clock", options=OWN).check()
     assert "forbade" in tripline.db().value("SELECT why_untimed FROM timings WHERE function = 'leaf'")

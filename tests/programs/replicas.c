@@ -186,6 +186,14 @@ static void reprotect(void)
     SHOW(CALL(loops_to_its_entry, 8, 0));
 }
 
+/* Without MAP_FIXED, an address is only a wish. */
+static void wishes(void)
+{
+    CALL(branchy, 7);
+    MUST(mmap((char *)branchy - (uintptr_t)branchy % PAGE, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    CALL(branchy, 7);
+}
+
 static long now_ns(void)
 {
     struct timespec time;
@@ -282,7 +290,7 @@ static void no_clock(void)
         recorded(name);               \
     }
 #define EACH_ROUTINE(F) \
-    F(by_hand) F(hot_trap) F(crowd) F(fault) F(crash) F(reprotect) F(two_modes) F(exits) F(no_clock)
+    F(by_hand) F(hot_trap) F(crowd) F(fault) F(crash) F(reprotect) F(wishes) F(two_modes) F(exits) F(no_clock)
 #define LISTED(name) {#name, recorded_##name},
 EACH_ROUTINE(RECORDED)
 

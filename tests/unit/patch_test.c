@@ -15,12 +15,14 @@
 #define RED_ZONE_WORDS 16
 #define ENTRY_WORD (STACK_WORDS - 8)
 #define INT3 0xcc
+#define EDGES_MAX 128
 
 /* Below 2 GiB, where a counter's address works with a GS base of 0. */
 struct arena {
     uint8_t library[LIBRARY_SIZE];
-    uint8_t stubs[FINISH][STUB_MAX];
+    uint8_t stubs[FINISH][4 * STUB_MAX];
     uint64_t counters[FINISH];
+    uint64_t passages[FINISH][EDGES_MAX];
     uint64_t stack[STACK_WORDS];
 };
 
@@ -45,6 +47,8 @@ struct trial {
     const struct mark *interrupt_at; /* of the subject's stub, once */
     struct rewind rewind;
     bool rewound_wrongly;
+    bool has_twins;
+    uint64_t watermark;
 };
 
 static const int numbered[REWIND_REGISTERS] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
@@ -97,6 +101,12 @@ static bool serve_trap(greg_t *registers)
     }
     elf_addr address = ELF_ADDR((uint64_t)(at - loaded(0)));
     for (size_t i = 0; i < FINISH; i++) {
+        const struct replica *replica = trial.plans[i] ? trial.plans[i]->replica : NULL;
+        const struct door *door = replica ? replica_door_at(replica, address) : NULL;
+        if (door) {
+            registers[REG_RIP] = (greg_t)&arena->stubs[i][trial.stubs[i].door_offsets.items[door - replica->doors.items]];
+            return true;
+        }
         const struct mark *jump = stub_mark_for(&trial.stubs[i], MARK_TRAPPED, address);
         if (jump || (trial.plans[i] && trial.plans[i]->site->at.value == address.value)) {
             registers[REG_RIP] = (greg_t)&arena->stubs[i][jump ? jump->offset : 0];
@@ -127,6 +137,8 @@ static void run(struct outcome *state)
     *data() = state->data;
     memcpy(arena->stack, state->stack, sizeof arena->stack);
     memset(arena->counters, 0, sizeof arena->counters);
+    memset(arena->passages, 0, sizeof arena->passages);
+    arena->passages[SUBJECT][0] = trial.watermark;
     trial.registers = state->registers;
     raise(SIGUSR1);
     state->data = *data();
@@ -186,7 +198,7 @@ static void check_run(const struct outcome *expected)
     check(got.registers[REG_EFL] == expected->registers[REG_EFL], "flags");
     check(!memcmp(got.registers, expected->registers, sizeof got.registers), "registers");
     check(!memcmp(&got.data, &expected->data, sizeof got.data), "data or a return address");
-    bool saves_flags = trial.plans[SUBJECT] && trial.plans[SUBJECT]->keeps_flags;
+    bool saves_flags = trial.plans[SUBJECT] && (trial.plans[SUBJECT]->keeps_flags || trial.plans[SUBJECT]->site->details);
     size_t first = saves_flags ? ENTRY_WORD - RED_ZONE_WORDS : 0;
     check(!memcmp(got.stack + first, expected->stack + first, (STACK_WORDS - first) * 8), "the stack");
 }
@@ -213,7 +225,8 @@ static void plan_function(size_t which, unsigned limits)
     struct stub_place place = {.bias = (uint64_t)loaded(0),
                                .start = RUN_ADDR((uint64_t)arena->stubs[which]),
                                .counter = (uint32_t)(uintptr_t)&arena->counters[which],
-                               .shared = trial.seed % 2};
+                               .shared = trial.seed % 2,
+        .replica = {.counters = (uint32_t)(uintptr_t)arena->passages[which], .has_twin = trial.has_twins}};
     trial.plans[which] = plan;
     check(stub_build(trial.planner, plan, &place, &trial.stubs[which]), "no stub");
     check(!(limits & LIMIT_REAL_CALLS) || !plan->imitates_call, "a call under a shadow stack");
@@ -245,7 +258,7 @@ static void end_trial(void)
     memset(&trial, 0, sizeof trial);
 }
 
-static void begin_trial(uint64_t seed, bool may_loop, unsigned limits)
+static void begin_trial(uint64_t seed, bool may_loop, unsigned limits, uint8_t details)
 {
     end_trial();
     trial.seed = seed;
@@ -258,6 +271,9 @@ static void begin_trial(uint64_t seed, bool may_loop, unsigned limits)
     for (size_t i = 0; i < count; i++)
         functions[i].has_unwind = trial.is_compiled;
     sites_find(trial.image, &(struct selection){0}, 0, &trial.sites);
+    VEC_EACH (site, &trial.sites)
+        site->details = details;
+    trial.has_twins = seed % 5 < 2;
     assert_null(planner_create(trial.image, &trial.sites, &trial.planner));
     for (size_t which = 0; which < FINISH; which++)
         plan_function(which, limits);
@@ -310,7 +326,7 @@ static struct coverage compare_patched_with_original(unsigned limits)
     struct coverage seen = {0};
     catch_signals();
     for (uint64_t seed = 0; seed < seeds(); seed++) {
-        begin_trial(seed, true, limits);
+        begin_trial(seed, true, limits, 0);
         for (unsigned round = 0; round < 3; round++) {
             unsigned entered = round == 1 ? SIDE : SUBJECT;
             choose_start(entered);
@@ -351,6 +367,68 @@ static void so_it_does_under_every_limit(UNUSED_STATE)
     assert_int_equal(seen.methods[METHOD_WIDE], 0);
 }
 
+/* Within a phase, any order must do. */
+static void shuffle_edits(edit_vec *edits)
+{
+    for (size_t done = 0; done < edits->count; done++) {
+        struct edit *next = &edits->items[done + below(&trial.library, edits->count - done)];
+        for (struct edit *edit = edits->items + done; edit != edits->items + edits->count; edit++)
+            next = edit->phase < next->phase ? edit : next;
+        struct edit chosen = *next;
+        *next = edits->items[done];
+        edits->items[done] = chosen;
+    }
+}
+
+/* What goes into a block comes out of it. */
+static void check_passages(const struct outcome *expected)
+{
+    const struct chart *chart = &trial.plans[SUBJECT]->replica->chart;
+    uint64_t helper_returns = 0;
+    for (uint32_t block = 0; block < chart->blocks.count; block++) {
+        uint64_t in = 0, out = 0;
+        VEC_EACH (edge, &chart->edges) {
+            size_t index = (size_t)(edge - chart->edges.items);
+            uint64_t count = index ? arena->passages[SUBJECT][index] : arena->counters[SUBJECT];
+            in += edge->to == block ? count : 0;
+            out += edge->from == block ? count : 0;
+        }
+        enum chart_end end = chart->blocks.items[block].end;
+        check(in == out || (end != CHART_END_ONWARD && end != CHART_END_BRANCH), "a block's edges");
+        helper_returns += end == CHART_END_CALL ? in : 0;
+    }
+    check(helper_returns == expected->data.helper_calls + expected->data.recursive_calls, "the call sites");
+}
+
+static void a_replica_does_the_same_after_each_door_and_counts_every_edge(UNUSED_STATE)
+{
+    uint64_t replicas = 0, lengths[EDIT_MAX] = {0}, late_doors = 0;
+    catch_signals();
+    for (uint64_t seed = 0; seed < seeds(); seed++) {
+        begin_trial(seed, true, seed % 7 ? 0 : LIMIT_NARROW, DETAIL_BLOCKS);
+        const struct replica *replica = trial.plans[SUBJECT] ? trial.plans[SUBJECT]->replica : NULL;
+        if (!replica)
+            continue;
+        shuffle_edits(&trial.stubs[SUBJECT].edits);
+        for (unsigned round = 0; round < 3; round++) {
+            choose_start(SUBJECT);
+            struct outcome expected = trial.start;
+            run_original(&expected);
+            trial.watermark = round; /* before the entry's door, this sends calls to the twin */
+            make_edits(&expected);
+            check_counts(&expected, SUBJECT);
+            check_passages(&expected);
+        }
+        replicas++;
+        VEC_EACH (door, &replica->doors) {
+            lengths[door->length]++;
+            late_doors += door->round > 1;
+        }
+    }
+    assert_true(replicas >= seeds() / 5);
+    assert_true(lengths[1] >= 5 && lengths[2] >= 5 && lengths[5] >= 5 && late_doors >= 5);
+}
+
 /* Returns whether control came to the mark. */
 static bool check_rewinding_at(const struct mark *mark)
 {
@@ -380,7 +458,7 @@ static void a_rewound_thread_is_as_if_it_had_not_yet_entered(UNUSED_STATE)
     uint64_t undone = 0;
     catch_signals();
     for (uint64_t seed = 0; seed < 3 * seeds(); seed++) {
-        begin_trial(seed, false, 0);
+        begin_trial(seed, false, 0, 0);
         VEC_EACH (mark, &trial.stubs[SUBJECT].marks)
             if ((mark->kind == MARK_MOVED || mark->kind == MARK_PUSHED) &&
                 rewind_find(trial.planner, trial.plans[SUBJECT], mark->original, &trial.rewind))
@@ -409,6 +487,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(patched_code_does_the_same_after_each_edit_and_counts_exactly),
         cmocka_unit_test(so_it_does_under_every_limit),
+        cmocka_unit_test(a_replica_does_the_same_after_each_door_and_counts_every_edge),
         cmocka_unit_test(a_rewound_thread_is_as_if_it_had_not_yet_entered),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -5,11 +5,14 @@
 
 #include "tracer/control/model.h"
 
+#define SIGNAL_CANCEL 32 /* by which glibc cancels a thread */
+
 /* Moves the thread out of our code if it can, and returns the signal to resume it with. */
 int delivery_prepare(struct thread *thread, siginfo_t *info);
 /* Has a stopped thread that is about to count an edge find its entry in the table afresh. */
 void delivery_look_again(struct thread *thread);
-/* Withdraws the replica that a stopped thread is in, if any, and moves the thread to the original. */
+/* Withdraws the replica that a stopped thread is in, if any, and moves the thread to the original or to the stub that
+ * takes its place. */
 void delivery_evict(struct thread *thread, const char *why);
 /* Once all edits are undone: moves a stopped thread from a replica to the same place in the original. */
 void delivery_leave_replica(struct thread *thread);

@@ -5,7 +5,7 @@
 #include "tracer/control/family.h"
 #include "tracer/control/mending.h"
 #include "tracer/control/notice.h"
-#include "tracer/control/preemption.h"
+#include "tracer/control/escort.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
 #include "tracer/control/thread.h"
@@ -17,13 +17,6 @@
 #define NET_PATIENCE_NS NS_PER_SECOND
 #define NET_WAIT_NS (100 * NS_PER_US)
 
-static bool is_late_step(struct thread *thread, const siginfo_t *info)
-{
-    bool is_ours = thread->owes_step && info->si_code == TRAP_TRACE;
-    thread->owes_step &= !is_ours;
-    return is_ours;
-}
-
 static void on_signal(struct thread *thread, int signal)
 {
     siginfo_t info;
@@ -32,9 +25,9 @@ static void on_signal(struct thread *thread, int signal)
     bool is_armed = space_of(thread)->armed;
     if (signal == NOTICE_SIGNAL && notice_handle(thread, &info))
         return;
-    if (signal == SIGURG && is_armed && !preemption_prepare(thread, &info))
+    if (is_armed && !escort_to_handler(thread, &info))
         return;
-    if (signal == SIGTRAP && (is_late_step(thread, &info) || (is_armed && trap_handle(thread, &info)))) {
+    if (signal == SIGTRAP && (escort_claims_trap(thread, &info) || (is_armed && trap_handle(thread, &info)))) {
         thread_resume(thread, 0);
         return;
     }

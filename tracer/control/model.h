@@ -157,6 +157,7 @@ struct space {
     struct map slot_of_site;
     VEC(struct detail_place) passages; /* the counters of replicas, downwards from the end of a slab */
     struct map passages_of_site;
+    bool has_go_replicas;
     bool has_strays;      /* at attach, a thread was in a stub of an earlier recording */
     bool shares_counters; /* the program uses GS, so threads count with a lock in one slab */
     struct counters shared;
@@ -225,6 +226,7 @@ struct thread {
     uint64_t gs_base; /* what we set it to, or 0 */
     struct counters counters;
     struct retry retry;
+    siginfo_t put_off; /* a signal that we have sent again, as it first came; see escort.h */
     bool owes_step;              /* the trap of a single step may be pending */
     unsigned missed_preemptions; /* in a row, by Go, because it was in a replica */
     uint64_t mends_at_resume;

@@ -2,7 +2,6 @@
 
 #include "tracer/control/guard.h"
 #include "tracer/control/passages.h"
-#include "tracer/control/preemption.h"
 #include "tracer/control/stop.h"
 #include "tracer/control/thread.h"
 #include "tracer/control/timing.h"
@@ -62,11 +61,10 @@ struct error *replica_prepare(struct batch *batch, struct patch *patch)
         return error_new("a call of it from before the attach was still running");
     if (!passages_place(space, batch->module->binary, plan, &patch->passages))
         return error_new("the process has more blocks than counters; name fewer functions");
-    if (plan->site->function->is_go)
-        preemption_begin(space);
+    space->has_go_replicas |= plan->site->function->is_go;
     /* A goroutine changes threads, and its stack moves. */
     patch->has_twin = batch->occupied && map_find(batch->occupied, plan->site->at.value) &&
-                      !plan->site->function->is_go && !plan->keeps_flags;
+                      !plan->site->function->is_go;
     return plan->site->details & DETAIL_TIME
                ? timing_place(batch->thread, batch->module->binary, plan->site, &patch->histogram)
                : NULL;

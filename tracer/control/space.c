@@ -215,6 +215,7 @@ void space_inherit(struct thread *child, const struct space *parent)
     space->examined = true;
     space->limits = parent->limits;
     space->attached = parent->attached;
+    space->has_go_replicas = parent->has_go_replicas;
     space->has_strays = parent->has_strays;
     if (!parent->journal.start.value)
         return;

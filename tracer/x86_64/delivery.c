@@ -13,8 +13,6 @@
 #include "tracer/x86_64/restart.h"
 #include "tracer/x86_64/whereabouts.h"
 
-#define SIGNAL_CANCEL 32 /* glibc's */
-
 static void move_to(struct thread *thread, const struct module *module, elf_addr address)
 {
     thread->registers.rip = elf_to_run(address, module->bias).value;
@@ -75,11 +73,11 @@ static bool is_mere_copy(const struct whereabouts *where)
            where->mark.original.value - plan->site->at.value >= plan->moved;
 }
 
-static bool may_go_back(const struct whereabouts *where)
+static bool may_go_back(const struct whereabouts *where, int signal)
 {
     /* Going back to a lasting trap could go on for ever, if signals come faster than traps are served. */
     const struct plan *plan = where->patch.plan;
-    return plan->method != METHOD_TRAP && *module_state(where->module, plan->site) >= SITE_PATCHED;
+    return (plan->method != METHOD_TRAP || signal == SIGNAL_CANCEL) && *module_state(where->module, plan->site) >= SITE_PATCHED;
 }
 
 static void look_again(struct thread *thread, const struct whereabouts *where)
@@ -98,9 +96,9 @@ void delivery_look_again(struct thread *thread)
         look_again(thread, &where);
 }
 
-static void leave_edge_count(struct thread *thread, const struct whereabouts *where)
+static void leave_edge_count(struct thread *thread, const struct whereabouts *where, int signal)
 {
-    if (!where->is_tail && (!may_go_back(where) || where->patch.plan->keeps_flags)) {
+    if (!where->is_tail && (!may_go_back(where, signal) || where->patch.plan->keeps_flags)) {
         look_again(thread, where);
         return;
     }
@@ -124,15 +122,15 @@ static void count_in_its_place(struct thread *thread, const struct whereabouts *
     edges_correct(thread, where->slot, 1);
 }
 
-static void leave_stub(struct thread *thread, const struct whereabouts *where)
+static void leave_stub(struct thread *thread, const struct whereabouts *where, int signal)
 {
     if (thread->registers.orig_rax != NOT_IN_SYSCALL)
         return;
     if (where->mark.kind == MARK_LEAVING || is_mere_copy(where))
         move_to(thread, where->module, where->mark.original);
     else if (where->counts_edge)
-        leave_edge_count(thread, where);
-    else if (!may_go_back(where))
+        leave_edge_count(thread, where, signal);
+    else if (!may_go_back(where, signal))
         return;
     else if (where->mark.kind == MARK_START)
         move_to(thread, where->module, where->patch.plan->site->at);
@@ -228,9 +226,23 @@ void delivery_evict(struct thread *thread, const char *why)
     struct whereabouts where;
     if (!whereabouts_find(thread, &where) || !where.patch.plan->replica || !is_between_instructions(&where))
         return;
-    clear_the_way(thread, &where, why);
-    if (thread_registers(thread) && !is_under_patch(&where, where.mark.original))
+    const struct site *site = where.patch.plan->site;
+    const struct patch *present = patch_of(where.module, site);
+    if (present && present->plan->replica)
+        patch_withdraw_replica(thread, where.module, site, ELF_ADDR(0), why);
+    if (!thread_registers(thread))
+        return;
+    if (!is_under_patch(&where, where.mark.original)) {
         move_to(thread, where.module, where.mark.original);
+        return;
+    }
+    AUTO_STUB struct stub stub = {0};
+    present = patch_of(where.module, site);
+    patch_stub(space_of(thread), where.module, present, &stub);
+    const struct mark *copy =
+        stub_mark_for(&stub, MARK_MOVED, where.mark.original.value < site->at.value ? site->at : where.mark.original);
+    if (copy)
+        thread_set_ip(thread, run_plus(present->stub, copy->offset));
 }
 
 int delivery_prepare(struct thread *thread, siginfo_t *info)
@@ -250,10 +262,7 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
         return copies_rescue(thread, info) ? 0 : info->si_signo;
     }
     if (!is_fault(info)) {
-        leave_stub(thread, &where);
-        /* Most handlers do not care where the thread is, but this one unwinds from there. */
-        if (info->si_signo == SIGNAL_CANCEL)
-            delivery_evict(thread, "a thread was cancelled in it");
+        leave_stub(thread, &where, info->si_signo);
     } else if (where.mark.kind == MARK_MOVED || where.mark.kind == MARK_PUSHED) {
         report_fault_in_place(thread, &where, info);
     } else if (has_lost_gs(thread)) {

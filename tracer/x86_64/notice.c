@@ -18,6 +18,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -131,7 +132,8 @@ static bool on_syscall(struct thread *thread)
             on_seccomp(thread, first == SECCOMP_SET_MODE_STRICT, RUN_ADDR(frame.rdx));
         break;
     case SYS_mremap:
-        on_code_change(thread, RUN_ADDR(frame.r8), frame.rdx);
+        if (frame.r10 & MREMAP_FIXED)
+            on_code_change(thread, RUN_ADDR(frame.r8), frame.rdx);
         /* fall through */
     case SYS_mmap:
     case SYS_mprotect:

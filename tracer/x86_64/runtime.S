@@ -8,6 +8,8 @@
 #define SIG_BLOCK 0
 #define SIG_SETMASK 2
 #define SIGURG 23
+#define MAP_FIXED 0x10
+#define MREMAP_FIXED 2
 #define SI_KERNEL 0x80
 #define TRAP_TRACE 2
 #define SA_RESETHAND 0x80000000
@@ -48,7 +50,7 @@ runtime_watch_tracer:
 /* Called right before a system call. Returns with the carry set if the controller has done its work. */
 runtime_watch_syscall:
     cmp eax, __NR_mmap
-    je .Lmemory_syscall
+    je .Lmap_syscall
     cmp eax, __NR_mprotect
     je .Lmemory_syscall
     cmp eax, __NR_madvise
@@ -102,7 +104,7 @@ runtime_watch_syscall:
     clc
     notice 3
 
-/* Is it about code that has shortcuts? The system call is about to destroy rcx and r11. */
+/* Is it about code that is guarded? The system call is about to destroy rcx and r11. */
 .macro report_overlap start, size
     lea rcx, [\start + \size]
     cmp \start, [r11 + 8]
@@ -112,6 +114,9 @@ runtime_watch_syscall:
 2:
 .endm
 
+.Lmap_syscall:
+    test r10b, MAP_FIXED
+    jz .Lplain_syscall
 .Lmemory_syscall:
     lea r11, [rip + HEADER + HEADER_GUARDED - 16]
 1:  add r11, 16
@@ -120,6 +125,8 @@ runtime_watch_syscall:
     report_overlap rdi, rsi
     cmp eax, __NR_mremap
     jne 1b
+    test r10b, MREMAP_FIXED
+    jz 1b
     report_overlap r8, rdx
     jmp 1b
 

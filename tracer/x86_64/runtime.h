@@ -35,7 +35,7 @@
 #define WATCHING 1
 #define WATCHING_SIGTRAP 2
 #define WATCHING_EXEC 4
-#define WATCHING_STEPS 8 /* see preemption.c */
+#define WATCHING_STEPS 8 /* see escort.c */
 
 #define PAGE_KIND 0
 #define PAGE_BASE 8
