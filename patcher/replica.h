@@ -37,7 +37,7 @@ struct replica {
     VEC(struct door) doors;     /* the entry first. Only those with a length exist */
     struct replica_step *steps; /* as the chart's */
     bool *needs_flags;          /* by block: at its start */
-    bool needs_carry; /* at its entry, even if not the other flags */
+    bool needs_carry;           /* at its entry, even if not the other flags */
     bool leaves_flags;          /* the caller, or a function that it jumps to, may read them */
     bool moves_stack;           /* Go: its stack may move during a call, and r14 is its goroutine */
 };

@@ -52,17 +52,20 @@ static enum flag_use first_use(struct planner *planner, const struct chart *char
         if (instruction.flags != FLAGS_UNUSED)
             return instruction.flags;
     }
-    return block->end == CHART_END_CALL && use_from(planner, block->last) == FLAGS_READ ? FLAGS_READ : FLAGS_UNUSED;
+    return block->end == CHART_END_CALL && use_from(planner, block->last) == FLAGS_READ ? FLAGS_READ
+                                                                                        : FLAGS_UNUSED;
 }
 
 static bool jumps_to_a_reader(struct planner *planner, const struct chart *chart)
 {
     struct instruction last;
     VEC_EACH (edge, &chart->edges)
-        if (edge->to == CHART_OUTSIDE && decoder_measure(planner->decoder, chart->blocks.items[edge->from].last, &last) &&
+        if (edge->to == CHART_OUTSIDE &&
+            decoder_measure(planner->decoder, chart->blocks.items[edge->from].last, &last) &&
             last.shape.kind != X86_JUMP_INDIRECT &&
-            use_from(planner, edge->kind == CHART_TAKEN || last.shape.kind == X86_JUMP ? last.target
-                                                                                       : instruction_end(&last)) == FLAGS_READ)
+            use_from(planner, edge->kind == CHART_TAKEN || last.shape.kind == X86_JUMP
+                                  ? last.target
+                                  : instruction_end(&last)) == FLAGS_READ)
             return true;
     return false;
 }
@@ -117,7 +120,8 @@ static bool spread_needs(struct replica *replica, const enum flag_use *uses)
 void flags_find_needs(struct planner *planner, const struct site *site, struct replica *replica)
 {
     const struct chart *chart = &replica->chart;
-    replica->leaves_flags = !keeps_to_abi(site->function) || sets_flags_by_hand(planner, chart) || jumps_to_a_reader(planner, chart);
+    replica->leaves_flags = !keeps_to_abi(site->function) || sets_flags_by_hand(planner, chart) ||
+                            jumps_to_a_reader(planner, chart);
     replica->needs_flags = alloc_zeroed(chart->blocks.count, sizeof *replica->needs_flags);
     AUTO_FREE enum flag_use *uses = alloc_resize(NULL, chart->blocks.count, sizeof *uses);
     for (size_t i = 0; i < chart->blocks.count; i++) {

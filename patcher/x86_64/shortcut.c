@@ -44,12 +44,29 @@ static void find_calls(const struct planner *planner, const struct plan *plan, d
     }
 }
 
+static void find_calls_of_replica(const struct planner *planner, const struct replica *replica,
+                                  direct_call_vec *calls)
+{
+    struct instruction call;
+    VEC_EACH (step, &replica->chart.steps) {
+        if (!replica->steps[step - replica->chart.steps.items].runs_in_place ||
+            !decoder_measure(planner->decoder, step->at, &call) || call.shape.kind != X86_CALL ||
+            call.shape.opcode_at)
+            continue;
+        const struct site *callee = callee_at(planner, call.target);
+        if (callee)
+            VEC_PUSH(calls, (struct direct_call){step->at, step->length, callee});
+    }
+}
+
 void shortcut_find_calls(struct planner *planner, const struct plan *plan, direct_call_vec *calls)
 {
     if (!is_compiled(plan->site) || !flow_is_all_code(planner->flow, plan->site->function))
         return;
     union map_value *known = map_put(&planner->calls, (uintptr_t)plan);
-    if (!known->pointer)
+    if (!known->pointer && plan->replica)
+        find_calls_of_replica(planner, plan->replica, known->pointer = NEW(direct_call_vec));
+    else if (!known->pointer)
         find_calls(planner, plan, known->pointer = NEW(direct_call_vec));
     const direct_call_vec *found = known->pointer;
     VEC_EACH (call, found)

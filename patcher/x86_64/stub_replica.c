@@ -264,7 +264,8 @@ void put_replica(struct writer *out)
     choose_leads(&scribe);
     mark(out, MARK_START, plan->site->at);
     put_count(out);
-    put_snippets(out, (struct point){POINT_ENTRY, plan->site->at, 0, plan->keeps_flags || plan->replica->needs_carry});
+    put_snippets(
+        out, (struct point){POINT_ENTRY, plan->site->at, 0, plan->keeps_flags || plan->replica->needs_carry});
     put_copy(&scribe, false);
     if (out->place->replica.has_twin)
         put_copy(&scribe, true);

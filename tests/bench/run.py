@@ -12,8 +12,9 @@ import starting
 import steady
 
 MEASUREMENTS = {each.__name__: each for each in (
-    steady.per_call, steady.sqlite, steady.python, steady.redis, steady.sampling, starting.first_hit, starting.start_up,
-    starting.node, starting.build, scale.report, scale.page, scale.memory, scale.threads)}
+    steady.per_call, steady.sqlite, steady.python, steady.redis, steady.sampling, steady.blocks, steady.timing,
+    starting.first_hit, starting.start_up, starting.node, starting.build,
+    scale.report, scale.page, scale.memory, scale.threads)}
 
 
 def main() -> None:

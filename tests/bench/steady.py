@@ -74,6 +74,22 @@ def sqlite() -> None:
                 rounds=1)
 
 
+def blocks() -> None:
+    program = compile_program(*SQLITE)
+    command = [*record("--blocks", f"@{Path(program).name}"), program]
+    compare("SQLite, a million rows", [program], {"tripline --blocks on all its code": command}, "2.5")
+    compare_side_by_side([program], {"tripline --blocks": command})
+
+
+def timing() -> None:
+    program = compile_program("tight_loop.c")
+    for threads in (1, 2):
+        native: Command = [program, threads, CALLS // 10]
+        times = alternate({"native": partial(ns_per_call, native),
+                           "timed": partial(ns_per_call, [*record("--no-sample", "--time", "step"), *native])})
+        show(f"--time adds to a call, {threads} thread(s)", [a - b for a, b in zip(times["timed"], times["native"])], "ns", "50")
+
+
 def python() -> None:
     if not shutil.which("python3-dbg"):
         return skip("a debug CPython", "python3-dbg is not installed")

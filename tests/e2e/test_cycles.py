@@ -5,7 +5,7 @@ import time
 
 from harness import code_snapshot, wait_until
 from harness.servers import Redis
-from harness.traced import MODES, footprint, rounds
+from harness.traced import MODES_AND_DETAILS, footprint, rounds
 
 
 def cycle(tripline, pid, mode, count, after_each):
@@ -24,7 +24,7 @@ def cycle(tripline, pid, mode, count, after_each):
     return footprints
 
 
-@MODES
+@MODES_AND_DETAILS
 @rounds(3, 1000)
 def test_a_loaded_redis_fails_no_request(tripline, spawn, mode, count):
     redis = Redis(spawn)
@@ -44,7 +44,7 @@ def test_a_loaded_redis_fails_no_request(tripline, spawn, mode, count):
     assert "total_error_replies:0" in spawn.run("redis-cli", "-p", redis.port, "INFO", "stats").stdout
 
 
-@MODES
+@MODES_AND_DETAILS
 @rounds(10, 1000)
 def test_a_program_that_keeps_starting_threads_and_taking_signals_is_unharmed(tripline, spawn, build, mode, count):
     target = spawn(build("restless.c"))

@@ -8,7 +8,7 @@ import time
 import pytest
 from harness import code_snapshot, needs, wait_until
 from harness.scenarios import assert_left_alone, behaviour, changed_code
-from harness.traced import MODES, controller_of, has_exited, kill_all, rounds, status_of, wait_until_untraced
+from harness.traced import MODES, MODES_AND_DETAILS, controller_of, has_exited, kill_all, rounds, status_of, wait_until_untraced
 
 SIGNAL_STATE = ("SigBlk", "SigIgn", "SigCgt")
 # How long the target takes to get through its functions while they trap, and tripline to attach.
@@ -45,7 +45,7 @@ class Target:
             leftover.unlink()
 
 
-@MODES
+@MODES_AND_DETAILS
 @rounds(12, 1000)
 def test_the_target_survives_the_front_process_being_killed_at_any_moment(tripline, spawn, build, mode, count):
     moments = random.Random(1)
@@ -65,7 +65,7 @@ def test_the_target_survives_the_front_process_being_killed_at_any_moment(tripli
         target.end()
 
 
-@MODES
+@MODES_AND_DETAILS
 @rounds(12, 1000)
 def test_the_front_process_cleans_up_after_a_killed_controller(tripline, spawn, build, mode, count):
     moments = random.Random(2)
@@ -96,7 +96,7 @@ def survive_killing_all(tripline, target, mode, delay):
     target.end()
 
 
-@MODES
+@MODES_AND_DETAILS
 @rounds(12, 1000)
 def test_the_target_survives_all_of_tripline_being_killed(tripline, spawn, build, mode, count):
     moments = random.Random(3)

@@ -103,7 +103,7 @@ def test_go_preempts_a_copied_loop_and_moves_a_timed_stack(tripline, way):
     assert db.rows("SELECT timed, lost FROM timings WHERE function = 'main.deep'") == [(2001, 0)]
 
 
-@pytest.mark.parametrize("way", ["launch-lazy", "attach-lazy"])
+@pytest.mark.parametrize("way", ["launch-lazy", pytest.param("attach-lazy", marks=pytest.mark.soak)])
 @pytest.mark.parametrize("source, flags", [("language.cc", "-std=c++17 -fno-devirtualize -O2 -fPIE -pie -fcf-protection=none"),
                                            ("language.go", "")], ids=["c++", "go"])
 def test_exceptions_and_goroutines_work_with_every_function_copied(tripline, source, flags, way):

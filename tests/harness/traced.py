@@ -7,8 +7,13 @@ from pathlib import Path
 import pytest
 
 from .machine import wait_until
+from .scenarios import DETAILS
 
 MODES = pytest.mark.parametrize("mode", [(), ("--eager",)], ids=["lazy", "eager"])
+MODES_AND_DETAILS = pytest.mark.parametrize("mode", [
+    pytest.param((), id="lazy"), pytest.param(("--eager",), id="eager"),
+    pytest.param(DETAILS, id="details", marks=pytest.mark.soak),
+    pytest.param(("--eager", *DETAILS), id="eager-details", marks=pytest.mark.soak)])
 
 
 def rounds(short, long):

@@ -190,7 +190,8 @@ static void reprotect(void)
 static void wishes(void)
 {
     CALL(branchy, 7);
-    MUST(mmap((char *)branchy - (uintptr_t)branchy % PAGE, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    MUST(mmap((char *)branchy - (uintptr_t)branchy % PAGE, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+              0) != MAP_FAILED);
     CALL(branchy, 7);
 }
 

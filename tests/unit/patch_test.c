@@ -104,7 +104,8 @@ static bool serve_trap(greg_t *registers)
         const struct replica *replica = trial.plans[i] ? trial.plans[i]->replica : NULL;
         const struct door *door = replica ? replica_door_at(replica, address) : NULL;
         if (door) {
-            registers[REG_RIP] = (greg_t)&arena->stubs[i][trial.stubs[i].door_offsets.items[door - replica->doors.items]];
+            registers[REG_RIP] =
+                (greg_t)&arena->stubs[i][trial.stubs[i].door_offsets.items[door - replica->doors.items]];
             return true;
         }
         const struct mark *jump = stub_mark_for(&trial.stubs[i], MARK_TRAPPED, address);
@@ -198,7 +199,8 @@ static void check_run(const struct outcome *expected)
     check(got.registers[REG_EFL] == expected->registers[REG_EFL], "flags");
     check(!memcmp(got.registers, expected->registers, sizeof got.registers), "registers");
     check(!memcmp(&got.data, &expected->data, sizeof got.data), "data or a return address");
-    bool saves_flags = trial.plans[SUBJECT] && (trial.plans[SUBJECT]->keeps_flags || trial.plans[SUBJECT]->site->details);
+    bool saves_flags =
+        trial.plans[SUBJECT] && (trial.plans[SUBJECT]->keeps_flags || trial.plans[SUBJECT]->site->details);
     size_t first = saves_flags ? ENTRY_WORD - RED_ZONE_WORDS : 0;
     check(!memcmp(got.stack + first, expected->stack + first, (STACK_WORDS - first) * 8), "the stack");
 }
@@ -222,10 +224,11 @@ static void plan_function(size_t which, unsigned limits)
     const struct plan *plan = site ? planner_plan(trial.planner, site, limits) : NULL;
     if (!plan || plan->method == METHOD_NONE)
         return;
-    struct stub_place place = {.bias = (uint64_t)loaded(0),
-                               .start = RUN_ADDR((uint64_t)arena->stubs[which]),
-                               .counter = (uint32_t)(uintptr_t)&arena->counters[which],
-                               .shared = trial.seed % 2,
+    struct stub_place place = {
+        .bias = (uint64_t)loaded(0),
+        .start = RUN_ADDR((uint64_t)arena->stubs[which]),
+        .counter = (uint32_t)(uintptr_t)&arena->counters[which],
+        .shared = trial.seed % 2,
         .replica = {.counters = (uint32_t)(uintptr_t)arena->passages[which], .has_twin = trial.has_twins}};
     trial.plans[which] = plan;
     check(stub_build(trial.planner, plan, &place, &trial.stubs[which]), "no stub");

@@ -11,8 +11,8 @@
 int delivery_prepare(struct thread *thread, siginfo_t *info);
 /* Has a stopped thread that is about to count an edge find its entry in the table afresh. */
 void delivery_look_again(struct thread *thread);
-/* Withdraws the replica that a stopped thread is in, if any, and moves the thread to the original or to the stub that
- * takes its place. */
+/* Withdraws the replica that a stopped thread is in, if any, and moves the thread to the original or to the
+ * stub that takes its place. */
 void delivery_evict(struct thread *thread, const char *why);
 /* Once all edits are undone: moves a stopped thread from a replica to the same place in the original. */
 void delivery_leave_replica(struct thread *thread);

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "tracer/control/delivery.h"
+#include "tracer/control/escort.h"
 #include "tracer/control/family.h"
 #include "tracer/control/mending.h"
 #include "tracer/control/notice.h"
-#include "tracer/control/escort.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
 #include "tracer/control/thread.h"
@@ -27,7 +27,8 @@ static void on_signal(struct thread *thread, int signal)
         return;
     if (is_armed && !escort_to_handler(thread, &info))
         return;
-    if (signal == SIGTRAP && (escort_claims_trap(thread, &info) || (is_armed && trap_handle(thread, &info)))) {
+    if (signal == SIGTRAP &&
+        (escort_claims_trap(thread, &info) || (is_armed && trap_handle(thread, &info)))) {
         thread_resume(thread, 0);
         return;
     }

@@ -226,7 +226,7 @@ struct thread {
     uint64_t gs_base; /* what we set it to, or 0 */
     struct counters counters;
     struct retry retry;
-    siginfo_t put_off; /* a signal that we have sent again, as it first came; see escort.h */
+    siginfo_t put_off;           /* a signal that we have sent again, as it first came; see escort.h */
     bool owes_step;              /* the trap of a single step may be pending */
     unsigned missed_preemptions; /* in a row, by Go, because it was in a replica */
     uint64_t mends_at_resume;

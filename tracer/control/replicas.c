@@ -63,8 +63,8 @@ struct error *replica_prepare(struct batch *batch, struct patch *patch)
         return error_new("the process has more blocks than counters; name fewer functions");
     space->has_go_replicas |= plan->site->function->is_go;
     /* A goroutine changes threads, and its stack moves. */
-    patch->has_twin = batch->occupied && map_find(batch->occupied, plan->site->at.value) &&
-                      !plan->site->function->is_go;
+    patch->has_twin =
+        batch->occupied && map_find(batch->occupied, plan->site->at.value) && !plan->site->function->is_go;
     return plan->site->details & DETAIL_TIME
                ? timing_place(batch->thread, batch->module->binary, plan->site, &patch->histogram)
                : NULL;

@@ -77,7 +77,8 @@ static bool may_go_back(const struct whereabouts *where, int signal)
 {
     /* Going back to a lasting trap could go on for ever, if signals come faster than traps are served. */
     const struct plan *plan = where->patch.plan;
-    return (plan->method != METHOD_TRAP || signal == SIGNAL_CANCEL) && *module_state(where->module, plan->site) >= SITE_PATCHED;
+    return (plan->method != METHOD_TRAP || signal == SIGNAL_CANCEL) &&
+           *module_state(where->module, plan->site) >= SITE_PATCHED;
 }
 
 static void look_again(struct thread *thread, const struct whereabouts *where)
@@ -239,8 +240,8 @@ void delivery_evict(struct thread *thread, const char *why)
     AUTO_STUB struct stub stub = {0};
     present = patch_of(where.module, site);
     patch_stub(space_of(thread), where.module, present, &stub);
-    const struct mark *copy =
-        stub_mark_for(&stub, MARK_MOVED, where.mark.original.value < site->at.value ? site->at : where.mark.original);
+    const struct mark *copy = stub_mark_for(
+        &stub, MARK_MOVED, where.mark.original.value < site->at.value ? site->at : where.mark.original);
     if (copy)
         thread_set_ip(thread, run_plus(present->stub, copy->offset));
 }

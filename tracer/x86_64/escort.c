@@ -1,4 +1,5 @@
-/* The thread is stepped. If we die meanwhile, it gets the trap of one step, which the net turns into a SIGURG. */
+/* The thread is stepped. If we die meanwhile, it gets the trap of one step, which the net turns into a
+ * SIGURG. */
 #include "tracer/control/escort.h"
 
 #include "tracer/control/delivery.h"
@@ -40,7 +41,8 @@ static bool may_be_preempted(const struct image_function *function)
     return function->is_go && !(function->symbol && strncmp(function->symbol, "runtime.", 8) == 0);
 }
 
-/* A goroutine has to be about to call, return or pass a harbour. A cancelled thread only has to leave a snippet. */
+/* A goroutine has to be about to call, return or pass a harbour. A cancelled thread only has to leave a
+ * snippet. */
 static enum progress progress_of(struct thread *thread, int signal, struct whereabouts *where)
 {
     if (is_timing(&space_of(thread)->journal, thread->registers.rip))
@@ -49,7 +51,8 @@ static enum progress progress_of(struct thread *thread, int signal, struct where
         where->mark.kind == MARK_START || is_about_flags(thread))
         return PROGRESS_ENDED;
     if (signal == SIGNAL_CANCEL)
-        return where->mark.kind == MARK_OVERHEAD || where->mark.kind == MARK_PUSHED ? PROGRESS_ON_THE_WAY : PROGRESS_ENDED;
+        return where->mark.kind == MARK_OVERHEAD || where->mark.kind == MARK_PUSHED ? PROGRESS_ON_THE_WAY
+                                                                                    : PROGRESS_ENDED;
     if (where->mark.kind != MARK_LEAVING)
         return may_be_preempted(where->patch.plan->site->function) ? PROGRESS_ON_THE_WAY : PROGRESS_ENDED;
     const struct door *door = replica_door_at(where->patch.plan->replica, where->mark.original);
@@ -62,9 +65,9 @@ static bool step(struct thread *thread)
     trace(PTRACE_SINGLESTEP, thread->tid, 0, 0);
     struct stop stop;
     siginfo_t info;
-    return stop_await(thread->tid, STOP_PATIENCE_NS, &stop) && stop.kind == STOP_SIGNAL && stop.signal == SIGTRAP &&
-           trace(PTRACE_GETSIGINFO, thread->tid, 0, (uintptr_t)&info) == 0 && info.si_code == TRAP_TRACE &&
-           thread_registers(thread);
+    return stop_await(thread->tid, STOP_PATIENCE_NS, &stop) && stop.kind == STOP_SIGNAL &&
+           stop.signal == SIGTRAP && trace(PTRACE_GETSIGINFO, thread->tid, 0, (uintptr_t)&info) == 0 &&
+           info.si_code == TRAP_TRACE && thread_registers(thread);
 }
 
 /* The trap of a step would cost a thread that blocks it the process's handler. */
@@ -99,8 +102,9 @@ static enum progress escort(struct thread *thread, const siginfo_t *info, struct
 static void note_preemption(struct thread *thread, enum progress progress, const struct whereabouts *where)
 {
     if (progress == PROGRESS_AT_HARBOUR)
-        thread->retry = (struct retry){HANDLER_STOPS_FOLLOWED, elf_to_run(where->mark.original, where->module->bias),
-                                       RUN_ADDR(thread->registers.rsp), .is_preemption = true};
+        thread->retry =
+            (struct retry){HANDLER_STOPS_FOLLOWED, elf_to_run(where->mark.original, where->module->bias),
+                           RUN_ADDR(thread->registers.rsp), .is_preemption = true};
     else
         thread->missed_preemptions = progress == PROGRESS_ON_THE_WAY ? thread->missed_preemptions + 1 : 0;
 }
@@ -114,7 +118,8 @@ bool escort_to_handler(struct thread *thread, siginfo_t *info)
     }
     const struct space *space = space_of(thread);
     bool is_preemption = info->si_signo == SIGURG && space->has_go_replicas;
-    if (!space->passages.count || (!is_preemption && info->si_signo != SIGNAL_CANCEL) || !thread_registers(thread))
+    if (!space->passages.count || (!is_preemption && info->si_signo != SIGNAL_CANCEL) ||
+        !thread_registers(thread))
         return true;
     struct whereabouts where;
     enum progress progress = escort(thread, info, &where);
