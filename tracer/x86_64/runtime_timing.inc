@@ -50,8 +50,9 @@ runtime_time_exit:
     save_for_timing
 runtime_timing:
     find_start
-    rdtscp
+    rdtsc
     tag_the_time
+    mov ecx, r8d
     and ecx, HISTOGRAM_SHARDS - 1
     imul ecx, ecx, HISTOGRAM_SHARD_BYTES
     add rdi, rcx

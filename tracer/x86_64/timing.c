@@ -5,7 +5,6 @@
 #include "tracer/control/outbox.h"
 #include "tracer/control/thread.h"
 
-#include <cpuid.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <x86intrin.h>
@@ -13,9 +12,8 @@
 #define STARTS_BYTES (STARTS_COUNT * sizeof(uint64_t))
 #define CALIBRATION_NS (2 * NS_PER_MS)
 #define CALIBRATION_TRIES 16
-#define CPUID_EXTENDED_FEATURES 0x80000001
-#define HAS_RDTSCP (1U << 27)
 #define BUCKETS_PER_OCTAVE 8
+#define WHY_NO_CLOCK "the program forbade reading the time stamp counter"
 
 struct reading {
     uint64_t ns, ticks;
@@ -38,9 +36,6 @@ static struct reading read_both_clocks(void)
 
 static uint64_t measure_ns_per_tick(void)
 {
-    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-    if (!__get_cpuid(CPUID_EXTENDED_FEATURES, &eax, &ebx, &ecx, &edx) || !(edx & HAS_RDTSCP))
-        return 0;
     struct reading first = read_both_clocks(), last = first;
     while (last.ns - first.ns < CALIBRATION_NS)
         last = read_both_clocks();
@@ -92,7 +87,7 @@ struct error *timing_place(struct thread *thread, const struct binary *binary, c
     struct space *space = space_of(thread);
     struct journal_timing timing = space->journal.header.timing;
     if (!timing.ns_per_tick)
-        return error_new("the time stamp counter cannot be read");
+        return error_new(WHY_NO_CLOCK);
     TRY(find_histogram(space->pool, binary, site, offset));
     REMOTE_SCOPE(remote, thread);
     run_addr slab;
@@ -196,7 +191,7 @@ bool timing_rescue(struct thread *thread)
         VEC_EACH (patch, &(*module)->patches)
             if (patch->plan->site->details & DETAIL_TIME)
                 outbox_no_details(space->controller, (*module)->binary, patch->plan->site, DETAIL_TIME,
-                                  "the program forbade reading the time stamp counter");
+                                  WHY_NO_CLOCK);
     return true;
 }
 
