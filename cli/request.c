@@ -147,10 +147,6 @@ static const char *find_conflict(const struct request *request)
 {
     const struct recording_options *options = &request->options;
     const struct recorder_options *recorder = &options->recorder;
-    if (selection_wants_details(&options->selection) &&
-        (recorder->system_wide || request->no_count || recorder->first_hit))
-        return "--blocks and --time build on counting every call, so they do not go with -a, --no-count or "
-               "--first-hit";
     if (recorder->system_wide)
         return find_system_conflict(request);
     if (!options->command && !options->pid)
@@ -180,6 +176,16 @@ static const char *find_conflict(const struct request *request)
     return NULL;
 }
 
+static const char *find_detail_conflict(const struct request *request)
+{
+    const struct recorder_options *recorder = &request->options.recorder;
+    if (selection_wants_details(&request->options.selection) &&
+        (recorder->counting == COUNTING_NONE || recorder->first_hit))
+        return "--blocks and --time build on counting every call, so they do not go with -a, --no-count or "
+               "--first-hit";
+    return NULL;
+}
+
 int request_finish(struct request *request)
 {
     struct recorder_options *recorder = &request->options.recorder;
@@ -187,7 +193,8 @@ int request_finish(struct request *request)
     if (request->no_count || recorder->system_wide)
         recorder->counting = COUNTING_NONE;
     recorder->selection = request->selection = selection_describe(&request->options.selection);
-    const char *conflict = find_conflict(request);
+    const char *conflict = find_detail_conflict(request);
+    conflict = conflict ? conflict : find_conflict(request);
     return conflict ? cli_usage(request->command_name, "%s", conflict) : GO_ON;
 }
 

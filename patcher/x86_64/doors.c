@@ -73,12 +73,16 @@ static uint16_t bit_of(const struct mason *mason, uint32_t step, elf_addr addres
     return (uint16_t)(1U << (address.value - mason->chart->steps.items[step].at.value));
 }
 
+static bool may_imitate(const struct mason *mason, const struct instruction *call)
+{
+    return instruction_is_call(call) && call_may_be_imitated(call) && !(mason->limits & LIMIT_REAL_CALLS);
+}
+
 /* Go resumes a goroutine that has recovered from a panic at a call, which must therefore begin where it did.
  */
 static bool may_cover_call(const struct mason *mason, const struct door *door, const struct instruction *call)
 {
-    return mason->round >= FIRST_ROUND_OVER_CALLS && !door->is_optional && instruction_is_call(call) &&
-           call_may_be_imitated(call) && !(mason->limits & LIMIT_REAL_CALLS) &&
+    return mason->round >= FIRST_ROUND_OVER_CALLS && !door->is_optional && may_imitate(mason, call) &&
            (!mason->site->function->is_go || !door->edge || call->address.value == door->at.value);
 }
 
@@ -130,27 +134,42 @@ static void take(struct mason *mason, elf_addr start, uint8_t length)
     }
 }
 
-static bool is_dead(const struct mason *mason, elf_addr address)
+static bool is_dead(const struct mason *mason, elf_addr address, bool over_calls)
 {
     uint32_t step = chart_step_at(mason->chart, address);
-    return step != CHART_OUTSIDE && mason->runners[step] == NOBODY &&
-           !mason->replica->steps[step].runs_in_place && !(mason->taken[step] & bit_of(mason, step, address));
+    if (step == CHART_OUTSIDE || mason->runners[step] != NOBODY ||
+        (mason->taken[step] & bit_of(mason, step, address)))
+        return false;
+    struct instruction call;
+    return !mason->replica->steps[step].runs_in_place ||
+           (over_calls &&
+            decoder_measure(mason->planner->decoder, mason->chart->steps.items[step].at, &call) &&
+            may_imitate(mason, &call) && address.value + 1 < instruction_end(&call).value);
 }
 
-static bool find_island(struct mason *mason, struct door *door)
+static bool take_dead_bytes(struct mason *mason, struct door *door, bool over_calls)
 {
-    elf_addr origin = elf_plus(door->at, HOP_SIZE);
-    uint64_t lowest = origin.value > -INT8_MIN ? origin.value - -INT8_MIN : 1, run = 0;
-    for (uint64_t at = lowest; at < origin.value + INT8_MAX + JUMP_SIZE && !(mason->limits & LIMIT_NARROW);
+    uint64_t origin = door->at.value + HOP_SIZE, run = 0;
+    for (uint64_t at = origin > -INT8_MIN ? origin - -INT8_MIN : 1; at < origin + INT8_MAX + JUMP_SIZE;
          at++) {
-        run = is_dead(mason, ELF_ADDR(at)) && at - door->at.value >= HOP_SIZE ? run + 1 : 0;
+        run = is_dead(mason, ELF_ADDR(at), over_calls) && at - door->at.value >= HOP_SIZE ? run + 1 : 0;
         if (run == JUMP_SIZE) {
             door->island = ELF_ADDR(at + 1 - JUMP_SIZE);
             take(mason, door->island, JUMP_SIZE);
             return true;
         }
     }
-    return padding_claim_island(mason->planner, origin, mason->limits, &door->island);
+    return false;
+}
+
+static bool find_island(struct mason *mason, struct door *door)
+{
+    bool has_dead_bytes = !(mason->limits & LIMIT_NARROW);
+    bool may_take_calls =
+        mason->round > FIRST_ROUND_OVER_CALLS && !door->is_optional && !mason->site->function->is_go;
+    return (has_dead_bytes && take_dead_bytes(mason, door, false)) ||
+           padding_claim_island(mason->planner, elf_plus(door->at, HOP_SIZE), mason->limits, &door->island) ||
+           (has_dead_bytes && may_take_calls && take_dead_bytes(mason, door, true));
 }
 
 static bool place(struct mason *mason, struct door *door, uint8_t length)

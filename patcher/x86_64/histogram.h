@@ -1,7 +1,8 @@
 /* The durations of one function's calls, in memory that all threads share. Assembly includes this too.
  *
  * There are eight buckets to each power of two of nanoseconds, and one for each number below 16. A bucket is
- * its calls, their total and their maximum. Threads mostly use different shards, to keep off each other's cache lines.
+ * its calls, their total and their maximum. Threads mostly use different shards, to keep off each other's
+ * cache lines.
  */
 #pragma once
 

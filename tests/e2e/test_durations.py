@@ -48,6 +48,12 @@ def test_each_way_of_leaving_is_counted_as_such(tripline):
     assert db.rows("SELECT * FROM block_counts") == []
 
 
+def test_a_trap_that_would_pass_for_time_is_named(tripline):
+    recording = tripline("record", "--time", "wrapper", "--time", "add_seven", "--", build("statements.c", flags="-O0"))
+    assert re.findall(r"(\w+) has room only for a trap", recording.stderr) == ["wrapper"]
+    assert "wrapper has room only for a trap" in tripline("report", "--durations").stdout
+
+
 def test_a_call_that_throws_has_no_duration(tripline):
     tripline("record", "--no-sample", "--time", "@statements", "--", build("statements.cc", flags="-O0"))
     thrown = sum(n % 4 == 0 or n % 7 == 0 for n in range(50))

@@ -99,7 +99,7 @@ def test_a_program_that_forbids_the_clock_goes_on_untimed(tripline):
 def test_go_preempts_a_copied_loop_and_moves_a_timed_stack(tripline, way):
     record(tripline, way, build("spinning.go"), options=["--blocks", "main.*", "--time", "main.*"]).check()
     db = tripline.db()
-    assert db.rows("SELECT entries FROM loop_counts WHERE function = 'main.spin'") == [(3,)]
+    assert db.rows("SELECT entries FROM loop_counts WHERE function IN ('main.spin', 'main.deep')") == [(3,)]
     assert db.rows("SELECT timed, lost FROM timings WHERE function = 'main.deep'") == [(2001, 0)]
 
 

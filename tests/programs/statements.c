@@ -22,6 +22,16 @@ static void twice(void)
     wrapper();
 }
 
+static void add(int n)
+{
+    total += n;
+}
+
+static void add_seven(void)
+{
+    add(7);
+}
+
 static int classify(int n)
 {
     if (n % 15 == 0)
@@ -149,6 +159,7 @@ int main(void)
         attempt(n);
     }
     total += fibonacci(12);
+    add_seven();
     finish();
     return 1;
 }

@@ -266,6 +266,7 @@ struct controller {
     bool opened;                       /* the window */
     uint64_t sampled_ns, unsampled_ns; /* of CPU time, by the timer sampler */
     uint64_t wakings_found;
+    unsigned traps_warned_of;
     uint64_t ns_per_tick;     /* as in the journal; 0 until it is measured */
     struct map replica_marks; /* a stub, by its plan and whether it has a twin */
     bool stop_ordered;

@@ -122,9 +122,9 @@ static void write_counts(struct detailed *detailed)
                              .why_no_blocks = detailed->why_no_blocks,
                              .why_untimed = detailed->why_untimed,
                              .lost_calls = detailed->lost_calls};
-    VEC_EACH (edge, &detailed->chart.edges)
-        if (edge->to == CHART_OUTSIDE)
-            row.tail_calls += detailed->counts[edge - detailed->chart.edges.items];
+    for (size_t i = 0; detailed->counts && i < detailed->chart.edges.count; i++)
+        if (detailed->chart.edges.items[i].to == CHART_OUTSIDE)
+            row.tail_calls += detailed->counts[i];
     writer_set_detail(writer, &row);
     if (!detailed->counts || !wants_blocks(detailed))
         return;

@@ -133,6 +133,16 @@ static void write_loop(struct tally_sheet *sheet, const struct chart_loop *loop)
     writer_set_loop(sheet->module->ledger->writer, head, entries, trips);
 }
 
+/* A Go function starts again after it has grown its stack. */
+static bool is_stack_check(const struct tally_sheet *sheet, const struct chart_loop *loop)
+{
+    const struct image_function *code =
+        image_function_at(sheet->module->image, sheet->chart->blocks.items[loop->head].start);
+    uint32_t latch = sheet->chart->edges.items[loop->trips.items[0]].from;
+    return code && code->is_go && loop->head == sheet->chart->edges.items[0].to && latch &&
+           sheet->chart->blocks.items[latch - 1].end == CHART_END_CALL;
+}
+
 static void write_lines(struct tally_sheet *sheet)
 {
     AUTO_VEC chart_index_vec blocks = {0};
@@ -162,6 +172,7 @@ void tally_sheet_write(struct tally_sheet *sheet, const uint64_t *counts)
     for (uint32_t edge = 0; edge < sheet->chart->edges.count; edge++)
         write_way(sheet, edge);
     VEC_EACH (loop, &sheet->loops)
-        write_loop(sheet, loop);
+        if (!is_stack_check(sheet, loop))
+            write_loop(sheet, loop);
     write_lines(sheet);
 }

@@ -6,6 +6,7 @@
 #include "patcher/x86_64/opcodes.h"
 #include "tracer/control/counters.h"
 #include "tracer/control/module.h"
+#include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/thread.h"
@@ -16,6 +17,7 @@
  * many times at any rate, which takes a fraction of a second. */
 #define TRAPS_PER_SECOND 500
 #define TRAPS_IN_BURST 10000
+#define TRAPS_WARNED_OF 3
 
 enum hit_kind {
     HIT_FOREIGN,
@@ -111,10 +113,24 @@ static bool is_too_hot(struct patch *patch)
     return patch->trap_debt_ns - now > TRAPS_IN_BURST * cost && !patch->plan->site->watch;
 }
 
+static void warn_of_slow_trap(struct controller *controller, const struct hit *hit)
+{
+    if (!controller->options->selection->timed.count || hit->patch->trap_debt_ns ||
+        controller->traps_warned_of++ >= TRAPS_WARNED_OF)
+        return;
+    AUTO_FREE char *name = image_function_name(hit->module->binary->image, hit->patch->plan->site->function);
+    outbox_note(
+        controller,
+        "%.200s has room only for a trap, which adds tens of microseconds to the durations of the calls "
+        "that are under way%s",
+        name, controller->traps_warned_of == TRAPS_WARNED_OF ? "; so may other functions" : "");
+}
+
 static void pass_lasting_trap(struct thread *thread, const struct hit *hit)
 {
     struct space *space = space_of(thread);
     const struct plan *plan = hit->patch->plan;
+    warn_of_slow_trap(space->controller, hit);
     bool is_hot = is_too_hot(hit->patch);
     if (is_hot && plan->replica) {
         patch_withdraw_replica(
