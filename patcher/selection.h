@@ -2,11 +2,15 @@
 #pragma once
 
 #include "patcher/condition.h"
+#include "patcher/hook.h"
+#include "patcher/probe.h"
 
 struct selection {
     pattern_vec include; /* none: everything */
     pattern_vec exclude;
-    pattern_vec blocks, timed;   /* those among them to be looked into */
+    pattern_vec blocks, timed; /* those among them to be looked into */
+    user_probe_vec probes;     /* the functions of these two are counted whatever the rest says */
+    hook_vec hooks;
     struct condition condition;  /* none if it has no text. Only a chooser applies it, and makes: */
     const struct bitset *chosen; /* NULL, or the only entries of one image that may be picked */
 };
@@ -15,6 +19,7 @@ struct selection {
 enum detail {
     DETAIL_BLOCKS = 1,
     DETAIL_TIME = 2,
+    DETAIL_POINTS = 4, /* probes or hooks anywhere but at its entry */
 };
 
 #define WHY_NOT_SELECTED "not selected"

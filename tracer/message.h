@@ -4,6 +4,7 @@
 
 #include "base/proc.h"
 #include "image/chart.h"
+#include "patcher/tripline_hook.h"
 #include "pmu/registers.h"
 #include "tracer/wait_reason.h"
 
@@ -36,6 +37,9 @@ enum message_type {
     MESSAGE_CHART,       /* message_chart */
     MESSAGE_PASSAGES,    /* message_passages */
     MESSAGE_DURATIONS,   /* message_durations */
+    MESSAGE_HITS,        /* message_hits */
+    MESSAGE_DROPPED,     /* message_dropped */
+    MESSAGE_HOOK_COUNTS, /* message_hook_counts */
     MESSAGE_MAPPING,     /* message_mapping */
     MESSAGE_SAMPLE,      /* message_sample */
     MESSAGE_WAIT,        /* message_wait */
@@ -205,9 +209,11 @@ struct message_edges {
 struct wanted_function {
     elf_addr entry;
     uint8_t details; /* a set of `enum detail` */
+    uint8_t hooks;   /* a bit for each, by its place in the selection */
+    uint32_t probes; /* the same */
 };
 
-/* The binary's functions that --blocks or --time names. */
+/* The binary's functions that --blocks, --time, --probe or --hook names. */
 struct message_wanted {
     struct message header;
     uint32_t binary;
@@ -215,7 +221,8 @@ struct message_wanted {
     struct wanted_function functions[];
 };
 
-/* These details of the function are not whole. */
+/* These details of the function are not whole, nor are the hits of these probes and hooks there. Those are
+ * not whole either if its calls are not. */
 struct message_no_details {
     struct message header;
     uint32_t binary;
@@ -258,6 +265,44 @@ struct message_durations {
     struct message header;
     uint32_t count;
     struct duration_change changes[];
+};
+
+/* Its probe's values follow, in `message_hits.value_count` words, of which it may not use all. */
+struct probe_hit {
+    uint32_t binary, probe;
+    elf_addr entry;
+    uint64_t time_ns; /* as a message's, and earlier than this one's */
+    int64_t values[];
+};
+
+/* One thread's, in order. */
+struct message_hits {
+    struct message header;
+    uint32_t thread; /* its serial */
+    uint32_t count, value_count;
+    uint64_t words[]; /* the hits */
+};
+
+/* Hits that met their condition and were not recorded, since the last message. */
+struct message_dropped {
+    struct message header;
+    uint32_t probe;
+    uint64_t count;
+};
+
+/* One name may come several times. */
+struct hook_change {
+    uint32_t binary, hook;
+    elf_addr entry;
+    int64_t amount;   /* since the last message */
+    bool is_overflow; /* `amount` is a number of additions for which the function had no counter left */
+    char name[TRIPLINE_NAME_BYTES];
+};
+
+struct message_hook_counts {
+    struct message header;
+    uint32_t count;
+    struct hook_change changes[];
 };
 
 /* These two come from the timer sampler, in place of perf's records. */

@@ -49,9 +49,14 @@ def test_each_way_of_leaving_is_counted_as_such(tripline):
 
 
 def test_a_trap_that_would_pass_for_time_is_named(tripline):
-    recording = tripline("record", "--time", "wrapper", "--time", "add_seven", "--", build("statements.c", flags="-O0"))
-    assert re.findall(r"(\w+) has room only for a trap", recording.stderr) == ["wrapper"]
-    assert "wrapper has room only for a trap" in tripline("report", "--durations").stdout
+    recording = tripline("record", "--time", "@replicas", "--", program(), "by_hand")
+    assert re.findall(r"(\w+) has room only for a trap", recording.stderr) == ["has_no_room"]
+    assert "has_no_room has room only for a trap" in tripline("report", "--durations").stdout
+
+
+def test_a_small_function_without_padding_gives_up_a_call_rather_than_trap(tripline):
+    tripline("record", "--eager", "--time", "add_seven", "--", build("statements.c", flags="-O0"))
+    assert endings(tripline.db(), "add_seven") == (1, 1, 0, 0, 0)
 
 
 def test_a_call_that_throws_has_no_duration(tripline):

@@ -103,7 +103,8 @@ static void announce_wanted(struct controller *controller, const struct binary *
     AUTO_VEC VEC(struct wanted_function) wanted = {0};
     VEC_EACH (site, &binary->sites)
         if (site->details)
-            VEC_PUSH(&wanted, (struct wanted_function){site->function->address, site->details});
+            VEC_PUSH(&wanted,
+                     (struct wanted_function){.entry = site->function->address, .details = site->details});
     if (!wanted.count)
         return;
     size_t size = wanted.count * sizeof *wanted.items;

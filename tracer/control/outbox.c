@@ -58,7 +58,7 @@ void outbox_no_details(struct controller *controller, const struct binary *binar
     struct message_no_details *message =
         OUTBOX_ADD(controller, MESSAGE_NO_DETAILS, message_no_details, strlen(why) + 1);
     message->binary = binary->serial;
-    message->function = (struct wanted_function){site->function->address, details};
+    message->function = (struct wanted_function){.entry = site->function->address, .details = details};
     memcpy(message->why, why, strlen(why) + 1);
 }
 
