@@ -35,11 +35,14 @@ PACKAGES = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' .ci/packages
 
 # Building
 
-all: $(BUILD)/tripline
+all: $(BUILD)/tripline $(BUILD)/include/tripline_hook.h
 unit-tests: $(UNIT_TESTS) $(TEST_TOOLS)
 
 $(BUILD)/tripline: $(call objects,cli) $(BUILD)/libtripline.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/include/tripline_hook.h: patcher/tripline_hook.h
+	@mkdir -p $(@D) && cp $< $@
 
 $(BUILD)/libtripline.a: $(call objects,$(ROOMS))
 	@rm -f $@ && $(AR) qcs $@ $^

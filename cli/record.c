@@ -77,6 +77,7 @@ static int parse(int argc, char **argv, struct request *request)
         {"where", required_argument, NULL, OPTION_WHERE},
         {"blocks", required_argument, NULL, OPTION_BLOCKS},
         {"time", required_argument, NULL, OPTION_TIME},
+        {"hook", required_argument, NULL, OPTION_HOOK},
         {"eager", no_argument, NULL, OPTION_EAGER},
         {"no-count", no_argument, NULL, OPTION_NO_COUNT},
         {"no-sample", no_argument, NULL, OPTION_NO_SAMPLE},
@@ -166,6 +167,8 @@ COMMAND(command) = {
             "                   \"loops > 0 and reaches('write')\"; see 'functions --help'\n"
             "  --blocks PAT     also count the blocks, branches, loops and lines of these\n"
             "  --time PAT       also measure how long each call of these takes\n"
+            "  --hook PAT=FILE.so\n"
+            "                   run your own C routines in these; see docs/hooks.md\n"
             "  --eager          patch every function at once, and leave no int3 in the process\n"
             "  --no-count       only sample\n"
             "\n"

@@ -41,6 +41,21 @@ static int take_percent(const struct request *request, double *percent)
                      "--max-overhead takes a percentage above 0, such as 5 or 0.5, not '%s'", optarg);
 }
 
+static int take_hook(const struct request *request, hook_vec *hooks)
+{
+    if (hooks->count == HOOKS_MAX)
+        return cli_usage(request->command_name, "--hook can be given %d times at most", HOOKS_MAX);
+    VEC_EACH (earlier, hooks)
+        if (strcmp(earlier->text, optarg) == 0)
+            return cli_usage(request->command_name, "--hook '%s' is given twice", optarg);
+    struct hook hook;
+    AUTO_ERROR struct error *error = hook_parse(optarg, &hook);
+    if (error)
+        return cli_usage(request->command_name, "--hook: %s", error->message);
+    VEC_PUSH(hooks, hook);
+    return GO_ON;
+}
+
 int request_take_option(int option, char **argv, struct request *request)
 {
     struct recording_options *options = &request->options;
@@ -82,6 +97,8 @@ int request_take_option(int option, char **argv, struct request *request)
         return take_pattern(request, "--time", &options->selection.timed);
     case OPTION_WHERE:
         return cli_add_condition(request->command_name, optarg, &options->selection) ? GO_ON : STATUS_USAGE;
+    case OPTION_HOOK:
+        return take_hook(request, &options->selection.hooks);
     case 'e':
         VEC_PUSH(&options->recorder.events, optarg);
         break;
@@ -179,6 +196,9 @@ static const char *find_conflict(const struct request *request)
 static const char *find_detail_conflict(const struct request *request)
 {
     const struct recorder_options *recorder = &request->options.recorder;
+    if (request->options.selection.hooks.count &&
+        (recorder->counting == COUNTING_NONE || recorder->first_hit))
+        return "--hook builds on counting every call, so it does not go with -a, --no-count or --first-hit";
     if (selection_wants_details(&request->options.selection) &&
         (recorder->counting == COUNTING_NONE || recorder->first_hit))
         return "--blocks and --time build on counting every call, so they do not go with -a, --no-count or "

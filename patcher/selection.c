@@ -76,5 +76,6 @@ void selection_free(struct selection *selection)
     patterns_free(&selection->exclude);
     patterns_free(&selection->blocks);
     patterns_free(&selection->timed);
+    hooks_free(&selection->hooks);
     condition_free(&selection->condition);
 }

@@ -1,6 +1,7 @@
 /* The interface of tripline's --hook. Define any of the five routines, and build with
  *
- *     cc -O2 -shared -fPIC -ffreestanding -nostdlib -fno-stack-protector -o hook.so hook.c
+ *     cc -O2 -shared -fPIC -ffreestanding -nostdlib -fno-stack-protector -mgeneral-regs-only \
+ *         -o hook.so hook.c
  *
  * They run inside the target, on its threads and stacks, possibly many at once and in signal handlers. They
  * have no C library. Their bugs are the target's. */
@@ -47,6 +48,11 @@ struct tripline_point {
     struct tripline_counters *counters;
 };
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
 /* Once for each point in each process, before any other routine gets that point. */
 void tripline_init(struct tripline_point *point);
 /* Once for each call of the function. */
@@ -57,6 +63,11 @@ void tripline_exit(struct tripline_point *point, const struct tripline_registers
 void tripline_loop(struct tripline_point *point, const struct tripline_registers *registers);
 /* Before each call that it makes. */
 void tripline_call(struct tripline_point *point, const struct tripline_registers *registers);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
 
 /* Adds to the function's counter of that name, which must be a constant string. Safe in any thread. */
 static inline void tripline_add(struct tripline_point *point, const char *name, int64_t amount)
@@ -69,8 +80,7 @@ static inline void tripline_add(struct tripline_point *point, const char *name, 
                                         __ATOMIC_RELAXED);
         if (key && key != name)
             continue;
-        /* Whoever finds the name missing writes it, backwards, so that its first byte says that it is whole.
-         */
+        /* Whoever finds the name missing writes it, backwards: its first byte says that it is whole. */
         volatile char *copy = counters->slots[i].name;
         unsigned length = 0;
         while (!copy[0] && length < TRIPLINE_NAME_BYTES - 1 && name[length])
