@@ -77,6 +77,7 @@ static int parse(int argc, char **argv, struct request *request)
         {"where", required_argument, NULL, OPTION_WHERE},
         {"blocks", required_argument, NULL, OPTION_BLOCKS},
         {"time", required_argument, NULL, OPTION_TIME},
+        {"probe", required_argument, NULL, OPTION_PROBE},
         {"hook", required_argument, NULL, OPTION_HOOK},
         {"eager", no_argument, NULL, OPTION_EAGER},
         {"no-count", no_argument, NULL, OPTION_NO_COUNT},
@@ -167,6 +168,7 @@ COMMAND(command) = {
             "                   \"loops > 0 and reaches('write')\"; see 'functions --help'\n"
             "  --blocks PAT     also count the blocks, branches, loops and lines of these\n"
             "  --time PAT       also measure how long each call of these takes\n"
+            "  --probe PROBE    also record values in the view probe_hits; may repeat\n"
             "  --hook PAT=FILE.so\n"
             "                   run your own C routines in these; see docs/hooks.md\n"
             "  --eager          patch every function at once, and leave no int3 in the process\n"
@@ -187,10 +189,15 @@ COMMAND(command) = {
             "PAT is FUNC, FUNC@MODULE, @MODULE, 0xLOW-0xHIGH or 0xLOW-0xHIGH@MODULE. Names may\n"
             "be globs, mangled or not. @FILE reads patterns or a condition from a text file.\n"
             "\n"
+            "PROBE is PAT(arg0, arg1:i32, ...), PAT:return(retval) or\n"
+            "usdt:PROVIDER:NAME(arg0, ...), and may end with 'if' and comparisons joined by\n"
+            "'and' and 'or'. The types are i8 to i64 and u8 to u64.\n"
+            "\n"
             "Exits as the command does; 125 if tripline fails, 126 if the command cannot be\n"
             "run, 127 if it is not found.\n"
             "\n"
             "  tripline record -- ./server --self-test\n"
             "  tripline record -p $(pidof redis-server) -d 10\n"
-            "  tripline record --include 'sqlite3*' --exclude @libc -- ./app\n",
+            "  tripline record --include 'sqlite3*' --exclude @libc -- ./app\n"
+            "  tripline record --probe 'malloc(arg0) if arg0 > 4096' -- ./app\n",
 };

@@ -20,6 +20,25 @@ static int take_pattern(const struct request *request, const char *option, patte
     return cli_add_pattern(request->command_name, option, optarg, patterns) ? GO_ON : STATUS_USAGE;
 }
 
+static int take_probe(const struct request *request, user_probe_vec *probes)
+{
+    VEC_EACH (given, probes)
+        if (strcmp(given->text, optarg) == 0)
+            return GO_ON;
+    if (probes->count == PROBES_MAX)
+        return cli_usage(request->command_name, "--probe may be given at most %d times", PROBES_MAX);
+    struct probe probe;
+    AUTO_ERROR struct error *error = probe_parse(optarg, &probe);
+    if (!error) {
+        VEC_PUSH(probes, probe);
+        return GO_ON;
+    }
+    char *picture = error->message;
+    cli_usage(request->command_name, "--probe: %s", strsep(&picture, "\n"));
+    fprintf(stderr, "%s\n", picture);
+    return STATUS_USAGE;
+}
+
 static int take_stacks(const struct request *request, enum session_stacks *stacks)
 {
     static const char *const names[] = {[STACKS_NONE] = "none", [STACKS_DWARF] = "dwarf", [STACKS_FP] = "fp"};
@@ -95,6 +114,8 @@ int request_take_option(int option, char **argv, struct request *request)
         return take_pattern(request, "--blocks", &options->selection.blocks);
     case OPTION_TIME:
         return take_pattern(request, "--time", &options->selection.timed);
+    case OPTION_PROBE:
+        return take_probe(request, &options->selection.probes);
     case OPTION_WHERE:
         return cli_add_condition(request->command_name, optarg, &options->selection) ? GO_ON : STATUS_USAGE;
     case OPTION_HOOK:
@@ -196,11 +217,13 @@ static const char *find_conflict(const struct request *request)
 static const char *find_detail_conflict(const struct request *request)
 {
     const struct recorder_options *recorder = &request->options.recorder;
-    if (request->options.selection.hooks.count &&
-        (recorder->counting == COUNTING_NONE || recorder->first_hit))
+    if (recorder->counting != COUNTING_NONE && !recorder->first_hit)
+        return NULL;
+    if (request->options.selection.probes.count)
+        return "--probe builds on counting every call, so it does not go with -a, --no-count or --first-hit";
+    if (request->options.selection.hooks.count)
         return "--hook builds on counting every call, so it does not go with -a, --no-count or --first-hit";
-    if (selection_wants_details(&request->options.selection) &&
-        (recorder->counting == COUNTING_NONE || recorder->first_hit))
+    if (selection_wants_details(&request->options.selection))
         return "--blocks and --time build on counting every call, so they do not go with -a, --no-count or "
                "--first-hit";
     return NULL;

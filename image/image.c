@@ -172,6 +172,7 @@ void image_close(struct image *image)
     VEC_FREE(&image->parts);
     VEC_FREE(&image->functions);
     VEC_FREE(&image->choices);
+    VEC_FREE(&image->usdts);
     free(image->spellings);
     free(image->caveat);
     free(image->path);

@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "image/binary.h"
 #include "image/image.h"
+#include "image/usdt.h"
 
 #define NO_INDEX UINT32_MAX
 
@@ -123,6 +124,8 @@ struct image {
     struct scan *scan; /* from when it is first needed until `flow` is made of it */
     struct flow *flow;
     struct spellings *spellings; /* for each function, from when a pattern first asks */
+    usdt_vec usdts;
+    bool has_read_usdts;
 };
 
 /* lookup.c */
@@ -181,6 +184,9 @@ uint64_t image_pointer_at(struct image *image, uint64_t address);
 const char *symbol_of_slot(struct image *image, uint64_t slot);
 const struct image_function *function_of_slot(struct image *image, uint64_t slot);
 const char *symbol_of_plt(struct image *image, uint64_t address);
+
+/* x86_64/usdt_operand.c: reads SIZE@OPERAND. */
+struct operand usdt_operand_parse(const struct image *image, const char *text);
 
 /* golang.c */
 void golang_read(struct image *image);

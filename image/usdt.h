@@ -27,8 +27,9 @@ struct operand {
 
 struct usdt {
     const char *provider, *name;
-    elf_addr at;        /* of its no-op */
-    elf_addr semaphore; /* two bytes that the program tests first, or 0 */
+    const char *spelling; /* of its arguments, in the note */
+    elf_addr at;          /* of its no-op */
+    elf_addr semaphore;   /* two bytes that the program tests first, or 0 */
     uint8_t argument_count;
     struct operand arguments[USDT_ARGUMENTS_MAX];
 };

@@ -59,7 +59,7 @@ struct probe {
 
 typedef VEC(struct probe) user_probe_vec;
 
-/* The error has the position of the mistake. */
+/* The error has two more lines: the text, and a caret under the mistake. */
 struct error *probe_parse(const char *text, struct probe *probe) MUST_CHECK;
 void probes_free(user_probe_vec *probes);
 

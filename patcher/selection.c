@@ -76,6 +76,7 @@ void selection_free(struct selection *selection)
     patterns_free(&selection->exclude);
     patterns_free(&selection->blocks);
     patterns_free(&selection->timed);
+    probes_free(&selection->probes);
     hooks_free(&selection->hooks);
     condition_free(&selection->condition);
 }
