@@ -32,17 +32,42 @@ struct replica_step {
     bool runs_in_place; /* a call or a system call, unless a door covers it */
 };
 
+enum point_kind {
+    POINT_ENTRY, /* once for each call; a loop back to the first instruction does not pass it */
+    POINT_EXIT,  /* before a return */
+    POINT_LOOP,  /* at its head */
+    POINT_CALL,
+    POINT_USDT,
+    POINT_EDGE, /* on the way from one block to the next, or out by a tail jump */
+};
+
+/* A loop, a call or a USDT probe, in a function that has hooks or probes. */
+struct station {
+    enum point_kind kind;
+    uint32_t step;
+    const struct usdt *usdt;
+};
+
 struct replica {
     struct chart chart;
-    VEC(struct door) doors;     /* the entry first. Only those with a length exist */
-    struct replica_step *steps; /* as the chart's */
-    bool *needs_flags;          /* by block: at its start */
-    bool needs_carry;           /* at its entry, even if not the other flags */
-    bool leaves_flags;          /* the caller, or a function that it jumps to, may read them */
-    bool moves_stack;           /* Go: its stack may move during a call, and r14 is its goroutine */
+    VEC(struct door) doors;       /* the entry first. Only those with a length exist */
+    VEC(struct station) stations; /* by step */
+    struct replica_step *steps;   /* as the chart's */
+    bool *needs_flags;            /* by block: at its start */
+    bool needs_carry;             /* at its entry, even if not the other flags */
+    bool leaves_flags;            /* the caller, or a function that it jumps to, may read them */
+    bool moves_stack;             /* Go: its stack may move during a call, and r14 is its goroutine */
 };
 
 void replica_free(struct replica *replica);
+
+/* A hook has a point for the entry, one for the exits, and one for each station. */
+#define FIRST_STATION_POINT 2
+
+static inline size_t plan_point_count(const struct plan *plan)
+{
+    return plan->replica ? FIRST_STATION_POINT + plan->replica->stations.count : 1;
+}
 
 /* The door at exactly this address, or NULL. */
 const struct door *replica_door_at(const struct replica *replica, elf_addr address);

@@ -44,9 +44,47 @@ uint8_t selection_details(const struct selection *selection, struct image *image
                      (any_matches(&selection->timed, image, function, bias) ? DETAIL_TIME : 0));
 }
 
+struct requests selection_beyond_entry(const struct selection *selection, struct requests requests)
+{
+    VEC_EACH (probe, &selection->probes)
+        if (probe->kind == PROBE_ENTRY)
+            requests.probes &= ~(UINT32_C(1) << (probe - selection->probes.items));
+    VEC_EACH (hook, &selection->hooks)
+        if (!(hook->routines[TRIPLINE_EXIT] | hook->routines[TRIPLINE_LOOP] | hook->routines[TRIPLINE_CALL]))
+            requests.hooks &= (uint8_t) ~(1U << (hook - selection->hooks.items));
+    return requests;
+}
+
+static bool probe_is_in(const struct probe *probe, struct image *image, const struct image_function *function,
+                        uint64_t bias)
+{
+    if (probe->kind != PROBE_USDT)
+        return pattern_matches(&probe->pattern, image, function, bias);
+    VEC_EACH (usdt, image_usdts(image))
+        if (image_function_at(image, usdt->at) == function && probe_names_usdt(probe, usdt))
+            return true;
+    return false;
+}
+
+struct requests selection_requests(const struct selection *selection, struct image *image,
+                                   const struct image_function *function, uint64_t bias)
+{
+    struct requests requests = {0};
+    VEC_EACH (probe, &selection->probes)
+        if (probe_is_in(probe, image, function, bias))
+            requests.probes |= UINT32_C(1) << (probe - selection->probes.items);
+    VEC_EACH (hook, &selection->hooks)
+        if (pattern_matches(&hook->pattern, image, function, bias))
+            requests.hooks |= (uint8_t)(1U << (hook - selection->hooks.items));
+    struct requests inner = selection_beyond_entry(selection, requests);
+    requests.details = inner.probes || inner.hooks ? DETAIL_POINTS : 0;
+    return requests;
+}
+
 bool selection_wants_details(const struct selection *selection)
 {
-    return selection->blocks.count || selection->timed.count;
+    return selection->blocks.count || selection->timed.count || selection->probes.count ||
+           selection->hooks.count;
 }
 
 char *selection_describe(const struct selection *selection)

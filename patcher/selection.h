@@ -29,9 +29,21 @@ struct error *selection_add_condition(struct selection *selection, const char *t
 bool selection_is_given(const struct selection *selection);
 bool selection_picks(const struct selection *selection, struct image *image,
                      const struct image_function *function, uint64_t bias);
-/* A set of `enum detail`. */
+struct requests {
+    uint8_t details; /* a set of `enum detail` */
+    uint8_t hooks;   /* a bit for each */
+    uint32_t probes; /* the same */
+};
+
+/* What --blocks and --time ask of a function that is picked. */
 uint8_t selection_details(const struct selection *selection, struct image *image,
                           const struct image_function *function, uint64_t bias);
+/* What --probe and --hook ask of any function. */
+struct requests selection_requests(const struct selection *selection, struct image *image,
+                                   const struct image_function *function, uint64_t bias);
+/* Those of the requests that only a replica can serve. */
+struct requests selection_beyond_entry(const struct selection *selection, struct requests requests);
+/* Whether it has any of those four options. */
 bool selection_wants_details(const struct selection *selection);
 /* The options that made it, as one would type them; NULL if there were none. */
 char *selection_describe(const struct selection *selection);

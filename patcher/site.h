@@ -23,6 +23,8 @@ struct site {
     bool cannot_wait; /* for its first hit, which may be a loop's: other functions jump into its middle */
     bool loops;       /* a jump of its own leads back into its first bytes; in Go that is not looked for */
     uint8_t details;  /* a set of `enum detail` */
+    uint8_t hooks;    /* as in `struct requests` */
+    uint32_t probes;
     enum watch watch;
 };
 

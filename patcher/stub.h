@@ -4,7 +4,7 @@
 #include "patcher/replica.h"
 
 #define EDIT_MAX 6
-#define STUB_MAX 2048 /* but for a replica */
+#define STUB_MAX 2048 /* without a replica, probes or hooks */
 #define REPLICA_MAX ((1U << 20) - 1)
 
 /* Edits are made in this order and undone in the opposite one, so that the code works after each. */
@@ -82,6 +82,18 @@ struct replica_place {
     run_addr time_entry, time_exit;
 };
 
+struct probe_place {
+    const user_probe_vec *all; /* or NULL */
+    run_addr routine;
+    uint32_t slot; /* the function's, by which its hits are known */
+};
+
+struct hook_place {
+    const hook_vec *all;
+    run_addr routine;
+    run_addr points; /* those of each of the site's hooks in turn; 0 if they are not to run */
+};
+
 struct stub_place {
     uint64_t bias;
     run_addr start;
@@ -90,6 +102,8 @@ struct stub_place {
     struct edge_place edges;        /* if they are counted, the plain counter is not used */
     run_addr watchers[WATCH_KINDS]; /* the routine to call for each kind of watch */
     struct replica_place replica;
+    struct probe_place probes;
+    struct hook_place hooks;
 };
 
 struct stub {

@@ -1,4 +1,5 @@
 /* Plans a replica: which doors it needs, and which instructions stay where they are. */
+#include "image/chart_counts.h"
 #include "patcher/x86_64/planner.h"
 
 static const char *check_steps(const struct planner *planner, const struct site *site,
@@ -49,6 +50,50 @@ static void list_doors(const struct site *site, struct replica *replica)
                      edge->is_unlikely);
 }
 
+/* Nothing can stand before an instruction whose prefix is jumped over. */
+static bool is_split(const struct chart *chart, const struct chart_links *links, uint32_t block)
+{
+    for (uint32_t in = links->first_in[block]; in < links->first_in[block + 1]; in++)
+        if (chart->edges.items[links->in[in]].skips_prefix)
+            return true;
+    return false;
+}
+
+static void add_hook_stations(struct replica *replica)
+{
+    const struct chart *chart = &replica->chart;
+    CLEANUP(chart_links_free) struct chart_links links = chart_links_new(chart);
+    CLEANUP(chart_loops_free) chart_loop_vec loops = {0};
+    chart_find_loops(chart, &links, &loops);
+    VEC_EACH (loop, &loops)
+        if (!is_split(chart, &links, loop->head))
+            VEC_PUSH(&replica->stations,
+                     (struct station){POINT_LOOP, chart->blocks.items[loop->head].first_step, NULL});
+    VEC_EACH (block, &chart->blocks)
+        if (block->end == CHART_END_CALL)
+            VEC_PUSH(&replica->stations,
+                     (struct station){POINT_CALL, block->first_step + block->step_count - 1, NULL});
+}
+
+static int compare_stations(const void *left, const void *right)
+{
+    const struct station *a = left, *b = right;
+    return a->step != b->step ? COMPARE(a->step, b->step) : COMPARE(a->kind, b->kind);
+}
+
+static void list_stations(struct planner *planner, const struct site *site, struct replica *replica)
+{
+    if (site->hooks)
+        add_hook_stations(replica);
+    if (site->probes)
+        VEC_EACH (usdt, image_usdts(planner->image)) {
+            uint32_t step = chart_step_at(&replica->chart, usdt->at);
+            if (step != CHART_OUTSIDE && replica->chart.steps.items[step].at.value == usdt->at.value)
+                VEC_PUSH(&replica->stations, (struct station){POINT_USDT, step, usdt});
+        }
+    VEC_SORT(&replica->stations, compare_stations);
+}
+
 static bool loops_to_entry(const struct site *site, const struct chart *chart)
 {
     VEC_EACH (edge, &chart->edges) {
@@ -71,6 +116,7 @@ static const char *fill(struct planner *planner, const struct site *site, unsign
     if (why)
         return why;
     list_doors(site, replica);
+    list_stations(planner, site, replica);
     flags_find_needs(planner, site, replica);
     replica->moves_stack = golang_has_goroutine(planner, site);
     return doors_place(planner, site, limits, replica);
@@ -99,6 +145,7 @@ void replica_free(struct replica *replica)
         return;
     chart_free(&replica->chart);
     VEC_FREE(&replica->doors);
+    VEC_FREE(&replica->stations);
     free(replica->steps);
     free(replica->needs_flags);
     free(replica);

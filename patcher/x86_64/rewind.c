@@ -8,7 +8,8 @@
 bool rewind_find(struct planner *planner, const struct plan *plan, elf_addr next, struct rewind *rewind)
 {
     *rewind = (struct rewind){0};
-    if (plan->loops || plan->site->watch || (plan->keeps_flags && next.value != plan->site->at.value))
+    if (plan->loops || plan->site->watch || plan->site->probes || plan->site->hooks ||
+        (plan->keeps_flags && next.value != plan->site->at.value))
         return false;
     register_set read = 0, written = 0, saved = 0;
     bool has_loaded = false, may_turn_off = false;

@@ -36,6 +36,8 @@ static void add_watch(site_vec *sites, struct site watched)
     if (index < sites->count && sites->items[index].at.value == watched.at.value) {
         watched.counts = sites->items[index].counts;
         watched.details = sites->items[index].details;
+        watched.hooks = sites->items[index].hooks;
+        watched.probes = sites->items[index].probes;
         watched.first_byte = sites->items[index].first_byte;
         sites->items[index] = watched;
     } else {
@@ -143,7 +145,7 @@ static bool loops_to_first_bytes(struct image *image, const struct image_functio
 }
 
 static void add_entry(struct image *image, site_vec *sites, const struct image_function *function,
-                      uint8_t details)
+                      struct requests requests)
 {
     size_t available = 0;
     elf_addr at = site_address(image, function);
@@ -151,7 +153,9 @@ static void add_entry(struct image *image, site_vec *sites, const struct image_f
     VEC_PUSH(sites, (struct site){.at = at,
                                   .function = function,
                                   .counts = true,
-                                  .details = details,
+                                  .details = requests.details,
+                                  .hooks = requests.hooks,
+                                  .probes = requests.probes,
                                   .first_byte = code ? *code : 0,
                                   .cannot_wait = may_loop_before_a_call(image, function),
                                   .loops = loops_to_first_bytes(image, function)});
@@ -164,8 +168,13 @@ void sites_find(struct image *image, const struct selection *selection, uint64_t
     for (const struct image_function *function = functions; function != functions + count; function++) {
         if ((size_t)(function - functions + 1) % FUNCTIONS_PER_RELEASE == 0)
             image_release_pages(image);
-        if (!function->why_untouchable && selection_picks(selection, image, function, bias))
-            add_entry(image, sites, function, selection_details(selection, image, function, bias));
+        if (function->why_untouchable)
+            continue;
+        struct requests requests = selection_requests(selection, image, function, bias);
+        if (!requests.probes && !requests.hooks && !selection_picks(selection, image, function, bias))
+            continue;
+        requests.details |= selection_details(selection, image, function, bias);
+        add_entry(image, sites, function, requests);
     }
     watch_entry(image, sites, "_dl_debug_state", WATCH_LOADER);
     watch_leak_check(image, sites);

@@ -2,21 +2,6 @@
 
 #include "patcher/x86_64/histogram.h"
 
-#define WORD 8
-
-/* `pushed` follows the stack pointer, for unwinders. */
-static void put_stack_change(struct writer *out, uint8_t opcode, int change)
-{
-    PUT(out, opcode);
-    mark_pushed(out, MARK_OVERHEAD, (uint8_t)(last_mark(out)->pushed + change));
-}
-
-/* Go has no red zone, and little room below its stack pointer. */
-static bool has_red_zone(const struct writer *out)
-{
-    return !out->plan->site->function->is_go;
-}
-
 /* Ten times as fast as pushf and popf. */
 static void put_save_flags(struct writer *out)
 {
@@ -96,17 +81,18 @@ static void put_timing(struct writer *out, run_addr routine)
 static bool counts_edge(const struct plan *plan, uint32_t edge)
 {
     return (plan->site->details & DETAIL_BLOCKS) ||
-           plan->replica->chart.edges.items[edge].to == CHART_OUTSIDE;
+           ((plan->site->details & DETAIL_TIME) &&
+            plan->replica->chart.edges.items[edge].to == CHART_OUTSIDE);
 }
 
 static void put_edge_snippets(struct writer *out, struct point point)
 {
-    if (!counts_edge(out->plan, point.edge))
+    if (!counts_edge(out->plan, point.index))
         return;
     mark(out, MARK_PASSING, point.at);
     if (point.needs_flags)
         put_save_flags(out);
-    put_increment(out, out->place->replica.counters + point.edge * WORD);
+    put_increment(out, out->place->replica.counters + point.index * WORD);
     if (point.needs_flags)
         put_restore_flags(out);
 }
@@ -114,7 +100,7 @@ static void put_edge_snippets(struct writer *out, struct point point)
 static void put_call_snippets(struct writer *out, struct point point)
 {
     const struct replica_place *place = &out->place->replica;
-    bool is_timed = out->plan->site->details & DETAIL_TIME;
+    bool is_timed = out->plan->replica && (out->plan->site->details & DETAIL_TIME);
     bool raises_watermark = point.kind == POINT_ENTRY && place->has_twin;
     if (!is_timed && !raises_watermark)
         return;
@@ -131,11 +117,18 @@ static void put_call_snippets(struct writer *out, struct point point)
         put_restore_flags(out);
 }
 
+/* A duration leaves out the probes and hooks of its own entry and exit. */
 void put_snippets(struct writer *out, struct point point)
 {
-    if (point.kind == POINT_EDGE)
+    if (point.kind == POINT_EDGE) {
         put_edge_snippets(out, point);
-    else
+        return;
+    }
+    if (point.kind == POINT_EXIT)
+        put_call_snippets(out, point);
+    put_probes(out, point);
+    put_hooks(out, point);
+    if (point.kind == POINT_ENTRY)
         put_call_snippets(out, point);
 }
 

@@ -1,23 +1,42 @@
-/* The code that a replica has at its instrumentation points. A snippet leaves everything as it found it, but
+/* The code that a stub has at its instrumentation points. A snippet leaves everything as it found it, but
  * for flags that nothing reads. */
 #pragma once
 
 #include "patcher/x86_64/writer.h"
 
-enum point_kind {
-    POINT_ENTRY, /* once for each call; a loop back to the first instruction does not pass it */
-    POINT_EDGE,  /* on the way from one block to the next, or out by a tail jump */
-    POINT_EXIT,  /* before a return */
-};
-
 struct point {
     enum point_kind kind;
-    elf_addr at;   /* of the instruction that comes next */
-    uint32_t edge; /* of a POINT_EDGE */
+    elf_addr at;    /* of the instruction that comes next */
+    uint32_t index; /* of its edge or its station */
     bool needs_flags;
 };
 
 void put_snippets(struct writer *out, struct point point);
+/* Two kinds of them. */
+void put_probes(struct writer *out, struct point point);
+void put_hooks(struct writer *out, struct point point);
+
+#define WORD 8
+
+/* A push or a pop of one byte. The mark's `pushed` follows the stack pointer, for unwinders. */
+static inline void put_stack_change(struct writer *out, uint8_t opcode, int change)
+{
+    PUT(out, opcode);
+    mark_pushed(out, MARK_OVERHEAD, (uint8_t)(last_mark(out)->pushed + change));
+}
+
+/* Go has no red zone, and little room below its stack pointer. */
+static inline bool has_red_zone(const struct writer *out)
+{
+    return !out->plan->site->function->is_go;
+}
+
+/* A call that needs no register, and reaches anywhere. */
+static inline void put_far_call(struct writer *out, run_addr routine)
+{
+    PUT(out, 0xff, 0x15, 2, 0, 0, 0, OP_HOP, WORD); /* call [rip+2], and step over that address */
+    put(out, &routine.value, WORD);
+}
 
 /* Leads on, unless the thread is in a call that began before we came. Then it takes a jump, and this returns
  * where the offset of that ends. */

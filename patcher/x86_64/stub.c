@@ -8,7 +8,7 @@
  * it is written twice: the first pass finds the marks that the second one needs. */
 #include "patcher/stub.h"
 
-#include "patcher/x86_64/writer.h"
+#include "patcher/x86_64/snippet.h"
 
 /* Where a jump of the function's own now leads: to the copy, if there is one, and so past the counter. */
 static run_addr destination(const struct writer *out, elf_addr target)
@@ -55,8 +55,7 @@ static void put_watch(struct writer *out, elf_addr before)
     const struct site *site = out->plan->site;
     mark(out, MARK_OVERHEAD, before);
     put_skip_red_zone(out);
-    PUT(out, 0xff, 0x15, 2, 0, 0, 0, OP_HOP, 8); /* call [rip+2], and step over that address */
-    put(out, &out->place->watchers[site->watch].value, 8);
+    put_far_call(out, out->place->watchers[site->watch]);
     put_unskip_red_zone(out);
     if (site->watch == WATCH_SYSCALL || site->watch == WATCH_MASK) {
         mark_pushed(out, MARK_OVERHEAD, 0);
@@ -96,6 +95,7 @@ static void put_stub(struct writer *out)
     if (site->counts && !plan->counts_last) {
         mark(out, MARK_START, site->at);
         put_count(out);
+        put_snippets(out, (struct point){.kind = POINT_ENTRY, .at = site->at});
     }
     if (site->watch && !site->before_syscall)
         put_watch(out, site->at);
@@ -104,6 +104,7 @@ static void put_stub(struct writer *out)
         mark(out, out->place->edges.routine.value ? MARK_UNCOUNTED : MARK_OVERHEAD,
              elf_plus(site->at, plan->moved));
         put_count(out);
+        put_snippets(out, (struct point){.kind = POINT_ENTRY, .at = elf_plus(site->at, plan->moved)});
     }
     if (site->before_syscall)
         put_watch(out, elf_plus(site->at, plan->moved));
@@ -174,7 +175,7 @@ bool stub_build(struct planner *planner, const struct plan *plan, const struct s
         put_stub(&out);
         list_edits(&out);
     }
-    return !out.failed && stub->size <= (plan->replica ? REPLICA_MAX : STUB_MAX);
+    return !out.failed && stub->size <= REPLICA_MAX;
 }
 
 void stub_free(struct stub *stub)

@@ -156,6 +156,18 @@ static void put_last_step(struct scribe *scribe, uint32_t block, const struct in
         put_run_on(scribe, edge);
 }
 
+/* A USDT probe is no part of a call, so it fires in one that began before we came too. */
+static void put_stations(struct scribe *scribe, uint32_t step)
+{
+    const struct replica *replica = scribe->replica;
+    size_t index = VEC_PARTITION_POINT(&replica->stations, station, station->step < step);
+    for (; index < replica->stations.count && replica->stations.items[index].step == step; index++)
+        if (!scribe->is_twin || replica->stations.items[index].kind == POINT_USDT)
+            put_snippets(scribe->out,
+                         (struct point){replica->stations.items[index].kind,
+                                        scribe->chart->steps.items[step].at, (uint32_t)index, true});
+}
+
 static void put_step(struct scribe *scribe, uint32_t step)
 {
     const struct chart_step *original = &scribe->chart->steps.items[step];
@@ -165,6 +177,7 @@ static void put_step(struct scribe *scribe, uint32_t step)
         put_leave(scribe, door->at);
         scribe->docks[door - scribe->replica->doors.items] = scribe->out->stub->size;
     }
+    put_stations(scribe, step);
     struct instruction instruction = instruction_at(scribe, original->at);
     if (scribe->replica->steps[step].runs_in_place) {
         put_leave(scribe, original->at);

@@ -2,6 +2,7 @@
 
 #include "patcher/x86_64/opcodes.h"
 #include "tracer/control/counters.h"
+#include "tracer/control/hooks.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
@@ -108,9 +109,18 @@ static uint64_t stub_key(const struct module *module, const struct plan *plan, c
     return plan->replica ? replica_key(key, module->binary->image, plan, stub) : key;
 }
 
+static uint64_t snippet_key(uint64_t key, const struct selection *selection, const struct site *site)
+{
+    VEC_EACH (probe, &selection->probes)
+        if (site->probes >> (probe - selection->probes.items) & 1)
+            key = hash_bytes(key, probe->text, strlen(probe->text));
+    return hash_bytes(key, &site->hooks, sizeof site->hooks);
+}
+
 static struct error *place_stub(struct batch *batch, struct patch *patch, const struct stub *stub)
 {
-    uint64_t key = stub_key(batch->module, patch->plan, stub);
+    uint64_t key = snippet_key(stub_key(batch->module, patch->plan, stub),
+                               controller_of(batch->thread)->options->selection, patch->plan->site);
     const union map_value *known = map_find(&space_of(batch->thread)->journal.stubs, key);
     patch->size = stub->size;
     if (known && reserve_reaches(batch->module, RUN_ADDR(known->number))) {
@@ -207,6 +217,7 @@ static struct error *add_plan(struct batch *batch, const struct plan *plan)
         return error_new("the process has more functions than counters; use --include");
     if (plan->replica)
         TRY(replica_prepare(batch, &patch));
+    patch.hook_points = hooks_place(space, batch->module, plan);
     AUTO_STUB struct stub stub = {0};
     patch_stub(space, batch->module, &patch, &stub);
     if (stub.size > REPLICA_MAX)
@@ -230,7 +241,7 @@ bool batch_add_patch(struct batch *batch, const struct site *site)
     if (plan->replica && !no_replica)
         return true;
     if (no_replica || plan->why_no_replica)
-        outbox_no_details(controller_of(batch->thread), batch->module->binary, site, site->details,
+        outbox_no_replica(controller_of(batch->thread), batch->module->binary, site,
                           no_replica ? no_replica->message : plan->why_no_replica);
     AUTO_ERROR struct error *error =
         add_plan(batch, no_replica ? plan_within(batch, site, LIMIT_IN_PLACE) : plan);

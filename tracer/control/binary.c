@@ -2,8 +2,10 @@
 
 #include "base/filemap.h"
 #include "image/flow.h"
+#include "image/source.h"
 #include "tracer/control/choosing.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/usdts.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -53,6 +55,22 @@ void binary_read_ahead(void *controller, const struct mapping *own)
         image_flow(binary->image);
 }
 
+static void find_untouchable(struct binary *binary, const struct selection *selection, uint64_t bias)
+{
+    size_t count = 0;
+    const struct image_function *functions = image_functions(binary->image, &count);
+    binary->untouchable.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!functions[i].why_untouchable)
+            continue;
+        struct requests requests = selection_requests(selection, binary->image, &functions[i], bias);
+        requests.details = selection_details(selection, binary->image, &functions[i], bias);
+        if (requests.probes || requests.hooks || requests.details)
+            VEC_PUSH(&binary->untouchable, (struct wanted_function){functions[i].address, requests.details,
+                                                                    requests.hooks, requests.probes});
+    }
+}
+
 bool binary_analyse(struct controller *controller, pid_t tid, const struct mappings *mappings,
                     struct binary *binary, uint64_t bias)
 {
@@ -61,6 +79,7 @@ bool binary_analyse(struct controller *controller, pid_t tid, const struct mappi
     VEC_FREE(&binary->sites);
     struct selection selection = choosing_for(controller, tid, mappings, binary, bias);
     sites_find(binary->image, &selection, bias, &binary->sites);
+    find_untouchable(binary, &selection, bias);
     free(binary->has_run);
     binary->has_run = alloc_zeroed(binary->sites.count, sizeof *binary->has_run);
     bitset_free(&binary->lost);
@@ -101,10 +120,11 @@ static void announce_left_out(struct controller *controller, const struct binary
 static void announce_wanted(struct controller *controller, const struct binary *binary)
 {
     AUTO_VEC VEC(struct wanted_function) wanted = {0};
+    VEC_CLONE(&wanted, &binary->untouchable);
     VEC_EACH (site, &binary->sites)
-        if (site->details)
-            VEC_PUSH(&wanted,
-                     (struct wanted_function){.entry = site->function->address, .details = site->details});
+        if (site->details || site->hooks || site->probes)
+            VEC_PUSH(&wanted, (struct wanted_function){site->function->address, site->details, site->hooks,
+                                                       site->probes});
     if (!wanted.count)
         return;
     size_t size = wanted.count * sizeof *wanted.items;
@@ -129,12 +149,15 @@ void binary_announce(struct controller *controller, struct binary *binary, pid_t
     memcpy(message->path, path, strlen(path) + 1);
     announce_left_out(controller, binary);
     announce_wanted(controller, binary);
+    usdts_announce(controller, binary);
 }
 
 void binary_free(struct binary *binary)
 {
     planner_free(binary->planner);
     map_free(&binary->charts_sent);
+    VEC_FREE(&binary->untouchable);
+    source_close(binary->source);
     free(binary->has_run);
     VEC_FREE(&binary->sites);
     bitset_free(&binary->chosen);

@@ -53,7 +53,8 @@ static double list_expenses(struct space *space, expense_vec *expenses)
     VEC_EACH (module, &space->modules)
         VEC_EACH (patch, &(*module)->patches) {
             const struct site *site = patch->plan->site;
-            if (!site->counts || site->watch || patch_of(*module, site) != patch)
+            if (!site->counts || site->watch || site->probes || site->hooks ||
+                patch_of(*module, site) != patch)
                 continue;
             double ns =
                 (double)space->slots.items[patch->slot].recent_calls * ns_per_call(space, patch->plan);

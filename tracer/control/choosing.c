@@ -95,8 +95,11 @@ struct selection choosing_for(struct controller *controller, pid_t tid, const st
         if (choosing->failure)
             report_failure(controller);
     }
-    return (struct selection){
-        .blocks = selection->blocks, .timed = selection->timed, .chosen = &binary->chosen};
+    return (struct selection){.blocks = selection->blocks,
+                              .timed = selection->timed,
+                              .probes = selection->probes,
+                              .hooks = selection->hooks,
+                              .chosen = &binary->chosen};
 }
 
 static void tell_of_latecomers(struct controller *controller, const struct binary *binary)

@@ -9,6 +9,7 @@
 #include "tracer/control/dispatch.h"
 #include "tracer/control/family.h"
 #include "tracer/control/glimpse.h"
+#include "tracer/control/hits.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
@@ -32,6 +33,7 @@
 #define FIRST_TICK_NS (100 * NS_PER_MS)
 /* Looking for lost patches may take one part in this many of the time. */
 #define AUDIT_DUTY 100
+#define HITS_NS (20 * NS_PER_MS)
 #define BUDGET_NS (50 * NS_PER_MS)
 #define STOPS_PER_TURN 64
 /* The timer sampler may take one part in this many of our time, however many threads there are to look at. */
@@ -42,7 +44,7 @@ struct schedule {
     int signals; /* a signalfd */
     struct spin spin;
     struct pausing pausing;
-    uint64_t tick_ns, sample_ns, budget_ns, audit_ns;
+    uint64_t tick_ns, sample_ns, budget_ns, hits_ns, audit_ns;
 };
 
 static void tick(struct controller *controller)
@@ -107,6 +109,10 @@ static void keep_schedule(struct controller *controller, struct schedule *schedu
             budget_enforce(*space);
         schedule->budget_ns = now + BUDGET_NS;
     }
+    if (controller->options->selection->probes.count && now >= schedule->hits_ns) {
+        hits_report_all(controller);
+        schedule->hits_ns = now + HITS_NS;
+    }
     if (period && now >= schedule->sample_ns) {
         if (controller->options->timer_waits)
             glimpse_all(controller);
@@ -140,6 +146,8 @@ static bool sleep_until_needed(struct controller *controller, const struct sched
     uint64_t now = clock_now_ns(), until = schedule->tick_ns;
     if (controller->options->timer_period_ns && schedule->sample_ns < until)
         until = schedule->sample_ns;
+    if (schedule->hits_ns && schedule->hits_ns < until)
+        until = schedule->hits_ns;
     if (schedule->budget_ns && schedule->budget_ns < until)
         until = schedule->budget_ns;
     if (schedule->pausing.next_try_ns && schedule->pausing.next_try_ns < until)
@@ -306,7 +314,9 @@ static bool has_leftovers(struct controller *controller, pid_t tid)
 
 struct error *controller_repair(pid_t pid, bool *found)
 {
-    static const struct controller_options options = {.counting = COUNTING_NONE, .children = true};
+    static const struct selection nothing = {0};
+    static const struct controller_options options = {
+        .counting = COUNTING_NONE, .selection = &nothing, .children = true};
     CLEANUP(controller_free)
     struct controller controller = {.options = &options, .socket = -1, .opened = true};
     if (!(*found = has_leftovers(&controller, proc_live_thread(pid))))

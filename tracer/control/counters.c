@@ -1,6 +1,8 @@
 #include "tracer/control/counters.h"
 
 #include "tracer/control/edges.h"
+#include "tracer/control/hits.h"
+#include "tracer/control/hooks.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/passages.h"
 #include "tracer/control/reserve.h"
@@ -34,6 +36,9 @@ struct error *counters_create_pool(struct remote *remote)
     struct space *space = space_of(remote->thread);
     space->pool = NEW(struct slab_pool);
     *space->pool = (struct slab_pool){.fd = -1, .users = 1, .slab_bytes = space->journal.header.slab_bytes};
+    const struct selection *selection = space->controller->options->selection;
+    if (selection->probes.count || selection->hooks.count)
+        space->pool->slab_bytes += RING_HITS + RING_BYTES;
     uint64_t their_fd = 0;
     struct remote_call create = {.name = "memfd_create",
                                  .number = SYS_memfd_create,
@@ -105,6 +110,7 @@ struct error *counters_give(struct thread *thread)
     TRY(take_slab(space, &thread->counters));
     TRY(counters_slab_address(&remote, thread->counters.slab, &slab));
     remote_end(&remote);
+    hits_begin(space, &thread->counters, slab);
     thread_set_gs(thread, slab.value - home_slab(&space->journal).value);
     return NULL;
 }
@@ -116,8 +122,9 @@ struct error *counters_map_shared(struct thread *thread)
     run_addr slab;
     TRY(take_slab(space, &space->shared));
     TRY(counters_slab_address(&remote, space->shared.slab, &slab));
-    TRY(REMOTE_CALL(&remote, NULL, mremap, slab.value, 0, space->pool->slab_bytes,
+    TRY(REMOTE_CALL(&remote, NULL, mremap, slab.value, 0, space->journal.header.slab_bytes,
                     MREMAP_MAYMOVE | MREMAP_FIXED, home_slab(&space->journal).value));
+    hits_begin(space, &space->shared, slab);
     const struct process *owner = space->processes.items[0];
     if (!owner->followed)
         return NULL;
@@ -220,6 +227,7 @@ static void report(struct space *space, struct counters *counters)
         return;
     edges_report(space, counters);
     passages_report(space, counters);
+    hits_report(space, counters, false);
     struct comparison comparison = {.space = space, .counters = counters};
     counters_each(space->pool, counters->slab * space->pool->slab_bytes + counters_offset(space, 0),
                   space->slots.count * sizeof(uint64_t), compare_slot, &comparison);
@@ -253,8 +261,10 @@ void counters_report(struct space *space)
 {
     if (!space->pool)
         return;
-    if (is_first_user(space))
+    if (is_first_user(space)) {
         timing_report(space);
+        hooks_report(space);
+    }
     SPACE_EACH_THREAD (thread, space)
         report(space, &(*thread)->counters);
     report(space, &space->shared);
@@ -263,6 +273,7 @@ void counters_report(struct space *space)
 static void release(struct space *space, struct counters *counters)
 {
     report(space, counters);
+    hits_report(space, counters, true);
     struct slab_pool *pool = space->pool;
     if (counters->has_slab &&
         fallocate(pool->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
@@ -284,6 +295,8 @@ void counters_free_space(struct space *space)
     release(space, &space->shared);
     if (space->pool && --space->pool->users == 0) {
         timing_report(space);
+        hooks_report(space);
+        hooks_free_tables(&space->pool->hook_tables);
         timing_free(&space->pool->histograms);
         cleanup_close(&space->pool->fd);
         VEC_FREE(&space->pool->free_slabs);
@@ -319,8 +332,9 @@ struct error *counters_unmap(struct remote *remote)
     TRY(mappings_read(remote->thread->tid, &mappings));
     VEC_EACH (mapping, &mappings.all) {
         uint64_t size = mapping->end.value - mapping->start.value;
-        if (holds_slabs(mapping) && mapping->start.value == home.value)
-            TRY(REMOTE_CALL(remote, NULL, mmap, home.value, size, PROT_READ | PROT_WRITE,
+        if (holds_slabs(mapping) &&
+            (mapping->start.value == home.value || hooks_hold(space_of(remote->thread), mapping->start)))
+            TRY(REMOTE_CALL(remote, NULL, mmap, mapping->start.value, size, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, UINT64_MAX, 0));
         else if (holds_slabs(mapping))
             TRY(REMOTE_CALL(remote, NULL, munmap, mapping->start.value, size));

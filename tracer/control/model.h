@@ -26,7 +26,9 @@ struct binary {
     bool *has_run;      /* by site: in any process so far */
     struct bitset lost; /* the sites whose patch some process has put other code over */
     struct planner *planner;
-    struct map charts_sent; /* by entry */
+    VEC(struct wanted_function) untouchable; /* the functions with probes or hooks that have no site */
+    struct source *source;                   /* or NULL */
+    struct map charts_sent;                  /* by entry */
 };
 
 static inline uint64_t site_key(const struct binary *binary, const struct site *site)
@@ -44,8 +46,9 @@ struct patch {
     uint32_t passages;  /* where its edges' counters are in a slab */
     uint64_t histogram; /* where that is in the pool */
     bool has_twin;
-    bool is_hot;    /* so that it gets shortcuts */
-    bool is_paused; /* its site is restored, for now */
+    run_addr hook_points; /* or 0 */
+    bool is_hot;          /* so that it gets shortcuts */
+    bool is_paused;       /* its site is restored, for now */
     /* Of a lasting trap: when its hits so far will have been paid for. */
     uint64_t trap_debt_ns;
 };
@@ -99,6 +102,14 @@ struct histograms {
     struct map reported; /* by offset */
 };
 
+/* The same goes for the counters of hooks, which take the ring of one slab. */
+struct hook_tables {
+    bool has_slab;
+    uint32_t slab;
+    VEC(struct hook_change) owners; /* of each table */
+    struct map by_site, reported;
+};
+
 /* A memfd with a slab of counters for each thread. Processes share it with the children that they fork. */
 struct slab_pool {
     int fd;
@@ -107,12 +118,20 @@ struct slab_pool {
     uint32_t slab_count; /* in the file */
     VEC(uint32_t) free_slabs;
     struct histograms histograms;
+    struct hook_tables hook_tables;
 };
 
 /* A mapping of the pool's first `slab_count` slabs. */
 struct window {
     run_addr start;
     uint32_t slab_count;
+};
+
+/* How far a ring of hits has been read. */
+struct ring_reader {
+    uint64_t position, freed; /* in bytes */
+    uint64_t last_ns;
+    uint64_t dropped[PROBES_MAX];
 };
 
 struct counters {
@@ -123,6 +142,7 @@ struct counters {
     uint32_t table_bytes;         /* of its edges */
     struct map reported_edges;    /* by key */
     struct map reported_passages; /* by offset */
+    struct ring_reader ring;
 };
 
 struct slot {
@@ -157,6 +177,8 @@ struct space {
     struct map slot_of_site;
     VEC(struct detail_place) passages; /* the counters of replicas, downwards from the end of a slab */
     struct map passages_of_site;
+    const char *why_no_hooks; /* or NULL */
+    uint64_t points_used;     /* in bytes */
     bool has_go_replicas;
     bool has_strays;      /* at attach, a thread was in a stub of an earlier recording */
     bool shares_counters; /* the program uses GS, so threads count with a lock in one slab */
@@ -267,6 +289,7 @@ struct controller {
     uint64_t sampled_ns, unsampled_ns; /* of CPU time, by the timer sampler */
     uint64_t wakings_found;
     unsigned traps_warned_of;
+    uint64_t hits_paid_ns;    /* when the front process will have stored the hits that it was sent */
     uint64_t ns_per_tick;     /* as in the journal; 0 until it is measured */
     struct map replica_marks; /* a stub, by its plan and whether it has a twin */
     bool stop_ordered;

@@ -52,14 +52,24 @@ void outbox_uncounted(struct controller *controller, const struct binary *binary
         memcpy(message->entries, entries, count * sizeof *entries);
 }
 
-void outbox_no_details(struct controller *controller, const struct binary *binary, const struct site *site,
-                       uint8_t details, const char *why)
+void outbox_refusal(struct controller *controller, const struct binary *binary,
+                    struct wanted_function function, const char *why)
 {
     struct message_no_details *message =
         OUTBOX_ADD(controller, MESSAGE_NO_DETAILS, message_no_details, strlen(why) + 1);
     message->binary = binary->serial;
-    message->function = (struct wanted_function){.entry = site->function->address, .details = details};
+    message->function = function;
     memcpy(message->why, why, strlen(why) + 1);
+}
+
+void outbox_no_replica(struct controller *controller, const struct binary *binary, const struct site *site,
+                       const char *why)
+{
+    struct requests lost = selection_beyond_entry(
+        controller->options->selection, (struct requests){site->details, site->hooks, site->probes});
+    outbox_refusal(controller, binary,
+                   (struct wanted_function){site->function->address, lost.details, lost.hooks, lost.probes},
+                   why);
 }
 
 void outbox_code(const struct space *space, const struct module *module, const struct site *site,

@@ -17,8 +17,11 @@ void outbox_note(struct controller *controller, const char *format, ...) PRINTF_
 /* With no entries: all of the binary's functions. */
 void outbox_uncounted(struct controller *controller, const struct binary *binary, const char *why,
                       const elf_addr *entries, size_t count);
-void outbox_no_details(struct controller *controller, const struct binary *binary, const struct site *site,
-                       uint8_t details, const char *why);
+void outbox_refusal(struct controller *controller, const struct binary *binary,
+                    struct wanted_function function, const char *why);
+/* Refuses all that the site wants of a replica. */
+void outbox_no_replica(struct controller *controller, const struct binary *binary, const struct site *site,
+                       const char *why);
 /* Code of ours that serves the site. */
 void outbox_code(const struct space *space, const struct module *module, const struct site *site,
                  run_addr start, uint32_t size, const struct stub_span *spans, size_t count);

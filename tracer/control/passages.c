@@ -87,7 +87,7 @@ void passages_report(const struct space *space, struct counters *counters)
     struct comparison comparison = {.space = space, .counters = counters};
     uint32_t start = passages_start(space);
     counters_each(space->pool, counters->slab * space->pool->slab_bytes + start,
-                  space->pool->slab_bytes - start, compare, &comparison);
+                  space->journal.header.slab_bytes - start, compare, &comparison);
     if (comparison.changes.count) {
         size_t size = comparison.changes.count * sizeof *comparison.changes.items;
         struct message_passages *message =

@@ -10,6 +10,7 @@
 #include "tracer/control/reserve.h"
 #include "tracer/control/shortcuts.h"
 #include "tracer/control/thread.h"
+#include "tracer/control/usdts.h"
 
 #include <errno.h>
 
@@ -39,6 +40,7 @@ bool patch_stub(const struct space *space, const struct module *module, const st
                 struct stub *stub)
 {
     const struct journal *journal = &space->journal;
+    const struct selection *selection = space->controller->options->selection;
     uint32_t slab = (uint32_t)home_slab(journal).value;
     struct stub_place place = {
         .bias = module->bias,
@@ -60,6 +62,8 @@ bool patch_stub(const struct space *space, const struct module *module, const st
                     .histogram = patch->histogram,
                     .time_entry = journal_routine(journal, runtime_time_entry),
                     .time_exit = journal_routine(journal, runtime_time_exit)},
+        .probes = {&selection->probes, journal_routine(journal, runtime_probe), patch->slot},
+        .hooks = {&selection->hooks, journal_routine(journal, runtime_hook), patch->hook_points},
     };
     return stub_build(module->binary->planner, patch->plan, &place, stub);
 }
@@ -139,6 +143,7 @@ void patches_arm(struct thread *thread, struct module *module, const resume_vec 
         find_occupied(&batch, points, &occupied);
     VEC_EACH (site, &module->binary->sites)
         arm_site(&batch, site, points != NULL);
+    usdts_enable(space_of(thread), module, &batch.edits);
     if (!batch_commit(&batch, points) && is_alive(space_of(thread)))
         outbox_uncounted(controller, module->binary, WHY_UNWRITABLE, NULL, 0);
 }
@@ -269,7 +274,7 @@ void patch_withdraw_replica(struct thread *thread, struct module *module, const 
     if (patch.is_hot)
         shortcuts_withdraw(space, module);
     remove_doors(space, module, &patch);
-    outbox_no_details(space->controller, module->binary, site, site->details, why);
+    outbox_no_replica(space->controller, module->binary, site, why);
     const struct plan *plain = planner_plan(module->binary->planner, site, space->limits | LIMIT_IN_PLACE);
     elf_addr end = elf_plus(site->at, plain->moved);
     bool is_entered = replica_is_entered_between(patch.plan->replica, site->at, end) ||

@@ -4,6 +4,7 @@
 #include "tracer/control/choosing.h"
 #include "tracer/control/counters.h"
 #include "tracer/control/fitness.h"
+#include "tracer/control/hooks.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
@@ -144,6 +145,12 @@ static void give_counters(struct thread *thread)
         space_admit(*other);
 }
 
+static bool is_our_code(const struct space *space, run_addr address)
+{
+    return reserve_holds(space, address) || hooks_hold(space, address) ||
+           address.value - journal_routine(&space->journal, runtime_start).value < PAGE_BYTES;
+}
+
 static struct error *arm(struct thread *thread, bool has_run)
 {
     struct space *space = space_of(thread);
@@ -169,7 +176,8 @@ static struct error *arm(struct thread *thread, bool has_run)
         resume_points_find(space, &mappings, &points);
     space->has_strays = false;
     VEC_EACH (point, &points)
-        space->has_strays |= point->kind != RESUME_MAYBE && reserve_holds(space, point->address);
+        space->has_strays |= point->kind != RESUME_MAYBE && is_our_code(space, point->address);
+    hooks_begin(thread);
     modules_update(thread, &mappings, has_run ? &points : NULL);
     return NULL;
 }
@@ -216,6 +224,8 @@ void space_inherit(struct thread *child, const struct space *parent)
     space->limits = parent->limits;
     space->attached = parent->attached;
     space->has_go_replicas = parent->has_go_replicas;
+    space->why_no_hooks = parent->why_no_hooks;
+    space->points_used = parent->points_used;
     space->has_strays = parent->has_strays;
     if (!parent->journal.start.value)
         return;

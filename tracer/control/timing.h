@@ -4,7 +4,20 @@
 #include "tracer/control/remote.h"
 #include "tracer/control/resume.h"
 
-/* Gives the process an empty table of starts: at arming, and again in a forked child. */
+struct clock_reading {
+    uint64_t ns, ticks;
+};
+
+struct clock_reading timing_read_clocks(void);
+
+/* Whether a thread may be in the routines that time a call or record a hit. */
+static inline bool timing_is_on(const struct space *space)
+{
+    return space->journal.header.timing.starts.value || space->journal.header.timing.hit_bytes;
+}
+
+/* Turns timing and probes on, and gives the process an empty table of starts: at arming, and again in a
+ * forked child. */
 struct error *timing_begin(struct remote *remote) MUST_CHECK;
 /* Finds the function's histogram in the pool, and makes sure that the process has that mapped. */
 struct error *timing_place(struct thread *thread, const struct binary *binary, const struct site *site,

@@ -70,7 +70,7 @@ static void undo_code(struct space *space, const struct thread *stopped, const s
     AUTO_VEC edit_vec edits = {0};
     journal_read_edits(&space->journal, mappings, &edits);
     AUTO_VEC resume_vec points = {0};
-    if (edits.count || space->journal.header.timing.starts.value)
+    if (edits.count || timing_is_on(space))
         resume_points_find(space, mappings, &points);
     clear_detours(space, &points, &edits);
     timing_stop(space, &points);

@@ -36,6 +36,7 @@ _Static_assert(offsetof(struct journal_header, is_shared) == HEADER_IS_SHARED, "
 _Static_assert(offsetof(struct journal_header, timing.histograms) == HEADER_HISTOGRAMS, "runtime.h");
 _Static_assert(offsetof(struct journal_header, timing.starts) == HEADER_STARTS, "runtime.h");
 _Static_assert(offsetof(struct journal_header, timing.ns_per_tick) == HEADER_NS_PER_TICK, "runtime.h");
+_Static_assert(offsetof(struct journal_header, timing.hit_bytes) == HEADER_HIT_BYTES, "runtime.h");
 _Static_assert(PHASE_LAST < 1 << (8 - PHASE_SHIFT), "an entry's phase");
 _Static_assert(offsetof(struct journal_header, guarded) == HEADER_GUARDED, "runtime.h");
 _Static_assert(offsetof(struct home_state, wanted.flags) == HOME_FLAGS, "runtime.h");
@@ -172,6 +173,12 @@ bool journal_set_timing(struct journal *journal, struct journal_timing timing)
 {
     journal->header.timing = timing;
     return STORE_FIELD(journal, timing);
+}
+
+bool journal_set_hooks(struct journal *journal, struct arena hooks)
+{
+    journal->header.hooks = hooks;
+    return STORE_FIELD(journal, hooks);
 }
 
 bool journal_add_arena(struct journal *journal, struct arena arena)

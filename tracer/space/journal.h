@@ -33,6 +33,7 @@ struct journal_timing {
     run_addr histograms;  /* a mapping of the pool; 0 turns timing off */
     run_addr starts;      /* private memory, or 0 */
     uint64_t ns_per_tick; /* times 2 to the 32 */
+    uint64_t hit_bytes;   /* of each hit in a ring; 0 turns probes off */
 };
 
 struct journal_header {
@@ -47,6 +48,7 @@ struct journal_header {
     uint32_t is_shared;  /* the program has GS, and all threads count in the home's slab */
     uint32_t arena_count;
     struct journal_timing timing;
+    struct arena hooks; /* their code, points and counters, if any recording has had some */
     struct guarded guarded[GUARDED_MAX + 1]; /* up to the first whose end is 0 */
     struct arena arenas[ARENAS_MAX];
 };
@@ -109,6 +111,7 @@ run_addr journal_routine(const struct journal *journal, const uint8_t *label);
 bool journal_set_watches(struct journal *journal, uint32_t watches);
 bool journal_set_shared(struct journal *journal, bool is_shared);
 bool journal_set_timing(struct journal *journal, struct journal_timing timing);
+bool journal_set_hooks(struct journal *journal, struct arena hooks);
 bool journal_add_arena(struct journal *journal, struct arena arena);
 /* False if too many have been guarded. */
 bool journal_guard(struct journal *journal, struct guarded range);

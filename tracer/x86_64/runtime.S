@@ -21,7 +21,7 @@
     .globl runtime_start, runtime_end, runtime_net, runtime_restorer, runtime_notice_stop
     .globl runtime_watch_loader, runtime_watch_mapped, runtime_watch_syscall, runtime_watch_tracer
     .globl runtime_watch_mask
-    .globl runtime_edge, runtime_edge_return
+    .globl runtime_edge, runtime_edge_return, runtime_probe, runtime_hook
     .globl runtime_time_entry, runtime_time_exit, runtime_timing, runtime_timing_end, runtime_timing_return
 
     .p2align 6
@@ -259,6 +259,7 @@ runtime_edge_return:
     ret
 
 #include "tracer/x86_64/runtime_timing.inc"
+#include "tracer/x86_64/runtime_hook.inc"
 
 /* ---- The net: the process's SIGTRAP handler while any int3 of ours is in it.
  *

@@ -13,6 +13,7 @@
 
 #include "patcher/x86_64/edge_key.h"
 #include "patcher/x86_64/histogram.h"
+#include "patcher/x86_64/point.h"
 
 #define RUNTIME_CODE_AT 4096
 #define RUNTIME_TRAMPOLINE_AT 7680
@@ -26,7 +27,8 @@
 #define HEADER_HISTOGRAMS 56
 #define HEADER_STARTS 64
 #define HEADER_NS_PER_TICK 72
-#define HEADER_GUARDED 80
+#define HEADER_HIT_BYTES 80
+#define HEADER_GUARDED 104
 
 /* The table of the times at which timed calls began has a word for each of this many. */
 #define STARTS_COUNT 0x100000
@@ -58,8 +60,21 @@
 #define HOME_SLAB 4096
 #define EDGES_MASK 0 /* of an entry's offset; 0: there is no table */
 #define EDGES_ROOM 4
+#define SLAB_RING 8 /* the address of the thread's ring of hits, or 0 */
 #define EDGES_TABLE 64
 #define EDGES_TAIL_BYTES 4096
+
+/* A ring is a page that controls it, and its hits. Head and tail are in bytes, and only ever grow. A hit is
+ * its id, which is written first; its position in units of 32 bytes, which says that it is whole; the time;
+ * its values. */
+#define RING_HEAD 0
+#define RING_TAIL 64
+#define RING_DROPPED 128 /* for each probe */
+#define RING_HITS 4096
+#define RING_BYTES 0x2000000
+#define RING_PROBE_MASK 31
+#define HIT_IS_WHOLE 0x80000000
+
 /* A kind of notice, after those of enum watch. */
 #define NOTICE_EDGES 100
 
@@ -87,6 +102,6 @@ extern const uint8_t runtime_watch_loader[], runtime_watch_mapped[], runtime_wat
     runtime_watch_tracer[], runtime_watch_mask[];
 extern const uint8_t runtime_edge[], runtime_edge_return[];
 /* From `runtime_timing` to `runtime_timing_end`, a thread can be moved to the latter. */
-extern const uint8_t runtime_timing_return[];
+extern const uint8_t runtime_timing_return[], runtime_probe[], runtime_hook[];
 extern const uint8_t runtime_time_entry[], runtime_time_exit[], runtime_timing[], runtime_timing_end[];
 #endif

@@ -46,6 +46,9 @@
 runtime_time_entry:
     save_for_timing
     jmp .Ltime_entry
+runtime_probe:
+    save_for_timing
+    jmp .Lprobe
 runtime_time_exit:
     save_for_timing
 runtime_timing:
@@ -94,6 +97,7 @@ runtime_timing:
 .Lstart_lost:
     lock inc qword ptr [rdi + BUCKET_LOST * BUCKET_BYTES + BUCKET_CALLS]
     jmp runtime_timing_end
+#include "tracer/x86_64/runtime_probe.inc"
 .Ltime_entry:
     find_start
     rdtsc

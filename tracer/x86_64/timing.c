@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "tracer/control/counters.h"
+#include "tracer/control/hits.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/thread.h"
 
@@ -15,20 +16,16 @@
 #define BUCKETS_PER_OCTAVE 8
 #define WHY_NO_CLOCK "the program forbade reading the time stamp counter"
 
-struct reading {
-    uint64_t ns, ticks;
-};
-
 /* The one that was least disturbed. */
-static struct reading read_both_clocks(void)
+struct clock_reading timing_read_clocks(void)
 {
-    struct reading best = {0};
+    struct clock_reading best = {0};
     uint64_t least = UINT64_MAX;
     for (int i = 0; i < CALIBRATION_TRIES; i++) {
         uint64_t before = __rdtsc(), ns = clock_now_ns(), after = __rdtsc();
         if (after - before < least) {
             least = after - before;
-            best = (struct reading){ns, before + least / 2};
+            best = (struct clock_reading){ns, before + least / 2};
         }
     }
     return best;
@@ -36,9 +33,9 @@ static struct reading read_both_clocks(void)
 
 static uint64_t measure_ns_per_tick(void)
 {
-    struct reading first = read_both_clocks(), last = first;
+    struct clock_reading first = timing_read_clocks(), last = first;
     while (last.ns - first.ns < CALIBRATION_NS)
-        last = read_both_clocks();
+        last = timing_read_clocks();
     return (uint64_t)((double)(last.ns - first.ns) / (double)(last.ticks - first.ticks) *
                       (double)(UINT64_C(1) << 32));
 }
@@ -47,15 +44,19 @@ struct error *timing_begin(struct remote *remote)
 {
     struct space *space = space_of(remote->thread);
     struct controller *controller = space->controller;
-    if (!controller->options->selection->timed.count)
+    const struct selection *selection = controller->options->selection;
+    if (!selection->timed.count && !selection->probes.count)
         return NULL;
     if (!controller->ns_per_tick)
         controller->ns_per_tick = measure_ns_per_tick();
     struct journal_timing timing = space->journal.header.timing;
     timing.ns_per_tick = controller->ns_per_tick;
-    TRY(REMOTE_CALL(
-        remote, &timing.starts.value, mmap, timing.starts.value, STARTS_BYTES, PROT_READ | PROT_WRITE,
-        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (timing.starts.value ? MAP_FIXED : 0), UINT64_MAX, 0));
+    timing.hit_bytes = hits_record_bytes(selection);
+    if (selection->timed.count)
+        TRY(REMOTE_CALL(remote, &timing.starts.value, mmap, timing.starts.value, STARTS_BYTES,
+                        PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (timing.starts.value ? MAP_FIXED : 0),
+                        UINT64_MAX, 0));
     journal_set_timing(&space->journal, timing);
     return NULL;
 }
@@ -189,15 +190,18 @@ bool timing_rescue(struct thread *thread)
     thread_set_ip(thread, journal_routine(&space->journal, runtime_timing_end));
     VEC_EACH (module, &space->modules)
         VEC_EACH (patch, &(*module)->patches)
-            if (patch->plan->site->details & DETAIL_TIME)
-                outbox_no_details(space->controller, (*module)->binary, patch->plan->site, DETAIL_TIME,
-                                  WHY_NO_CLOCK);
+            if ((patch->plan->site->details & DETAIL_TIME) || patch->plan->site->probes)
+                outbox_refusal(space->controller, (*module)->binary,
+                               (struct wanted_function){.entry = patch->plan->site->function->address,
+                                                        .details = patch->plan->site->details & DETAIL_TIME,
+                                                        .probes = patch->plan->site->probes},
+                               WHY_NO_CLOCK);
     return true;
 }
 
 void timing_stop(struct space *space, const resume_vec *points)
 {
-    if (!space->journal.header.timing.starts.value)
+    if (!timing_is_on(space))
         return;
     turn_off(&space->journal);
     VEC_EACH (point, points)
