@@ -236,6 +236,7 @@ int request_finish(struct request *request)
     if (request->no_count || recorder->system_wide)
         recorder->counting = COUNTING_NONE;
     recorder->selection = request->selection = selection_describe(&request->options.selection);
+    recorder->hooks = &request->options.selection.hooks;
     const char *conflict = find_detail_conflict(request);
     conflict = conflict ? conflict : find_conflict(request);
     return conflict ? cli_usage(request->command_name, "%s", conflict) : GO_ON;
@@ -287,9 +288,10 @@ static void say_totals(const struct recorder_options *options, const struct reco
     bool counted = options->counting != COUNTING_NONE;
     AUTO_FREE char *blocks = describe_details(totals->blocks, "--blocks", "with block counts");
     AUTO_FREE char *timed = describe_details(totals->timed, "--time", "timed");
-    cli_say("session %" PRId64 " in %s: %s%s%s in %.2f s%s%s%s", totals->session_id, result->path,
+    AUTO_FREE char *hooked = describe_details(totals->hooked, "--hook", "hooked");
+    cli_say("session %" PRId64 " in %s: %s%s%s in %.2f s%s%s%s%s", totals->session_id, result->path,
             counted ? calls : "", counted && options->sample ? " and " : "", options->sample ? samples : "",
-            (double)totals->duration_ns / NS_PER_SECOND, dropped ? dropped : "", blocks, timed);
+            (double)totals->duration_ns / NS_PER_SECOND, dropped ? dropped : "", blocks, timed, hooked);
 }
 
 bool request_say_result(const struct request *request, struct recording_result *result)

@@ -131,6 +131,7 @@ static void add_refusal(struct profile *profile, struct profile_details *details
 static void read_details(struct profile *profile, const struct profile_function *function, struct query *row)
 {
     const char *why_no_blocks = query_text(row, 17), *why_untimed = query_text(row, 18);
+    const char *why_unhooked = query_text(row, 19);
     if (!function->calls && !function->why_uncounted)
         return;
     profile->blocks.served += function->has_blocks;
@@ -139,6 +140,9 @@ static void read_details(struct profile *profile, const struct profile_function 
         add_refusal(profile, &profile->blocks, function, why_no_blocks);
     if (why_untimed && *why_untimed)
         add_refusal(profile, &profile->timed, function, why_untimed);
+    profile->hooked.served += why_unhooked && !*why_unhooked;
+    if (why_unhooked && *why_unhooked)
+        add_refusal(profile, &profile->hooked, function, why_unhooked);
 }
 
 static void read_function(void *context, struct query *row)
@@ -244,6 +248,7 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->uncounted);
     VEC_FREE(&profile->blocks.reasons);
     VEC_FREE(&profile->timed.reasons);
+    VEC_FREE(&profile->hooked.reasons);
     VEC_FREE(&profile->ratios);
     VEC_FREE(&profile->counters);
     VEC_FREE(&profile->notes);

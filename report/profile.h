@@ -73,7 +73,7 @@ struct profile_reason {
     int64_t busiest_calls;
 };
 
-/* Of the functions that ran, those that --blocks or --time named. */
+/* Of the functions that ran, those that --blocks, --time or --hook named. */
 struct profile_details {
     int64_t served, refused;
     VEC(struct profile_reason) reasons;
@@ -85,7 +85,7 @@ struct profile {
     const struct profile_event *time_event; /* NULL if the session did not sample */
     VEC(struct profile_function) functions; /* those that were called, sampled or on a sampled stack */
     VEC(struct profile_reason) uncounted;   /* the commonest first */
-    struct profile_details blocks, timed;
+    struct profile_details blocks, timed, hooked;
     VEC(struct profile_ratio) ratios;
     VEC(struct profile_counter) counters;
     VEC(struct profile_note) notes;

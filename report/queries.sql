@@ -35,7 +35,8 @@ FROM profile WHERE address IS NOT NULL AND module NOT GLOB '[[]*]' GROUP BY 1 OR
 SELECT function_id, function, module, file, line, calls_at_least, why_uncounted, also_inlined, samples,
        self_ns IS NULL, self_ns_at_least, overhead_ns, total_samples, total_ns_at_least, first_hit_ns,
        (SELECT path FROM modules m WHERE m.module_id = profile.module_id), has_blocks, why_no_blocks,
-       (SELECT coalesce(why_untimed, '') FROM timings t WHERE t.function_id = profile.function_id)
+       (SELECT coalesce(why_untimed, '') FROM timings t WHERE t.function_id = profile.function_id),
+       (SELECT max(coalesce(why_incomplete, '')) FROM hooked_functions h WHERE h.function_id = profile.function_id)
 FROM profile
 WHERE calls_at_least > 0 OR samples > 0 OR overhead_ns > 0 OR total_samples > 0
    OR (SELECT count(*) FROM events WHERE ns_per_event IS NULL) > 0
@@ -106,6 +107,14 @@ ORDER BY t.total_ns DESC, p.calls_at_least DESC, t.function_id;
 
 -- name: durations
 SELECT low_ns, high_ns, calls, total_ns, max_ns FROM durations WHERE function_id = ?1 ORDER BY low_ns;
+
+-- name: hook_counts
+SELECT h.function_id, h.hook, c.counter, c.value_seen, h.calls, h.why_incomplete,
+       c.counter IS NOT NULL OR (h.why_incomplete IS NOT NULL AND h.calls IS NOT 0), p.function, p.symbol, p.module,
+       (SELECT path FROM modules m WHERE m.module_id = p.module_id), p.address
+FROM hooked_functions h CROSS JOIN profile p USING (function_id)
+LEFT JOIN hook_counters c ON c.function_id = h.function_id AND c.hook = h.hook
+ORDER BY p.calls_at_least DESC, h.function_id, h.hook, c.counter;
 
 -- name: named_for_blocks
 SELECT why_no_blocks, function, symbol, module, (SELECT path FROM modules m WHERE m.module_id = p.module_id), address

@@ -280,6 +280,11 @@ static void describe_details(summary *lines, const struct profile *profile)
             units_count(profile->timed.served).text, plural(profile->timed.served));
     if (profile->timed.refused)
         describe_refusals(lines, "Untimed", &profile->timed);
+    if (profile->hooked.served)
+        say(lines, "Hooked", "%s function%s that ran: see report --hooks",
+            units_count(profile->hooked.served).text, plural(profile->hooked.served));
+    if (profile->hooked.refused)
+        describe_refusals(lines, "Unhooked", &profile->hooked);
 }
 
 static void describe_notes(summary *lines, const struct profile *profile)

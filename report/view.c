@@ -4,6 +4,7 @@
 #include "report/counters.h"
 #include "report/coverage.h"
 #include "report/durations.h"
+#include "report/hooks.h"
 #include "report/joint.h"
 #include "report/loops.h"
 #include "report/neighbours.h"
@@ -26,6 +27,7 @@ struct view {
         VIEW_COVERAGE,
         VIEW_DURATIONS,
         VIEW_LOOPS,
+        VIEW_HOOKS,
     } kind;
     struct profile profile;
     size_t listed; /* of its functions, those that the joint table may show */
@@ -41,6 +43,7 @@ struct view {
     struct coverage coverage;
     struct durations durations;
     counted_loops loops;
+    hook_counts hooks;
 };
 
 static bool wants_tree(const struct view_options *options)
@@ -56,16 +59,26 @@ static const char *stack_option(const struct view_options *options)
     return options->tree ? "--tree" : options->inverted ? "--inverted" : NULL;
 }
 
+/* The option that asks for a view of what was recorded inside functions, or NULL. */
+static const char *detail_option(const struct view_options *options)
+{
+    return options->durations ? "--durations"
+           : options->loops   ? "--loops"
+           : options->hooks   ? "--hooks"
+                              : NULL;
+}
+
 static struct error *check_detail_options(const struct view_options *options, bool is_other_view)
 {
-    if (options->durations && options->loops)
-        return error_coded(EINVAL, "--durations and --loops are two views; ask for one");
+    if (options->durations + options->loops + options->hooks > 1)
+        return error_coded(EINVAL, "%s and %s are two views; ask for one", detail_option(options),
+                           options->hooks ? "--hooks" : "--loops");
     if (is_other_view || options->html || options->advice || options->graph || options->coverage ||
         options->event || options->per || options->sort || options->has_percent_limit ||
         options->pattern_count > 1)
         return error_coded(EINVAL,
                            "%s is a view of its own, and takes only one function or glob, -n and --format",
-                           options->loops ? "--loops" : "--durations");
+                           detail_option(options));
     return NULL;
 }
 
@@ -73,7 +86,7 @@ struct error *view_check_options(const struct view_options *options)
 {
     const struct grouping *by = &options->grouping;
     bool is_other_view = stack_option(options) || options->has_grouping || options->off_cpu;
-    if (options->durations || options->loops)
+    if (detail_option(options))
         return check_detail_options(options, is_other_view);
     const struct {
         bool is_broken;
@@ -117,8 +130,7 @@ static struct error *choose_counters(struct view *view)
     const struct view_options *options = &view->options;
     view->kind = VIEW_COUNTERS;
     if (stack_option(options) || options->has_grouping || options->off_cpu || options->event ||
-        options->sort || options->per || options->graph || options->coverage || options->durations ||
-        options->loops)
+        options->sort || options->per || options->graph || options->coverage || detail_option(options))
         return error_new("session %" PRId64
                          " is from 'tripline stat', and has only totals; use 'tripline record' for this view",
                          view->profile.session.id);
@@ -255,6 +267,12 @@ static struct error *load_loops(struct view *view, struct store *store)
     return loops_load(store, &view->profile.session, only_pattern(&view->options), &view->loops);
 }
 
+static struct error *load_hooks(struct view *view, struct store *store)
+{
+    view->kind = VIEW_HOOKS;
+    return hook_counts_load(store, &view->profile.session, only_pattern(&view->options), &view->hooks);
+}
+
 static struct grouping grouping_of(const struct view *view)
 {
     if (view->options.has_grouping)
@@ -297,6 +315,8 @@ static struct error *load(struct view *view, struct store *store)
         return load_coverage(view, store);
     if (options->durations || options->loops)
         return (options->loops ? load_loops : load_durations)(view, store);
+    if (options->hooks)
+        return load_hooks(view, store);
     if (wants_edges(view))
         return load_graph_view(view, store);
     if (stack_option(options))
@@ -365,6 +385,8 @@ void view_print(const struct view *view, FILE *out)
         durations_print(&view->durations, rows, format, out);
     else if (view->kind == VIEW_LOOPS)
         loops_print(&view->loops, rows, format, out);
+    else if (view->kind == VIEW_HOOKS)
+        hook_counts_print(&view->hooks, rows, format, out);
     else if (view->kind == VIEW_NEIGHBOURS)
         neighbours_print(&view->neighbours, rows, format, out);
     else if (format == FORMAT_TABLE)
@@ -377,6 +399,7 @@ void view_cleanup(struct view **view)
 {
     if (!*view)
         return;
+    hook_counts_free(&(*view)->hooks);
     loops_free(&(*view)->loops);
     durations_free(&(*view)->durations);
     coverage_free(&(*view)->coverage);

@@ -9,6 +9,8 @@ DELETE FROM depth WHERE session_id = ?1;
 DELETE FROM edge WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM counter WHERE id BETWEEN ?2 AND ?3;
 DELETE FROM location WHERE id BETWEEN ?2 AND ?3;
+DELETE FROM hooked WHERE function_id BETWEEN ?2 AND ?3;
+DELETE FROM hook_tally WHERE function_id BETWEEN ?2 AND ?3;
 DELETE FROM detail WHERE function_id BETWEEN ?2 AND ?3;
 DELETE FROM block_tally WHERE function_id BETWEEN ?2 AND ?3;
 DELETE FROM way_tally WHERE function_id BETWEEN ?2 AND ?3;

@@ -16,6 +16,7 @@ CREATE TEMP TABLE event_scale (old_id INTEGER, new_id INTEGER, scale REAL);
 -- How many parts have each module, and each function.
 CREATE TEMP TABLE module_presence (id INTEGER PRIMARY KEY, parts INTEGER);
 CREATE TEMP TABLE function_presence (id INTEGER PRIMARY KEY, parts INTEGER);
+CREATE TEMP TABLE hook_presence (id INTEGER, hook INTEGER, parts INTEGER, PRIMARY KEY (id, hook));
 CREATE TEMP TABLE detail_presence (id INTEGER PRIMARY KEY, with_blocks INTEGER, timed INTEGER);
 
 -- name: offer
@@ -133,6 +134,20 @@ SET calls = calls + excluded.calls, method_id = coalesce(method_id, excluded.met
 
 INSERT OR IGNORE INTO excerpt (function_id, packed)
 SELECT new_id('function', function_id), packed FROM excerpt WHERE function_id BETWEEN :low AND :high;
+
+INSERT INTO hook_presence
+SELECT DISTINCT new_id('function', function_id), new_id('phrase', hook_id), 1 FROM hooked WHERE function_id BETWEEN :low AND :high
+ON CONFLICT (id, hook) DO UPDATE SET parts = parts + 1;
+
+INSERT INTO hooked (function_id, hook_id, why_incomplete_id)
+SELECT new_id('function', function_id), new_id('phrase', hook_id), new_id('phrase', why_incomplete_id)
+FROM hooked WHERE function_id BETWEEN :low AND :high
+ON CONFLICT (function_id, hook_id) DO UPDATE SET why_incomplete_id = coalesce(why_incomplete_id, excluded.why_incomplete_id);
+
+INSERT INTO hook_tally (function_id, hook_id, name, value)
+SELECT new_id('function', function_id), new_id('phrase', hook_id), name, value
+FROM hook_tally WHERE function_id BETWEEN :low AND :high
+ON CONFLICT (function_id, hook_id, name) DO UPDATE SET value = value + excluded.value;
 
 INSERT INTO detail_presence
 SELECT new_id('function', function_id), has_blocks, is_timed FROM detail WHERE function_id BETWEEN :low AND :high
@@ -275,6 +290,13 @@ CREATE INDEX temp.doubt_by_id ON doubt (id);
 INSERT OR IGNORE INTO phrase (id, text) SELECT renumber('phrase', NULL, why), why FROM doubt;
 UPDATE function SET why_uncounted_id = (SELECT renumber('phrase', NULL, why) FROM doubt WHERE doubt.id = function.id)
 WHERE id IN (SELECT id FROM doubt);
+
+CREATE TEMP TABLE hook_doubt AS
+SELECT id, hook, 'this --hook did not name it in every part of the sum' AS why
+FROM hook_presence h JOIN function_presence f USING (id) WHERE h.parts < f.parts;
+INSERT OR IGNORE INTO phrase (id, text) SELECT renumber('phrase', NULL, why), why FROM hook_doubt;
+UPDATE hooked SET why_incomplete_id = (SELECT renumber('phrase', NULL, why) FROM hook_doubt LIMIT 1)
+WHERE why_incomplete_id IS NULL AND (function_id, hook_id) IN (SELECT id, hook FROM hook_doubt);
 
 CREATE TEMP TABLE detail_doubt AS
 SELECT id, CASE WHEN with_blocks BETWEEN 1 AND parts - 1 THEN '--blocks did not name it in every part of the sum' END AS blocks,

@@ -466,6 +466,44 @@ LEFT JOIN module m ON m.id = f.module_id
 LEFT JOIN phrase file ON file.id = t.file_id
 WHERE d.why_no_blocks_id IS NULL AND f.why_uncounted_id IS NULL;
 
+-- one row per --hook and function that it named
+CREATE VIEW hooked_functions AS
+SELECT
+    s.id AS session_id, -- the session
+    hook.text AS hook, -- PAT=FILE.so, as typed
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    CASE WHEN f.why_uncounted_id IS NULL THEN coalesce(c.calls, 0) END AS calls, -- as in profile
+    why.text AS why_incomplete -- why the hook missed some or all of what happened there
+FROM hooked h
+JOIN function f ON f.id = h.function_id
+JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+LEFT JOIN function_tally c ON c.function_id = f.id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase hook ON hook.id = h.hook_id
+LEFT JOIN phrase why ON why.id = coalesce(h.why_incomplete_id, f.why_uncounted_id);
+
+-- one row per --hook, function and counter that the hook added to
+CREATE VIEW hook_counters AS
+SELECT
+    s.id AS session_id, -- the session
+    hook.text AS hook, -- PAT=FILE.so, as typed
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    t.name AS counter, -- the name given to tripline_add()
+    CASE WHEN why.id IS NULL THEN t.value END AS value, -- the sum over all threads and processes; NULL if incomplete
+    t.value AS value_seen, -- the same, complete or not
+    why.text AS why_incomplete -- as in hooked_functions
+FROM hooked h
+JOIN function f ON f.id = h.function_id
+JOIN session s ON s.id = f.id / 100000000 AND f.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+JOIN hook_tally t ON t.function_id = h.function_id AND t.hook_id = h.hook_id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase hook ON hook.id = h.hook_id
+LEFT JOIN phrase why ON why.id = coalesce(h.why_incomplete_id, f.why_uncounted_id);
+
 -- one row per timed function and range of durations, for the calls that returned
 CREATE VIEW durations AS
 SELECT

@@ -120,6 +120,14 @@ VALUES (?, ?, ?, ?, ?, ?, ?, 0);
 -- name: edge_calls
 UPDATE edge SET calls = ?2 WHERE id = ?1;
 
+-- name: hooked
+INSERT INTO hooked (function_id, hook_id, why_incomplete_id) VALUES (?, ?, ?)
+ON CONFLICT (function_id, hook_id) DO UPDATE SET why_incomplete_id = coalesce(why_incomplete_id, excluded.why_incomplete_id);
+
+-- name: hook_count
+INSERT INTO hook_tally (function_id, hook_id, name, value) VALUES (?, ?, ?, ?)
+ON CONFLICT (function_id, hook_id, name) DO UPDATE SET value = value + excluded.value;
+
 -- name: detail
 INSERT OR REPLACE INTO detail (function_id, has_blocks, is_timed, why_no_blocks_id, why_untimed_id, tail_calls, lost_calls)
 VALUES (?, ?, ?, ?, ?, ?, ?);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "image/pattern.h"
+#include "patcher/hook.h"
 #include "store/writer.h"
 #include "tracer/feed.h"
 #include "tracer/message.h"
@@ -14,6 +15,7 @@ typedef VEC(const char *) text_vec;
 struct recorder_options {
     const char *label;     /* or NULL */
     const char *selection; /* as typed, or NULL */
+    const hook_vec *hooks; /* or NULL */
     enum session_counting counting;
     bool edges; /* -g */
     bool first_hit;
@@ -34,7 +36,7 @@ struct recorder_options {
     void (*waiting)(void);
 };
 
-/* Of the functions that --blocks or --time named. */
+/* Of the functions that --blocks, --time or --hook named. */
 struct detail_totals {
     uint64_t named, called;
     uint64_t refused; /* of those that were called */
@@ -44,7 +46,7 @@ struct recorder_totals {
     int64_t session_id;
     uint64_t duration_ns, calls, functions_called, samples, lost_samples;
     uint64_t dropped_samples; /* by the filters, in the kernel */
-    struct detail_totals blocks, timed;
+    struct detail_totals blocks, timed, hooked;
 };
 
 /* Checks the events and chooses the sampler, without touching the store or a target. `options` must outlive

@@ -6,6 +6,18 @@ static bool lacks_module(struct recorder *recorder, const struct pattern *patter
     return pattern->module && !recorder_has_match(recorder, &whole_module);
 }
 
+static bool is_unmatched(struct recorder *recorder, const struct pattern *pattern, bool spare_modules)
+{
+    return !recorder_has_match(recorder, pattern) && !(spare_modules && lacks_module(recorder, pattern));
+}
+
+static char *describe(const char *option, const struct pattern *pattern)
+{
+    return text_format(
+        "%s '%s' matches nothing in the program or its libraries; 'tripline functions' lists what is there",
+        option, pattern->text);
+}
+
 static char *find_data(struct recorder *recorder, const struct recording_options *options, bool spare_modules)
 {
     VEC_EACH (pattern, &options->recorder.data_filters)
@@ -30,10 +42,11 @@ char *unmatched_find(struct recorder *recorder, const struct recording_options *
                  {"--filter", &options->recorder.filters}};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         VEC_EACH (pattern, lists[i].patterns)
-            if (!recorder_has_match(recorder, pattern) && !(spare_modules && lacks_module(recorder, pattern)))
-                return text_format("%s '%s' matches nothing in the program or its libraries; 'tripline "
-                                   "functions' lists what is there",
-                                   lists[i].option, pattern->text);
+            if (is_unmatched(recorder, pattern, spare_modules))
+                return describe(lists[i].option, pattern);
+    VEC_EACH (hook, &options->selection.hooks)
+        if (is_unmatched(recorder, &hook->pattern, spare_modules))
+            return describe("--hook", &hook->pattern);
     return find_data(recorder, options, spare_modules);
 }
 

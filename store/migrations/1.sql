@@ -245,6 +245,22 @@ CREATE TABLE edge (
 CREATE INDEX edge_by_caller ON edge (caller_id);
 CREATE INDEX edge_by_callee ON edge (callee_id);
 
+-- A function that a --hook named.
+CREATE TABLE hooked (
+    function_id INTEGER NOT NULL,
+    hook_id INTEGER NOT NULL, -- a phrase
+    why_incomplete_id INTEGER, -- a phrase
+    PRIMARY KEY (function_id, hook_id)
+) WITHOUT ROWID;
+
+CREATE TABLE hook_tally (
+    function_id INTEGER NOT NULL,
+    hook_id INTEGER NOT NULL, -- a phrase
+    name TEXT NOT NULL,
+    value INTEGER NOT NULL,
+    PRIMARY KEY (function_id, hook_id, name)
+) WITHOUT ROWID;
+
 -- A function that --blocks or --time named. The tables below it hold what was found.
 CREATE TABLE detail (
     function_id INTEGER PRIMARY KEY,
@@ -341,6 +357,8 @@ INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
     ('thread_tally', 'thread_tally', '100000 1000 1'),
     ('event_tally', 'event_tally', '10000 2 1'),
     ('part_tally', 'part_tally', '100000 10 1'),
+    ('hooked', 'hooked', '5000 1 1'),
+    ('hook_tally', 'hook_tally', '20000 4 4 1'),
     ('detail', NULL, '5000'),
     ('block_tally', 'block_tally', '100000 20 1'),
     ('way_tally', 'way_tally', '100000 20 2 1 1'),

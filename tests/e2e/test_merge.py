@@ -108,6 +108,8 @@ def cells(db, table, session):
 # Rows for the tables that rich() cannot fill. Its first function, thread and so on have the id 100000001.
 UNSCRIPTED = """
 INSERT INTO excerpt VALUES (100000001, x'c0de');
+INSERT INTO hooked VALUES (100000001, 100000001, NULL);
+INSERT INTO hook_tally VALUES (100000001, 100000001, 'calls', 3);
 """
 
 

@@ -88,6 +88,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
     made->metering.choice = &made->choice;
     replay_init(&made->replay, options->children, options->sample ? options->stacks : STACKS_NONE);
     made->replay.live.feed = options->feed;
+    made->replay.hooked.hooks = options->hooks;
     struct error *error = options->sample ? choose_sampler(made) : NULL;
     if (error)
         recorder_free(made);
@@ -465,6 +466,7 @@ struct error *recorder_finish(struct recorder *recorder, const struct session_en
     totals->dropped_samples = sifter_dropped(&recorder->sifter);
     totals->blocks = details_total(&replay->details, DETAIL_BLOCKS);
     totals->timed = details_total(&replay->details, DETAIL_TIME);
+    totals->hooked = hooked_total(&replay->hooked);
     return writer_finish(replay->ledger.writer, &recorder->progress, end, recorder->options->waiting);
 }
 

@@ -18,6 +18,7 @@ void replay_init(struct replay *replay, bool follows_children, enum session_stac
 void replay_free(struct replay *replay)
 {
     details_free(&replay->details);
+    hooked_free(&replay->hooked);
     tasks_free(&replay->tasks);
     catalog_free(&replay->catalog);
     kernel_free(&replay->locator.kernel);
@@ -244,10 +245,16 @@ static void replay_message(struct replay *replay, const struct message *message)
         break;
     case MESSAGE_WANTED:
     case MESSAGE_NO_DETAILS:
+        hooked_hear(&replay->hooked, &replay->catalog, message);
+        details_hear(&replay->details, &replay->catalog, message);
+        break;
     case MESSAGE_CHART:
     case MESSAGE_PASSAGES:
     case MESSAGE_DURATIONS:
         details_hear(&replay->details, &replay->catalog, message);
+        break;
+    case MESSAGE_HOOK_COUNTS:
+        hooked_hear(&replay->hooked, &replay->catalog, message);
         break;
     case MESSAGE_WAIT:
         waits_apply_message(&replay->waits, body);

@@ -3,6 +3,7 @@
 
 #include "tracer/front/details.h"
 #include "tracer/front/graph.h"
+#include "tracer/front/hooked.h"
 #include "tracer/front/live.h"
 #include "tracer/front/timeline.h"
 #include "tracer/front/waits.h"
@@ -21,6 +22,7 @@ struct replay {
     struct waits waits;
     struct graph graph;
     struct details details;
+    struct hooked hooked;
     struct live live;
     uint64_t samples; /* that were kept */
 };

@@ -1,0 +1,69 @@
+#include "tracer/front/hooked.h"
+
+#include "store/writer_hooks.h"
+
+#define WHY_OVERFLOW "the hook used more than 63 counters in it"
+_Static_assert(TRIPLINE_COUNTERS == 63, "WHY_OVERFLOW names the number");
+
+/* `why` is NULL if nothing is wrong so far. */
+static void note(struct hooked *hooked, struct catalog *catalog, uint32_t binary,
+                 struct wanted_function wanted, const char *why)
+{
+    if (!wanted.hooks)
+        return;
+    struct function *function = module_function(catalog_binary(catalog, binary), wanted.entry);
+    map_put(&hooked->functions, (uintptr_t)function)->number |= why != NULL;
+    for (size_t i = 0; i < hooked->hooks->count; i++)
+        if (wanted.hooks >> i & 1)
+            writer_set_hooked(catalog->ledger->writer, function_row(function), hooked->hooks->items[i].text,
+                              why);
+}
+
+static void hear_change(struct hooked *hooked, struct catalog *catalog, const struct hook_change *change)
+{
+    if (change->is_overflow) {
+        struct wanted_function wanted = {.entry = change->entry, .hooks = (uint8_t)(1U << change->hook)};
+        note(hooked, catalog, change->binary, wanted, WHY_OVERFLOW);
+        return;
+    }
+    struct function *function = module_function(catalog_binary(catalog, change->binary), change->entry);
+    AUTO_FREE char *name = text_format("%.*s", TRIPLINE_NAME_BYTES - 1, change->name);
+    writer_add_hook_count(catalog->ledger->writer, function_row(function),
+                          hooked->hooks->items[change->hook].text, name, change->amount);
+}
+
+void hooked_hear(struct hooked *hooked, struct catalog *catalog, const struct message *message)
+{
+    const void *body = message;
+    if (message->type == MESSAGE_WANTED) {
+        const struct message_wanted *wanted = body;
+        for (uint32_t i = 0; i < wanted->count; i++)
+            note(hooked, catalog, wanted->binary, wanted->functions[i], NULL);
+    } else if (message->type == MESSAGE_NO_DETAILS) {
+        const struct message_no_details *refusal = body;
+        note(hooked, catalog, refusal->binary, refusal->function, refusal->why);
+    } else if (message->type == MESSAGE_HOOK_COUNTS) {
+        const struct message_hook_counts *counts = body;
+        for (uint32_t i = 0; i < counts->count; i++)
+            hear_change(hooked, catalog, &counts->changes[i]);
+    }
+}
+
+struct detail_totals hooked_total(const struct hooked *hooked)
+{
+    struct detail_totals totals = {.named = hooked->functions.count};
+    MAP_EACH (entry, &hooked->functions) {
+        struct function *function = (struct function *)(uintptr_t)entry->key;
+        bool is_counted = function_is_counted(function);
+        if (is_counted && function_calls(function) <= 0)
+            continue;
+        totals.called++;
+        totals.refused += entry->value.number || !is_counted;
+    }
+    return totals;
+}
+
+void hooked_free(struct hooked *hooked)
+{
+    map_free(&hooked->functions);
+}
