@@ -33,6 +33,7 @@ def rich(rank, **options):
     main, work, leaf = (script.numbers[name] for name in names)
     script.order("calls", 1, main, 1).order("calls", 2, work, 10 * (rank + 1)).order("calls", 1, leaf, 6 * rank)
     script.order("hit", work, "jump", 500 - rank).order("details", work, 10 * (rank + 1))
+    script.order("hook", work, "work=hook.so", "bytes", 100 + rank, None)
     script.order("edge", main, 0x1004, work, 0, False, 10 * (rank + 1)).order("edge", work, 0x2004, leaf, 0, False, 6 * rank)
     script.stack("main work:3", 2 + rank).stack("main work+peek leaf", 3 * rank, thread=2).stack("main work", overhead=True)
     return script.stack("work work", truncated=True).wait("main work", "read", MS * (rank + 1)).counter("faults", 7 + rank)
@@ -108,8 +109,6 @@ def cells(db, table, session):
 # Rows for the tables that rich() cannot fill. Its first function, thread and so on have the id 100000001.
 UNSCRIPTED = """
 INSERT INTO excerpt VALUES (100000001, x'c0de');
-INSERT INTO hooked VALUES (100000001, 100000001, NULL);
-INSERT INTO hook_tally VALUES (100000001, 100000001, 'calls', 3);
 """
 
 
@@ -258,6 +257,7 @@ TOTALS = [
     "SELECT function, sum(count) FROM branch_counts",
     "SELECT function, sum(count) FROM line_counts",
     "SELECT function, sum(entries), sum(trips) FROM loop_counts",
+    "SELECT function || hook || counter, sum(value) FROM hook_counters",
     "SELECT function, sum(calls), sum(total_ns), max(max_ns) FROM durations",
     "SELECT event, sum(value) FROM counters",
     "SELECT tid, count(*) FROM threads",

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "store/writer_details.h"
+#include "store/writer_hooks.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -289,6 +290,14 @@ static void add_details(struct script *script)
                         &(struct duration_row){place.function, count, count + 1, 1, count, count});
 }
 
+static void add_hook_count(struct script *script)
+{
+    function_ref function = {small(script)};
+    const char *hook = text(script), *counter = text(script);
+    writer_add_hook_count(script->writer, function, hook, counter, (int64_t)number(script));
+    writer_set_hooked(script->writer, function, hook, text(script));
+}
+
 static void set_hit(struct script *script)
 {
     function_ref function = {small(script)};
@@ -350,6 +359,7 @@ static struct error *obey(struct script *script, const char *order)
                   {"calls", add_calls},
                   {"edge", add_edge},
                   {"details", add_details},
+                  {"hook", add_hook_count},
                   {"hit", set_hit},
                   {"uncounted", set_uncounted},
                   {"note", add_note},
