@@ -220,11 +220,11 @@ static struct error *find_routines(struct reader *reader)
         if (!is_code(reader->hook, symbol.st_value))
             return error_new("%s is not a function", name);
         *routine = symbol.st_value;
-        has_any = true;
+        has_any |= routine != &reader->hook->init;
     }
     return has_any ? NULL
-                   : error_new("it exports none of tripline_init, tripline_entry, tripline_exit, "
-                               "tripline_loop and tripline_call; include tripline_hook.h and define one");
+                   : error_new("it exports none of tripline_entry, tripline_exit, tripline_loop and "
+                               "tripline_call; include tripline_hook.h and define one");
 }
 
 /* Relocations */

@@ -1,4 +1,4 @@
-/* The interface of tripline's --hook. Define any of the five routines, and build with
+/* The interface of tripline's --hook. Define any of the routines below, and build with
  *
  *     cc -O2 -shared -fPIC -ffreestanding -nostdlib -fno-stack-protector -mgeneral-regs-only \
  *         -o hook.so hook.c
@@ -53,7 +53,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* Once for each point in each process, before any other routine gets that point. */
+/* Once for each point, just before another routine first gets it. A child of fork inherits the result. */
 void tripline_init(struct tripline_point *point);
 /* Once for each call of the function. */
 void tripline_entry(struct tripline_point *point, const struct tripline_registers *registers);

@@ -12,7 +12,8 @@ DUMP = BUILD / "tests" / "tools" / "hook_dump"
 
 
 def hook_with(folder, body, outside="", flags="", usual=FREESTANDING):
-    (folder / "hook.c").write_text(f"#include <tripline_hook.h>\n{outside}\nvoid tripline_init(struct tripline_point *point) {{ {body} }}")
+    (folder / "hook.c").write_text(f"""#include <tripline_hook.h>\n{outside}
+        void tripline_entry(struct tripline_point *point, const struct tripline_registers *registers) {{ {body} }}""")
     return build_hook(folder / "hook.c", flags, usual=usual)
 
 
@@ -47,7 +48,7 @@ def test_the_header_is_clean_exports_the_routines_and_needs_nothing(spawn, compi
     ("", "int n; __attribute__((constructor)) static void early(void) { n++; }", "", "constructor"),
     ("", "int n; __attribute__((destructor)) static void late(void) { n++; }", "", "destructor"),
     ("", "void early(void) {}", "-Wl,-init,early", "constructor"),
-    ("", "", "-Dtripline_init=other", "exports none of tripline_init"),
+    ("", "", "-Dtripline_entry=other", "exports none of tripline_entry"),
     ("", "char big[9 << 20];", "", "more than 8 MiB"),
     ("", "", "-c", "not a shared object"),
 ], ids=lambda value: value[:12])
@@ -90,7 +91,7 @@ def test_any_instruction_beyond_the_general_registers_is_noticed(spawn):
     others = ["pxor %xmm0, %xmm0", "cvttsd2si %xmm0, %eax", "pshufb %xmm0, %xmm0", "vzeroupper", "vpshufb %ymm0, %ymm0, %ymm0",
               "vpxord %zmm16, %zmm16, %zmm16", "kmovw %eax, %k1", "fld1", "emms", "ldmxcsr (%rax)", "xrstors (%rax)", ".byte 6"]
     for number, code in enumerate([general, *others]):
-        spawn.run(needs("as"), "-o", "hook.o", input=f".globl tripline_init\ntripline_init: {code}; ret\n")
+        spawn.run(needs("as"), "-o", "hook.o", input=f".globl tripline_entry\ntripline_entry: {code}; ret\n")
         spawn.run("ld", "-shared", "-o", f"{number}.so", "hook.o")
     assert verdicts(spawn, *(f"f={number}.so" for number in range(1 + len(others)))) == ["general f"] + ["vectors f"] * len(others)
 

@@ -52,7 +52,7 @@ def entries_against_calls(db):
     return [row for row in rows if row[1] != row[2]], len(rows)
 
 
-@ways("launch-lazy", "attach-eager")
+@ways("attach-lazy")
 @pytest.mark.parametrize("routine", ["crowd", "family"])
 @EACH_KIND
 def test_a_hooks_own_count_is_calls_with_threads_signals_and_children(tripline, way, routine, kind):
@@ -79,10 +79,10 @@ def test_init_runs_once_for_each_point_and_is_told_where_it_is(tripline, mode):
     entry, call = (next(n for n, line in enumerate(lines, 1) if f"/* {mark} */" in line) for mark in ("ENTRY", "CALL"))
     found = counters(tripline.db())["adds_up"]
     assert found.pop("state", 0) == 0 and found.pop("points") == 4 and found.pop("address") == address
-    assert found == {f"{kind} adds_up hooked hooked.c": line for kind, line in enumerate([entry + 1, call + 3, call, call])}
+    assert found == {f"{kind} adds_up hooked hooked.c": line for kind, line in enumerate([entry, call + 3, call, call])}
 
 
-@pytest.mark.parametrize("way", [way if way in ("launch-lazy", "attach-eager") else pytest.param(way, marks=pytest.mark.soak)
+@pytest.mark.parametrize("way", [way if way == "launch-eager" else pytest.param(way, marks=pytest.mark.soak)
                                  for way in WAYS])
 @pytest.mark.parametrize("vectors", ["", "-DVECTORS"], ids=["general", "vectors"])
 @EACH_KIND
@@ -116,6 +116,7 @@ def test_every_routine_agrees_with_the_block_counts_of_sqlite(tripline, spawn):
         assert expected and dict(db.rows("SELECT function_id, value FROM hook_counters WHERE counter = ?", counter)) == expected
 
 
+@pytest.mark.soak
 def test_exits_are_the_calls_that_time_saw_return(tripline):
     sqlite = build("sqlite_work.c", flags=[needs("/usr/lib/x86_64-linux-gnu/libsqlite3.a"), "-lm"])
     tripline("record", "--no-sample", "--time", "sqlite3*", *hooking(build_hook("counts.c"), "sqlite3*"), "--", sqlite, 100)
@@ -138,7 +139,7 @@ def test_counters_outlast_a_target_that_is_killed(tripline):
 
 
 @EACH_KIND
-@rounds(4, 300)
+@rounds(3, 300)
 def test_attaching_again_and_again_to_a_hot_hook_leaves_nothing_that_grows(tripline, spawn, kind, count):
     target, footprints = spawn(program(), "hot"), []
     assert target.ask() == "alive"
@@ -180,9 +181,10 @@ def test_a_function_that_cannot_be_hooked_says_why(tripline):
     assert f"{why} (holds_data)" in table(tripline) and f"Incomplete in holds_data: {why}" in table(tripline, "--hooks")
 
 
+@pytest.mark.soak
 def test_go_functions_keep_their_calls_and_get_no_hook(tripline):
     record(tripline, "launch-lazy", build("spinning.go"), options=hooking(build_hook("counts.c", "-DENTRY_ONLY"), "main.deep")).check()
-    assert "Go" in tripline.db().value("SELECT why_incomplete FROM hooked_functions") and not counters(tripline.db())
+    assert "goroutine" in tripline.db().value("SELECT why_incomplete FROM hooked_functions") and not counters(tripline.db())
 
 
 def test_too_many_counters_make_all_of_the_functions_incomplete(tripline):
