@@ -3,6 +3,7 @@
 #include "cli/reading.h"
 #include "cli/selecting.h"
 #include "cli/subjects.h"
+#include "cli/usdt_list.h"
 #include "patcher/survey.h"
 #include "report/units.h"
 
@@ -14,13 +15,14 @@ enum {
     OPTION_WHERE,
     OPTION_PROPERTIES,
     OPTION_EAGER,
+    OPTION_USDT,
 };
 
 struct request {
     const char *binary;
     pid_t pid;
     struct selection selection;
-    bool is_eager, shows_properties;
+    bool is_eager, shows_properties, lists_usdts;
     struct reading_options reading;
 };
 
@@ -221,6 +223,10 @@ static struct error *list(const struct request *request)
         image_resolve_ifuncs(subject->image);
     TRY(check_patterns(request, &subjects, "--include", &request->selection.include));
     TRY(check_patterns(request, &subjects, "--exclude", &request->selection.exclude));
+    if (request->lists_usdts) {
+        usdt_list(&subjects, &request->selection, request->reading.format);
+        return NULL;
+    }
     CLEANUP(listing_free)
     struct listing listing = {.preview = {{&request->selection, .wants_libraries = request->shows_properties},
                                           request->shows_properties}};
@@ -266,6 +272,9 @@ static int take_option(int option, char **argv, struct request *request)
     case OPTION_EAGER:
         request->is_eager = true;
         return STATUS_UNDECIDED;
+    case OPTION_USDT:
+        request->lists_usdts = true;
+        return STATUS_UNDECIDED;
     default:
         return reading_option("functions", option, argv, &request->reading);
     }
@@ -286,6 +295,7 @@ static int run(int argc, char **argv)
         {"where", required_argument, NULL, OPTION_WHERE},
         {"properties", no_argument, NULL, OPTION_PROPERTIES},
         {"eager", no_argument, NULL, OPTION_EAGER},
+        {"usdt", no_argument, NULL, OPTION_USDT},
         {"format", required_argument, NULL, OPTION_FORMAT},
         {0},
     };
@@ -301,6 +311,9 @@ static int run(int argc, char **argv)
     if (optind + 1 < argc)
         return cli_usage("functions", "unexpected '%s': give one file, and patterns after --include",
                          argv[optind + 1]);
+    if (request.lists_usdts &&
+        (request.is_eager || request.shows_properties || request.selection.condition.text))
+        return cli_usage("functions", "--usdt does not go with --where, --properties or --eager");
     return cli_fail(list(&request), STATUS_FAILED);
 }
 
@@ -319,6 +332,7 @@ COMMAND(functions_command) = {
             "  --where SQL      only those for which this is true; what it asks about is shown\n"
             "  --properties     show every column that a condition can use\n"
             "  --eager          plan as 'record --eager' does, which leaves no trap\n"
+            "  --usdt           list the static probes instead, as 'record --probe' takes them\n"
             "  --format FORMAT  " TABLE_FORMATS "; the last two have every detail of the plan\n"
             "\n"
             "A condition has the columns function, module, file, namespace, class, size, instructions,\n"
@@ -329,6 +343,7 @@ COMMAND(functions_command) = {
             "examples:\n"
             "  tripline functions python3 --include 'PyDict_*'\n"
             "  tripline functions ./app --where \"reaches('MPI_*') and instructions > 20\"\n"
+            "  tripline functions python3 --usdt\n"
             "  tripline functions -p 1234 --include @libc --format csv\n",
     .run = run,
 };

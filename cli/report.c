@@ -21,6 +21,7 @@ enum {
     OPTION_DURATIONS,
     OPTION_LOOPS,
     OPTION_HOOKS,
+    OPTION_PROBES,
     OPTION_ADVICE,
     OPTION_OFF_CPU,
     OPTION_NO_INLINE,
@@ -55,14 +56,23 @@ static bool take_plain_option(int option, struct view_options *view)
         bool *flag;
         const char **text;
     } plain[] = {
-        {OPTION_ADVICE, &view->advice, NULL},     {OPTION_TREE, &view->tree, NULL},
-        {OPTION_INVERTED, &view->inverted, NULL}, {OPTION_GRAPH, &view->graph, NULL},
-        {OPTION_COVERAGE, &view->coverage, NULL}, {OPTION_DURATIONS, &view->durations, NULL},
-        {OPTION_LOOPS, &view->loops, NULL},       {OPTION_HOOKS, &view->hooks, NULL},
-        {OPTION_OFF_CPU, &view->off_cpu, NULL},   {OPTION_NO_INLINE, &view->without_inlined, NULL},
-        {OPTION_SORT, NULL, &view->sort},         {OPTION_PER, NULL, &view->per},
-        {OPTION_CALLERS, NULL, &view->callers},   {OPTION_CALLEES, NULL, &view->callees},
-        {OPTION_HTML, NULL, &view->html},         {'e', NULL, &view->event},
+        {OPTION_ADVICE, &view->advice, NULL},
+        {OPTION_TREE, &view->tree, NULL},
+        {OPTION_INVERTED, &view->inverted, NULL},
+        {OPTION_GRAPH, &view->graph, NULL},
+        {OPTION_COVERAGE, &view->coverage, NULL},
+        {OPTION_DURATIONS, &view->durations, NULL},
+        {OPTION_LOOPS, &view->loops, NULL},
+        {OPTION_HOOKS, &view->hooks, NULL},
+        {OPTION_PROBES, &view->probes, NULL},
+        {OPTION_OFF_CPU, &view->off_cpu, NULL},
+        {OPTION_NO_INLINE, &view->without_inlined, NULL},
+        {OPTION_SORT, NULL, &view->sort},
+        {OPTION_PER, NULL, &view->per},
+        {OPTION_CALLERS, NULL, &view->callers},
+        {OPTION_CALLEES, NULL, &view->callees},
+        {OPTION_HTML, NULL, &view->html},
+        {'e', NULL, &view->event},
     };
     for (size_t i = 0; i < COUNT_OF(plain); i++) {
         if (plain[i].option != option)
@@ -182,6 +192,7 @@ static int run(int argc, char **argv)
         {"durations", no_argument, NULL, OPTION_DURATIONS},
         {"loops", no_argument, NULL, OPTION_LOOPS},
         {"hooks", no_argument, NULL, OPTION_HOOKS},
+        {"probes", no_argument, NULL, OPTION_PROBES},
         {"advice", no_argument, NULL, OPTION_ADVICE},
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"no-inline", no_argument, NULL, OPTION_NO_INLINE},
@@ -203,7 +214,7 @@ static int run(int argc, char **argv)
     options.view.patterns = argv + optind;
     options.view.pattern_count = (size_t)(argc - optind);
     if (optind < argc && !options.view.graph && !options.view.coverage && !options.view.durations &&
-        !options.view.loops && !options.view.hooks)
+        !options.view.loops && !options.view.hooks && !options.view.probes)
         return cli_usage("report", "unexpected '%s': a file goes after -i, and a session after -s",
                          argv[optind]);
     if (!options.view.html && (options.page.without_code || options.page.source_folders.count))
@@ -232,6 +243,7 @@ COMMAND(report_command) = {
             "  --durations [FUNC] how long each call took, with histograms; needs --time\n"
             "  --loops [FUNC]     the loops by their trips; needs record --blocks\n"
             "  --hooks [FUNC]     the counters of your own routines; needs record --hook\n"
+            "  --probes [FUNC]    the hits and values of each probe; needs record --probe\n"
             "  --html FILE        one page to explore in a browser, offline\n"
             "  --advice           what is worth a look, by the time at stake\n"
             "\n"

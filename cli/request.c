@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/selecting.h"
+#include "report/units.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -235,6 +236,7 @@ int request_finish(struct request *request)
     recorder->counting = request->eager ? COUNTING_EAGER : COUNTING_LAZY;
     if (request->no_count || recorder->system_wide)
         recorder->counting = COUNTING_NONE;
+    recorder->probes = &request->options.selection.probes;
     recorder->selection = request->selection = selection_describe(&request->options.selection);
     recorder->hooks = &request->options.selection.hooks;
     const char *conflict = find_detail_conflict(request);
@@ -271,6 +273,18 @@ static void warn_if_none_counted(const pattern_vec *patterns, struct detail_tota
                 option);
 }
 
+static char *describe_probes(const user_probe_vec *probes, struct probe_totals totals)
+{
+    if (!probes->count)
+        return text_copy("");
+    AUTO_FREE char *dropped = text_format(", and %" PRIu64 " more were dropped", totals.dropped);
+    AUTO_FREE char *incomplete =
+        text_format("; %" PRIu32 " probe%s may have missed hits ('tripline report' says why)",
+                    totals.incomplete, plural(totals.incomplete));
+    return text_format("; %" PRIu64 " probe hit%s%s%s", totals.hits, plural((int64_t)totals.hits),
+                       totals.dropped ? dropped : "", totals.incomplete ? incomplete : "");
+}
+
 static void say_totals(const struct recorder_options *options, const struct recording_result *result)
 {
     const struct recorder_totals *totals = &result->totals;
@@ -289,9 +303,11 @@ static void say_totals(const struct recorder_options *options, const struct reco
     AUTO_FREE char *blocks = describe_details(totals->blocks, "--blocks", "with block counts");
     AUTO_FREE char *timed = describe_details(totals->timed, "--time", "timed");
     AUTO_FREE char *hooked = describe_details(totals->hooked, "--hook", "hooked");
-    cli_say("session %" PRId64 " in %s: %s%s%s in %.2f s%s%s%s%s", totals->session_id, result->path,
+    AUTO_FREE char *probes = describe_probes(options->probes, totals->probes);
+    cli_say("session %" PRId64 " in %s: %s%s%s in %.2f s%s%s%s%s%s", totals->session_id, result->path,
             counted ? calls : "", counted && options->sample ? " and " : "", options->sample ? samples : "",
-            (double)totals->duration_ns / NS_PER_SECOND, dropped ? dropped : "", blocks, timed, hooked);
+            (double)totals->duration_ns / NS_PER_SECOND, dropped ? dropped : "", blocks, timed, hooked,
+            probes);
 }
 
 bool request_say_result(const struct request *request, struct recording_result *result)

@@ -112,6 +112,13 @@ static void read_reason(void *context, struct query *row)
         profile->functions_watched = reason.functions;
 }
 
+static void read_probe(void *context, struct query *row)
+{
+    struct profile *profile = context;
+    VEC_PUSH(&profile->probes, (struct profile_probe){text_or(profile, row, 0, "?"), query_int(row, 1),
+                                                      query_int(row, 2), text_or(profile, row, 3, NULL)});
+}
+
 static void add_refusal(struct profile *profile, struct profile_details *details,
                         const struct profile_function *function, const char *why)
 {
@@ -233,6 +240,7 @@ struct error *profile_load(struct store *store, struct profile *profile)
     TRY(queries_read(store, "counters", read_counter, profile));
     TRY(queries_read(store, "blocked", read_blocked, profile));
     TRY(queries_read(store, "notes", read_note, profile));
+    TRY(queries_read(store, "probes", read_probe, profile));
     TRY(queries_read(store, "reasons", read_reason, profile));
     TRY(queries_read(store, "functions", read_function, profile));
     return load_extra_events(store, profile);
@@ -249,6 +257,7 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->blocks.reasons);
     VEC_FREE(&profile->timed.reasons);
     VEC_FREE(&profile->hooked.reasons);
+    VEC_FREE(&profile->probes);
     VEC_FREE(&profile->ratios);
     VEC_FREE(&profile->counters);
     VEC_FREE(&profile->notes);

@@ -79,6 +79,13 @@ struct profile_details {
     VEC(struct profile_reason) reasons;
 };
 
+/* A row of the view `probes`. */
+struct profile_probe {
+    const char *text;
+    int64_t hits, dropped;
+    const char *why_incomplete; /* or NULL */
+};
+
 struct profile {
     struct profile_session session;
     VEC(struct profile_event) events;
@@ -86,6 +93,7 @@ struct profile {
     VEC(struct profile_function) functions; /* those that were called, sampled or on a sampled stack */
     VEC(struct profile_reason) uncounted;   /* the commonest first */
     struct profile_details blocks, timed, hooked;
+    VEC(struct profile_probe) probes;
     VEC(struct profile_ratio) ratios;
     VEC(struct profile_counter) counters;
     VEC(struct profile_note) notes;

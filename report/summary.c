@@ -287,6 +287,21 @@ static void describe_details(summary *lines, const struct profile *profile)
         describe_refusals(lines, "Unhooked", &profile->hooked);
 }
 
+static void describe_probes(summary *lines, const struct profile *profile)
+{
+    VEC_EACH (probe, &profile->probes) {
+        say(lines, "Probe", "%s: %s hit%s", probe->text, units_count(probe->hits).text, plural(probe->hits));
+        if (probe->dropped)
+            also(lines, ", and %s more (%s) were dropped, as they came too fast; narrow it with 'if'",
+                 units_count(probe->dropped).text,
+                 units_share((double)probe->dropped / ((double)probe->dropped + (double)probe->hits)).text);
+        if (probe->why_incomplete)
+            also(lines, "; it may have missed hits in %s", probe->why_incomplete);
+        if (probe->dropped || probe->why_incomplete)
+            mark_as_warning(lines);
+    }
+}
+
 static void describe_notes(summary *lines, const struct profile *profile)
 {
     for (size_t i = 0; i < profile->notes.count && i < MOST_NOTES; i++) {
@@ -324,6 +339,7 @@ summary summary_of(const struct profile *profile, const struct per_unit *per)
         describe_calls(&lines, profile);
         describe_uncounted(&lines, profile);
         describe_details(&lines, profile);
+        describe_probes(&lines, profile);
         describe_time(&lines, profile);
         describe_samples(&lines, profile);
         describe_counted_events(&lines, profile);

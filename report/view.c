@@ -9,6 +9,7 @@
 #include "report/loops.h"
 #include "report/neighbours.h"
 #include "report/order.h"
+#include "report/probes.h"
 #include "report/text.h"
 #include "report/tree.h"
 
@@ -28,6 +29,7 @@ struct view {
         VIEW_DURATIONS,
         VIEW_LOOPS,
         VIEW_HOOKS,
+        VIEW_PROBES,
     } kind;
     struct profile profile;
     size_t listed; /* of its functions, those that the joint table may show */
@@ -44,6 +46,7 @@ struct view {
     struct durations durations;
     counted_loops loops;
     hook_counts hooks;
+    probe_lines probes;
 };
 
 static bool wants_tree(const struct view_options *options)
@@ -62,17 +65,18 @@ static const char *stack_option(const struct view_options *options)
 /* The option that asks for a view of what was recorded inside functions, or NULL. */
 static const char *detail_option(const struct view_options *options)
 {
-    return options->durations ? "--durations"
-           : options->loops   ? "--loops"
-           : options->hooks   ? "--hooks"
-                              : NULL;
+    if (options->durations || options->loops)
+        return options->durations ? "--durations" : "--loops";
+    return options->hooks ? "--hooks" : options->probes ? "--probes" : NULL;
 }
 
 static struct error *check_detail_options(const struct view_options *options, bool is_other_view)
 {
-    if (options->durations + options->loops + options->hooks > 1)
+    if (options->durations + options->loops + options->hooks + options->probes > 1)
         return error_coded(EINVAL, "%s and %s are two views; ask for one", detail_option(options),
-                           options->hooks ? "--hooks" : "--loops");
+                           options->probes  ? "--probes"
+                           : options->hooks ? "--hooks"
+                                            : "--loops");
     if (is_other_view || options->html || options->advice || options->graph || options->coverage ||
         options->event || options->per || options->sort || options->has_percent_limit ||
         options->pattern_count > 1)
@@ -273,6 +277,12 @@ static struct error *load_hooks(struct view *view, struct store *store)
     return hook_counts_load(store, &view->profile.session, only_pattern(&view->options), &view->hooks);
 }
 
+static struct error *load_probes(struct view *view, struct store *store)
+{
+    view->kind = VIEW_PROBES;
+    return probe_lines_load(store, &view->profile, only_pattern(&view->options), &view->probes);
+}
+
 static struct grouping grouping_of(const struct view *view)
 {
     if (view->options.has_grouping)
@@ -317,6 +327,8 @@ static struct error *load(struct view *view, struct store *store)
         return (options->loops ? load_loops : load_durations)(view, store);
     if (options->hooks)
         return load_hooks(view, store);
+    if (options->probes)
+        return load_probes(view, store);
     if (wants_edges(view))
         return load_graph_view(view, store);
     if (stack_option(options))
@@ -387,6 +399,8 @@ void view_print(const struct view *view, FILE *out)
         loops_print(&view->loops, rows, format, out);
     else if (view->kind == VIEW_HOOKS)
         hook_counts_print(&view->hooks, rows, format, out);
+    else if (view->kind == VIEW_PROBES)
+        probe_lines_print(&view->probes, rows, format, out);
     else if (view->kind == VIEW_NEIGHBOURS)
         neighbours_print(&view->neighbours, rows, format, out);
     else if (format == FORMAT_TABLE)
@@ -400,6 +414,7 @@ void view_cleanup(struct view **view)
     if (!*view)
         return;
     hook_counts_free(&(*view)->hooks);
+    probe_lines_free(&(*view)->probes);
     loops_free(&(*view)->loops);
     durations_free(&(*view)->durations);
     coverage_free(&(*view)->coverage);

@@ -10,8 +10,8 @@
 /* A text that was not given is NULL. */
 struct view_options {
     enum table_format format;
-    bool tree, inverted, off_cpu, without_inlined, graph, coverage, durations, loops, hooks;
-    char *const *patterns; /* of the last five */
+    bool tree, inverted, off_cpu, without_inlined, graph, coverage, durations, loops, hooks, probes;
+    char *const *patterns; /* of the last six */
     size_t pattern_count;
     bool advice; /* only checked here; report/advice/ makes it */
     const char *callers, *callees;

@@ -46,6 +46,8 @@ WITH trait (place, name, rank, what, value) AS (
     UNION ALL SELECT place, name, 9, '--off-cpu', off_cpu FROM chosen
     UNION ALL SELECT place, name, 10, '--filter', sample_filter FROM chosen
     UNION ALL SELECT place, name, 11, '--filter-data', data_filter FROM chosen
+    UNION ALL SELECT place, name, 20, '--probe',
+        (SELECT group_concat(text, '; ') FROM (SELECT text FROM probe WHERE session_id = c.id ORDER BY text)) FROM chosen c
     UNION ALL SELECT place, name, 12, 'the number of runs',
         (SELECT coalesce(max(runs), 1) FROM counter WHERE id BETWEEN c.id * 100000000 AND c.id * 100000000 + 99999999)
         FROM chosen c)
@@ -53,6 +55,10 @@ SELECT printf('cannot sum %s and %s, which differ in %s (%s against %s); record 
               coalesce(a.value, 'none'), coalesce(b.value, 'none'))
 FROM trait a JOIN trait b USING (rank)
 WHERE a.place = (SELECT min(place) FROM chosen) AND a.value IS NOT b.value ORDER BY b.place, rank;
+
+SELECT 'the sum would have more probe hits than a session can hold; sum fewer sessions'
+WHERE (SELECT sum(hits) FROM chosen c JOIN probe_site x ON x.id BETWEEN c.id * 100000000 AND c.id * 100000000 + 99999999)
+      >= 100000000;
 
 -- name: chosen
 SELECT place FROM chosen ORDER BY place;
@@ -262,6 +268,22 @@ SELECT new_id('thread', thread_id), new_id('stack', stack_id), new_id('function'
 FROM wait_tally WHERE thread_id BETWEEN :low AND :high
 ON CONFLICT (thread_id, stack_id, function_id, reason_id) DO UPDATE
 SET waits = waits + excluded.waits, total_ns = total_ns + excluded.total_ns, max_ns = max(max_ns, excluded.max_ns);
+
+INSERT INTO probe (id, session_id, text, dropped)
+SELECT renumber('probe', id, text), :sum, text, dropped FROM probe WHERE id BETWEEN :low AND :high
+ON CONFLICT (id) DO UPDATE SET dropped = dropped + excluded.dropped;
+
+INSERT INTO probe_site (id, probe_id, function_id, why_incomplete_id, hits)
+SELECT renumber('probe_site', id, new_id('probe', probe_id), new_id('function', function_id)), new_id('probe', probe_id),
+       new_id('function', function_id), new_id('phrase', why_incomplete_id), hits
+FROM probe_site WHERE id BETWEEN :low AND :high
+ON CONFLICT (id) DO UPDATE
+SET hits = hits + excluded.hits, why_incomplete_id = coalesce(why_incomplete_id, excluded.why_incomplete_id);
+
+INSERT INTO hit (id, thread_id, site_id, time_ns, arg0, arg1, arg2, arg3, arg4, arg5, retval)
+SELECT (SELECT coalesce(max(id), :base) FROM hit WHERE id BETWEEN :base AND :top) + id - :low, new_id('thread', thread_id),
+       new_id('probe_site', site_id), time_ns, arg0, arg1, arg2, arg3, arg4, arg5, retval
+FROM hit WHERE id BETWEEN :low AND :high;
 
 INSERT INTO edge (id, session_id, caller_id, site, callee_id, is_tail, is_from_afar, calls)
 SELECT renumber('edge', NULL, new_id('function', caller_id), site, new_id('function', callee_id), is_tail, is_from_afar),

@@ -466,6 +466,72 @@ LEFT JOIN module m ON m.id = f.module_id
 LEFT JOIN phrase file ON file.id = t.file_id
 WHERE d.why_no_blocks_id IS NULL AND f.why_uncounted_id IS NULL;
 
+-- one row per --probe
+CREATE VIEW probes AS
+SELECT
+    p.session_id AS session_id, -- the session
+    p.id AS probe_id, -- unique in the file
+    p.text AS probe, -- as typed
+    (SELECT count(*) FROM probe_site x WHERE x.id BETWEEN p.session_id * 100000000 AND p.session_id * 100000000 + 99999999
+        AND x.probe_id = p.id) AS functions, -- how many it matched
+    (SELECT coalesce(sum(x.hits), 0) FROM probe_site x
+        WHERE x.id BETWEEN p.session_id * 100000000 AND p.session_id * 100000000 + 99999999
+        AND x.probe_id = p.id) AS hits, -- its rows in probe_hits
+    p.dropped AS dropped, -- hits that met the condition, but found their thread's buffer full
+    (SELECT f.name || ': ' || why.text FROM probe_site x
+        CROSS JOIN function f ON f.id = x.function_id
+        CROSS JOIN phrase why ON why.id = coalesce(x.why_incomplete_id, f.why_uncounted_id)
+        LEFT JOIN function_tally c ON c.function_id = f.id
+        WHERE x.id BETWEEN p.session_id * 100000000 AND p.session_id * 100000000 + 99999999 AND x.probe_id = p.id
+        ORDER BY c.calls DESC, f.name LIMIT 1) AS why_incomplete -- a function in which other hits may have been missed, and why
+FROM probe p;
+
+-- one row per --probe and function that it matched
+CREATE VIEW probe_sites AS
+SELECT
+    p.session_id AS session_id, -- the session
+    p.id AS probe_id, -- as in probes
+    p.text AS probe, -- as typed
+    f.id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    x.hits AS hits, -- its rows in probe_hits
+    why.text AS why_incomplete -- why hits may have been missed here, besides those dropped
+FROM probe_site x
+JOIN probe p ON p.id = x.probe_id
+JOIN function f ON f.id = x.function_id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN phrase why ON why.id = coalesce(x.why_incomplete_id, f.why_uncounted_id);
+
+-- one row per hit of a --probe that met its condition
+CREATE VIEW probe_hits AS
+SELECT
+    s.id AS session_id, -- the session
+    h.id AS hit_id, -- unique in the file; a thread's hits are in this order
+    h.time_ns AS time_ns, -- from the start of the window
+    h.thread_id AS thread_id, -- as in threads
+    t.pid AS pid, -- the process id
+    t.tid AS tid, -- the thread id
+    x.probe_id AS probe_id, -- as in probes
+    p.text AS probe, -- as typed
+    x.function_id AS function_id, -- as in profile
+    f.name AS function, -- the demangled name
+    m.name AS module, -- its file's base name
+    h.arg0 AS arg0, -- the whole register, unless the probe gave it a type; NULL if it did not ask for it
+    h.arg1 AS arg1, -- likewise
+    h.arg2 AS arg2, -- likewise
+    h.arg3 AS arg3, -- likewise
+    h.arg4 AS arg4, -- likewise
+    h.arg5 AS arg5, -- likewise
+    h.retval AS retval -- likewise, at a return
+FROM hit h
+JOIN session s ON s.id = h.id / 100000000 AND h.id BETWEEN s.id * 100000000 AND s.id * 100000000 + 99999999
+LEFT JOIN probe_site x ON x.id = h.site_id
+LEFT JOIN probe p ON p.id = x.probe_id
+LEFT JOIN function f ON f.id = x.function_id
+LEFT JOIN module m ON m.id = f.module_id
+LEFT JOIN thread t ON t.id = h.thread_id;
+
 -- one row per --hook and function that it named
 CREATE VIEW hooked_functions AS
 SELECT

@@ -57,6 +57,7 @@ static struct error *write_commit(struct store *store, void *context)
         TRY(open_session(store, commit));
     TRY(write_progress(store, commit));
     TRY(batch_run(&commit->writer->rows, store, commit->session_id));
+    TRY(writer_store_hits(commit->writer, commit->session_id));
     AUTO_BATCH struct batch last = {0};
     writer_batch_sums(commit->writer, &last);
     const struct session_end *end = commit->end;

@@ -120,6 +120,19 @@ VALUES (?, ?, ?, ?, ?, ?, ?, 0);
 -- name: edge_calls
 UPDATE edge SET calls = ?2 WHERE id = ?1;
 
+-- name: probe
+INSERT INTO probe (id, session_id, text) VALUES (?, ?, ?);
+
+-- name: probe_dropped
+UPDATE probe SET dropped = dropped + ?2 WHERE id = ?1;
+
+-- name: probe_site
+INSERT INTO probe_site (id, probe_id, function_id, why_incomplete_id) VALUES (?1, ?2, ?3, ?4)
+ON CONFLICT (id) DO UPDATE SET why_incomplete_id = coalesce(why_incomplete_id, ?4);
+
+-- name: probe_site_hits
+UPDATE probe_site SET hits = hits + ?2 WHERE id = ?1;
+
 -- name: hooked
 INSERT INTO hooked (function_id, hook_id, why_incomplete_id) VALUES (?, ?, ?)
 ON CONFLICT (function_id, hook_id) DO UPDATE SET why_incomplete_id = coalesce(why_incomplete_id, excluded.why_incomplete_id);

@@ -3,7 +3,7 @@
 
 #include "store/batch.h"
 #include "store/intern.h"
-#include "store/writer.h"
+#include "store/writer_probes.h"
 
 struct known_frame {
     function_ref function;
@@ -67,6 +67,10 @@ struct writer {
     struct intern_table edge_keys;
     VEC(int64_t) edge_calls; /* of each row */
 
+    VEC(struct hit_run) hit_runs; /* since the last commit */
+    uint64_t hits, stored_hits;
+    uint32_t probes;
+
     struct writer_stacks stacks;
     struct intern_table phrases, locations, notes, counters;
     uint32_t modules, functions, threads, event_count;
@@ -90,6 +94,10 @@ void writer_batch_waits(const struct writer *writer, struct batch *batch);
 /* Forgets the waits, and the stacks too if they take too much memory. */
 void writer_clear_stacks(struct writer *writer);
 void writer_free_stacks(struct writer *writer);
+
+/* Within the transaction, after the rows. */
+struct error *writer_store_hits(const struct writer *writer, int64_t session_id) MUST_CHECK;
+void writer_clear_hits(struct writer *writer);
 
 /* Adds the statements that store the sums. */
 void writer_batch_sums(const struct writer *writer, struct batch *batch);

@@ -344,4 +344,5 @@ void writer_clear(struct writer *writer)
     map_free(&writer->calls);
     end_pack(writer);
     writer_clear_stacks(writer);
+    writer_clear_hits(writer);
 }

@@ -4,6 +4,7 @@
 
 #include "image/pattern.h"
 #include "patcher/hook.h"
+#include "patcher/probe.h"
 #include "store/writer.h"
 #include "tracer/feed.h"
 #include "tracer/message.h"
@@ -26,6 +27,7 @@ struct recorder_options {
     uint64_t frequency; /* -F, or 0 */
     uint64_t period;    /* -c, or 0 */
     pattern_vec filters, data_filters;
+    const user_probe_vec *probes; /* or NULL */
     bool system_wide;
     enum session_stacks stacks;
     bool off_cpu;
@@ -42,11 +44,17 @@ struct detail_totals {
     uint64_t refused; /* of those that were called */
 };
 
+struct probe_totals {
+    uint64_t hits, dropped;
+    uint32_t incomplete; /* probes that may have missed other hits */
+};
+
 struct recorder_totals {
     int64_t session_id;
     uint64_t duration_ns, calls, functions_called, samples, lost_samples;
     uint64_t dropped_samples; /* by the filters, in the kernel */
     struct detail_totals blocks, timed, hooked;
+    struct probe_totals probes;
 };
 
 /* Checks the events and chooses the sampler, without touching the store or a target. `options` must outlive
@@ -99,6 +107,8 @@ void recorder_toggle(struct recorder *recorder, uint32_t row, order_vec *orders)
 bool recorder_has_match(struct recorder *recorder, const struct pattern *pattern);
 /* The same for a pattern of --filter-data. */
 bool recorder_has_data(struct recorder *recorder, const struct pattern *pattern);
+/* The same for a USDT probe. `why` is then NULL, or why its values can be read at none of its places. */
+bool recorder_has_usdt(struct recorder *recorder, const struct probe *probe, const char **why);
 
 /* Works through the rest, and commits for the last time. */
 struct error *recorder_finish(struct recorder *recorder, const struct session_end *end,

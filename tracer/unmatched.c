@@ -30,6 +30,28 @@ static char *find_data(struct recorder *recorder, const struct recording_options
     return NULL;
 }
 
+static char *find_usdt(struct recorder *recorder, const struct probe *probe)
+{
+    const char *why = NULL;
+    if (recorder_has_usdt(recorder, probe, &why) && !why)
+        return NULL;
+    return text_format("--probe '%s'%s%s; 'tripline functions --usdt' lists what is there", probe->text,
+                       why ? ": " : " matches nothing in the program or its libraries", why ? why : "");
+}
+
+static char *find_probe(struct recorder *recorder, const user_probe_vec *probes, bool spare_modules)
+{
+    char *line = NULL;
+    for (size_t i = 0; !line && i < probes->count; i++) {
+        const struct probe *probe = &probes->items[i];
+        if (probe->kind == PROBE_USDT)
+            line = find_usdt(recorder, probe);
+        else if (is_unmatched(recorder, &probe->pattern, spare_modules))
+            line = describe("--probe", &probe->pattern);
+    }
+    return line;
+}
+
 char *unmatched_find(struct recorder *recorder, const struct recording_options *options, bool spare_modules)
 {
     const struct {
@@ -47,7 +69,8 @@ char *unmatched_find(struct recorder *recorder, const struct recording_options *
     VEC_EACH (hook, &options->selection.hooks)
         if (is_unmatched(recorder, &hook->pattern, spare_modules))
             return describe("--hook", &hook->pattern);
-    return find_data(recorder, options, spare_modules);
+    char *line = find_probe(recorder, &options->selection.probes, spare_modules);
+    return line ? line : find_data(recorder, options, spare_modules);
 }
 
 char *unmatched_find_in_system(struct recorder *recorder, const struct recording_options *options,

@@ -245,6 +245,37 @@ CREATE TABLE edge (
 CREATE INDEX edge_by_caller ON edge (caller_id);
 CREATE INDEX edge_by_callee ON edge (callee_id);
 
+CREATE TABLE probe (
+    id INTEGER PRIMARY KEY,
+    session_id INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    dropped INTEGER NOT NULL DEFAULT 0
+);
+
+-- A probe in one of the functions that it matches.
+CREATE TABLE probe_site (
+    id INTEGER PRIMARY KEY,
+    probe_id INTEGER NOT NULL,
+    function_id INTEGER NOT NULL,
+    why_incomplete_id INTEGER, -- a phrase
+    hits INTEGER NOT NULL DEFAULT 0
+);
+
+-- Only ever appended to.
+CREATE TABLE hit (
+    id INTEGER PRIMARY KEY,
+    thread_id INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    arg0 INTEGER,
+    arg1 INTEGER,
+    arg2 INTEGER,
+    arg3 INTEGER,
+    arg4 INTEGER,
+    arg5 INTEGER,
+    retval INTEGER
+);
+
 -- A function that a --hook named.
 CREATE TABLE hooked (
     function_id INTEGER NOT NULL,
@@ -359,6 +390,9 @@ INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
     ('part_tally', 'part_tally', '100000 10 1'),
     ('hooked', 'hooked', '5000 1 1'),
     ('hook_tally', 'hook_tally', '20000 4 4 1'),
+    ('probe', NULL, '10'),
+    ('probe_site', NULL, '100'),
+    ('hit', NULL, '1000000'),
     ('detail', NULL, '5000'),
     ('block_tally', 'block_tally', '100000 20 1'),
     ('way_tally', 'way_tally', '100000 20 2 1 1'),

@@ -33,7 +33,7 @@ def rich(rank, **options):
     main, work, leaf = (script.numbers[name] for name in names)
     script.order("calls", 1, main, 1).order("calls", 2, work, 10 * (rank + 1)).order("calls", 1, leaf, 6 * rank)
     script.order("hit", work, "jump", 500 - rank).order("details", work, 10 * (rank + 1))
-    script.order("hook", work, "work=hook.so", "bytes", 100 + rank, None)
+    script.order("hook", work, "work=hook.so", "bytes", 100 + rank, None).order("probe", work, rank + 1)
     script.order("edge", main, 0x1004, work, 0, False, 10 * (rank + 1)).order("edge", work, 0x2004, leaf, 0, False, 6 * rank)
     script.stack("main work:3", 2 + rank).stack("main work+peek leaf", 3 * rank, thread=2).stack("main work", overhead=True)
     return script.stack("work work", truncated=True).wait("main work", "read", MS * (rank + 1)).counter("faults", 7 + rank)
@@ -259,6 +259,8 @@ TOTALS = [
     "SELECT function, sum(entries), sum(trips) FROM loop_counts",
     "SELECT function || hook || counter, sum(value) FROM hook_counters",
     "SELECT function, sum(calls), sum(total_ns), max(max_ns) FROM durations",
+    "SELECT probe, sum(hits), sum(dropped) FROM probes",
+    "SELECT function || tid, count(*), sum(arg1), count(arg0) FROM probe_hits",
     "SELECT event, sum(value) FROM counters",
     "SELECT tid, count(*) FROM threads",
 ]

@@ -20,7 +20,7 @@ def two_sessions(spawn):
     for label, name, calls in (("before", "old", 10), ("after", "new", 20)):
         script = Script(label=label, stacks=True, off_cpu=True).function(name, calls=calls).order("note", label)
         script.order("edge", 1, 0x1004, 1, 0, False, calls).order("details", 1, calls)
-        script.order("hook", 1, "*=hook.so", "bytes", calls, None)
+        script.order("hook", 1, "*=hook.so", "bytes", calls, None).order("probe", 1, calls)
         script.stack(f"{name} {name}+malloc", calls).wait(name, "read", calls).counter("cycles", calls).write(spawn)
 
 

@@ -4,6 +4,7 @@
 #include "base/vec.h"
 #include "store/writer_details.h"
 #include "store/writer_hooks.h"
+#include "store/writer_probes.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -298,6 +299,20 @@ static void add_hook_count(struct script *script)
     writer_set_hooked(script->writer, function, hook, text(script));
 }
 
+/* A session's only probe, with one hit of that value in the first thread, and as many dropped. */
+static void add_probe(struct script *script)
+{
+    function_ref function = {small(script)};
+    uint64_t value = number(script);
+    probe_ref probe = writer_add_probe(script->writer, "*(arg1)");
+    struct hit_row hit = {.site = {1}, .time_ns = 7, .present = 2, .values[1] = (int64_t)value};
+    writer_set_probe_site(script->writer, hit.site, probe, function, NULL);
+    AUTO_VEC struct hit_pack pack = {0};
+    hit_pack_add(&pack, &hit);
+    writer_add_hits(script->writer, (struct hit_run){pack.bytes.items, pack.bytes.count, 1, {1}, 0});
+    writer_add_dropped(script->writer, probe, value);
+}
+
 static void set_hit(struct script *script)
 {
     function_ref function = {small(script)};
@@ -360,6 +375,7 @@ static struct error *obey(struct script *script, const char *order)
                   {"edge", add_edge},
                   {"details", add_details},
                   {"hook", add_hook_count},
+                  {"probe", add_probe},
                   {"hit", set_hit},
                   {"uncounted", set_uncounted},
                   {"note", add_note},

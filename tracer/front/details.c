@@ -4,6 +4,8 @@
 #include "store/writer_details.h"
 #include "tracer/front/tally_sheet.h"
 
+#define OWN_DETAILS (DETAIL_BLOCKS | DETAIL_TIME)
+
 struct detailed {
     struct module *module;
     struct function *function;
@@ -38,8 +40,9 @@ static void hear_wanted(struct details *details, struct catalog *catalog,
                         const struct message_wanted *message)
 {
     for (uint32_t i = 0; i < message->count; i++)
-        detailed_at(details, catalog, message->binary, message->functions[i].entry)->wanted |=
-            message->functions[i].details;
+        if (message->functions[i].details & OWN_DETAILS)
+            detailed_at(details, catalog, message->binary, message->functions[i].entry)->wanted |=
+                message->functions[i].details;
 }
 
 static void hear_refusal(struct details *details, struct catalog *catalog,
@@ -164,7 +167,8 @@ void details_write(struct details *details, uint64_t deadline_ns)
             detailed->counts[0] = calls;
             detailed->has_changed = true;
         }
-        if (detailed->has_changed)
+        /* A function that has only probes or hooks may have a chart too. */
+        if (detailed->has_changed && detailed->wanted)
             write_counts(detailed);
         detailed->has_changed = false;
     }

@@ -63,6 +63,21 @@ bool match_in_data(struct replay *replay, const struct timeline *timeline, const
     return false;
 }
 
+bool match_in_usdts(struct replay *replay, const struct timeline *timeline, const struct probe *probe,
+                    const char **why)
+{
+    match_in_waiting(replay, timeline, &probe->pattern);
+    *why = NULL;
+    VEC_EACH (module, &replay->catalog.modules) {
+        if (!(*module)->image)
+            continue;
+        VEC_EACH (usdt, image_usdts((*module)->image))
+            if (probe_names_usdt(probe, usdt) && !(*why = probe_why_unreadable(probe, usdt)))
+                return true;
+    }
+    return *why != NULL;
+}
+
 static bool match_in_symbols(const struct symbols *symbols, const struct pattern *pattern)
 {
     VEC_EACH (symbol, &symbols->all)

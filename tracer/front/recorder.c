@@ -227,6 +227,7 @@ struct error *recorder_begin(struct recorder *recorder, struct store *store, pid
     tasks_begin(&replay->tasks, &replay->ledger, options->system_wide ? 0 : pid, command,
                 attached || options->system_wide);
     add_events(recorder);
+    hit_log_begin(&replay->hits, options->probes, &replay->catalog);
     sifter_begin(&recorder->sifter);
     /* This reads the files, so that it need not be done while the target is stopped. */
     if (attached) {
@@ -332,8 +333,10 @@ void recorder_accept(struct recorder *recorder, const struct message *message)
         const struct message_module *module = (const struct message_module *)message;
         catalog_binary(&replay->catalog, module->binary)->bias = module->bias;
     }
+    AUTO_FREE struct message *shrunk =
+        message->type == MESSAGE_HITS ? hit_log_shrink(&replay->hits, (const void *)message) : NULL;
     if (message->type >= MESSAGE_THREAD)
-        timeline_add_message(&recorder->timeline, message);
+        timeline_add_message(&recorder->timeline, shrunk ? shrunk : message);
 }
 
 static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_last)
@@ -355,6 +358,7 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
     waits_catch_up(&replay->waits, time_ns < replay->window_end_ns ? time_ns : replay->window_end_ns);
     graph_write(&replay->graph, replay->ledger.writer);
     tasks_review(&replay->tasks, is_last);
+    hit_log_write(&replay->hits, is_last);
     details_write(&replay->details, is_last ? UINT64_MAX : clock_now_ns() + ROW_TIME_PER_COMMIT_NS);
     if (recorder->has_store)
         keeper_work(&replay->ledger.keeper, replay->samples,
@@ -448,6 +452,12 @@ bool recorder_has_data(struct recorder *recorder, const struct pattern *pattern)
     return match_in_data(&recorder->replay, &recorder->timeline, pattern);
 }
 
+bool recorder_has_usdt(struct recorder *recorder, const struct probe *probe, const char **why)
+{
+    recorder_drain(recorder);
+    return match_in_usdts(&recorder->replay, &recorder->timeline, probe, why);
+}
+
 struct error *recorder_finish(struct recorder *recorder, const struct session_end *end,
                               struct recorder_totals *totals)
 {
@@ -464,6 +474,7 @@ struct error *recorder_finish(struct recorder *recorder, const struct session_en
     }
     *totals = recorder_totals(recorder);
     totals->dropped_samples = sifter_dropped(&recorder->sifter);
+    totals->probes = hit_log_total(&replay->hits);
     totals->blocks = details_total(&replay->details, DETAIL_BLOCKS);
     totals->timed = details_total(&replay->details, DETAIL_TIME);
     totals->hooked = hooked_total(&replay->hooked);

@@ -19,6 +19,7 @@ void replay_free(struct replay *replay)
 {
     details_free(&replay->details);
     hooked_free(&replay->hooked);
+    hit_log_free(&replay->hits);
     tasks_free(&replay->tasks);
     catalog_free(&replay->catalog);
     kernel_free(&replay->locator.kernel);
@@ -245,6 +246,7 @@ static void replay_message(struct replay *replay, const struct message *message)
         break;
     case MESSAGE_WANTED:
     case MESSAGE_NO_DETAILS:
+        hit_log_hear(&replay->hits, message);
         hooked_hear(&replay->hooked, &replay->catalog, message);
         details_hear(&replay->details, &replay->catalog, message);
         break;
@@ -252,6 +254,12 @@ static void replay_message(struct replay *replay, const struct message *message)
     case MESSAGE_PASSAGES:
     case MESSAGE_DURATIONS:
         details_hear(&replay->details, &replay->catalog, message);
+        break;
+    case MESSAGE_HITS:
+        hit_log_hear_shrunk(&replay->hits, &replay->tasks, message, replay->window_start_ns);
+        break;
+    case MESSAGE_DROPPED:
+        hit_log_hear(&replay->hits, message);
         break;
     case MESSAGE_HOOK_COUNTS:
         hooked_hear(&replay->hooked, &replay->catalog, message);

@@ -3,6 +3,7 @@
 
 #include "tracer/front/details.h"
 #include "tracer/front/graph.h"
+#include "tracer/front/hit_log.h"
 #include "tracer/front/hooked.h"
 #include "tracer/front/live.h"
 #include "tracer/front/timeline.h"
@@ -23,6 +24,7 @@ struct replay {
     struct graph graph;
     struct details details;
     struct hooked hooked;
+    struct hit_log hits;
     struct live live;
     uint64_t samples; /* that were kept */
 };
