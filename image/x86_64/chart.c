@@ -108,11 +108,19 @@ static const char *follow_jumps(struct builder *builder)
     return NULL;
 }
 
+/* A cold part has a symbol, and so is a label, though it is reached by a direct jump. */
+static bool begins_cold_part(const struct builder *builder, const struct listed *listed)
+{
+    const struct part *part = part_starting_at(builder->reader->image, listed->at);
+    return part && part->kind == PART_COLD;
+}
+
 static const char *check_labels(struct builder *builder)
 {
     VEC_EACH (listed, &builder->listing) {
         const struct fact *fact = fact_of(builder, listed);
-        builder->has_odd_labels |= fact->is_label && !listed->is_landing_pad && !fact->is_case;
+        builder->has_odd_labels |=
+            fact->is_label && !listed->is_landing_pad && !fact->is_case && !begins_cold_part(builder, listed);
     }
     if (builder->jumps_blind && builder->flow && flow_has_hidden_ways(builder->flow, builder->function))
         return "it has an indirect jump whose targets cannot all be found";

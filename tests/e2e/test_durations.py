@@ -41,6 +41,7 @@ def test_each_way_of_leaving_is_counted_as_such(tripline):
     tripline("record", "--no-sample", "--time", "@replicas", "--", program(), "exits")
     db = tripline.db()
     assert endings(db, "leaves") == (32, 22, 5, 5, 0)
+    assert endings(db, "passes_on") == (5, 2, 3, 0, 0)
     assert endings(db, "recurses") == (10_000, 10_000, 0, 0, 0)
     assert endings(db, "forks") == (1, 1, 0, 0, 0)
     assert endings(db, "yields") == (1, 1, 0, 0, 0)

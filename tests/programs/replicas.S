@@ -80,6 +80,21 @@ function loops_to_its_entry
     ret
 end loops_to_its_entry
 
+/* Leaves through a register, and has a cold part with a symbol. */
+function passes_on
+    test rdi, rdi
+    js passes_on.cold
+    mov rax, rsi
+    jmp rax
+end passes_on
+
+    .type passes_on.cold, @function
+passes_on.cold:
+    .cfi_startproc
+    mov eax, 1
+    ret
+end passes_on.cold
+
 function holds_data
     movzx eax, byte ptr [rip + 1f]
     ret

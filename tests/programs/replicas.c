@@ -12,7 +12,7 @@
 long carries_flags(long, long), reads_the_answer(long), odd_jumps(long *, long),
     loops_to_its_entry(long, long);
 long holds_data(void), is_jumped_into(long), jumps_into_another(long), computes_its_jump(long),
-    has_no_room(long);
+    has_no_room(long), passes_on(long, long (*)(long));
 
 #define LINES 400
 #define HERE() __atomic_fetch_add(&line_counts[__LINE__], 1, __ATOMIC_RELAXED)
@@ -263,6 +263,8 @@ static void exits(void)
         if (!setjmp(escape))
             sink = leaves(n % 3 == 1 ? n % 2 + 1 : 0);
     recurses(9999);
+    for (long n = -2; n < 3; n++)
+        sink = passes_on(n, labs);
     pid_t child = forks();
     leaves(0);
     if (!child)
