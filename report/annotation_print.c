@@ -352,7 +352,7 @@ void annotation_print(const struct annotation *annotation, const struct metric *
         {metric->is_time && annotation->weight.self.count, "",
          "A sample usually lands just after the instruction that was slow."},
         {annotation->function.has_blocks && annotation->lines.count && !style->by_line,
-         "count: ", "exact; beside source, the times that control came to any part of that line"},
+         "count: ", "exact; beside source, how often that line ran, as gcov counts"},
         {printer.has_notes && style->by_line, "↳ ",
          "of the compiled code, whose jump is often taken when the source's condition is false"},
         {printer.has_never, "never: ", "this function did not run the line"},

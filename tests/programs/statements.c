@@ -115,6 +115,18 @@ static long fibonacci(int n) // NOLINT(misc-no-recursion)
     return fibonacci(n - 1) + fibonacci(n - 2);
 }
 
+/* clang-format off */
+static long spreads_over_lines(int n)
+{
+    long sum = fibonacci(n % 2) +
+               fibonacci(1) *
+               fibonacci(2);
+    sum += fibonacci(
+        (int)fibonacci(n % 3));
+    return sum;
+}
+/* clang-format on */
+
 static void may_escape(int n)
 {
     if (n % 3 == 0)
@@ -156,6 +168,7 @@ int main(void)
         choose(n);
         total += loops(n);
         total += conditions(n % 7, n % 5);
+        total += spreads_over_lines(n);
         attempt(n);
     }
     total += fibonacci(12);

@@ -6,6 +6,7 @@
 struct line_part {
     struct source_place place;
     uint32_t block;
+    bool is_last; /* the block has no later line of that file */
 };
 
 struct tally_sheet {
@@ -33,16 +34,30 @@ static int compare_parts(const void *left, const void *right)
     return compare_lines(a, b) ? compare_lines(a, b) : COMPARE(a->block, b->block);
 }
 
+/* Among the parts from `first` on, which are those of one block. */
+static void mark_last_lines(struct tally_sheet *sheet, size_t first)
+{
+    for (size_t i = first; i < sheet->parts.count; i++) {
+        struct line_part *part = &sheet->parts.items[i];
+        for (size_t k = sheet->parts.count; part->is_last && k-- > first;) {
+            struct source_place other = sheet->parts.items[k].place;
+            part->is_last = other.line <= part->place.line || strcmp(other.file, part->place.file) != 0;
+        }
+    }
+}
+
 static void find_parts(struct tally_sheet *sheet, uint32_t index)
 {
     const struct chart_block *block = &sheet->chart->blocks.items[index];
     struct line_part last = {.block = index};
+    size_t first = sheet->parts.count;
     for (elf_addr at = block->start; at.value <= block->last.value;
          at = chart_next_address(sheet->module->image, at)) {
-        struct line_part part = {source_of_address(module_source(sheet->module), at), index};
+        struct line_part part = {source_of_address(module_source(sheet->module), at), index, true};
         if (part.place.file && part.place.line && (!last.place.file || compare_lines(&part, &last)))
             VEC_PUSH(&sheet->parts, last = part);
     }
+    mark_last_lines(sheet, first);
 }
 
 struct tally_sheet *tally_sheet_new(struct module *module, function_ref function, const struct chart *chart)
@@ -92,12 +107,17 @@ static uint64_t sum_of(const struct tally_sheet *sheet, const uint32_t *edges, s
     return sum;
 }
 
+static uint64_t count_block(const struct tally_sheet *sheet, uint32_t index)
+{
+    const uint32_t *first = sheet->links.first_in + index;
+    return sum_of(sheet, sheet->links.in + first[0], first[1] - first[0]);
+}
+
 static void write_block(struct tally_sheet *sheet, uint32_t index)
 {
     struct writer *writer = sheet->module->ledger->writer;
     const struct chart_block *block = &sheet->chart->blocks.items[index];
-    const uint32_t *first = sheet->links.first_in + index;
-    uint64_t count = sum_of(sheet, sheet->links.in + first[0], first[1] - first[0]);
+    uint64_t count = count_block(sheet, index);
     if (!is_news(sheet, count))
         return;
     writer_set_block(writer, place_of(sheet, block->start), block->size, block->step_count, count);
@@ -143,23 +163,41 @@ static bool is_stack_check(const struct tally_sheet *sheet, const struct chart_l
            sheet->chart->blocks.items[latch - 1].end == CHART_END_CALL;
 }
 
+/* A statement of several lines comes back to its first. So gcov counts a line by the blocks whose last line
+ * it is, if there are any. Those may never have run, so a line counts at least as much as each other block.
+ */
+static uint64_t count_line(const struct tally_sheet *sheet, const struct line_part *start,
+                           const struct line_part *end)
+{
+    bool ends_any = false;
+    uint64_t most = 0;
+    for (const struct line_part *part = start; part < end; part++) {
+        uint64_t count = part->is_last ? 0 : count_block(sheet, part->block);
+        most = count > most ? count : most;
+        ends_any |= part->is_last;
+    }
+    AUTO_VEC chart_index_vec blocks = {0};
+    for (const struct line_part *part = start; part < end; part++)
+        if (part->is_last == ends_any && (part == start || part[-1].block != part->block))
+            VEC_PUSH(&blocks, part->block);
+    uint64_t count = chart_count_line(sheet->chart, &sheet->links, sheet->counts, blocks.items, blocks.count);
+    return count > most ? count : most;
+}
+
 static void write_lines(struct tally_sheet *sheet)
 {
-    AUTO_VEC chart_index_vec blocks = {0};
+    const struct line_part *start = sheet->parts.items;
     VEC_EACH (part, &sheet->parts) {
-        if (!blocks.count || blocks.items[blocks.count - 1] != part->block)
-            VEC_PUSH(&blocks, part->block);
         if (part + 1 < sheet->parts.items + sheet->parts.count && compare_lines(part, part + 1) == 0)
             continue;
-        uint64_t count =
-            chart_count_line(sheet->chart, &sheet->links, sheet->counts, blocks.items, blocks.count);
+        uint64_t count = count_line(sheet, start, part + 1);
         if (is_news(sheet, count))
             writer_set_line(sheet->module->ledger->writer,
                             (struct code_place){.function = sheet->function,
                                                 .file = part->place.file,
                                                 .line = part->place.line},
                             count);
-        blocks.count = 0;
+        start = part + 1;
     }
 }
 
