@@ -3,6 +3,8 @@
 #include "image/x86_64/listing.h"
 
 #define STEPS_MAX 100000
+#define OP_MOV_IMMEDIATE 0xb8
+#define REX_B 0x41
 #define MANY_JUMPS (CHART_OUTSIDE - 1)
 
 /* What is known of an instruction, beside its `struct listed`. */
@@ -92,12 +94,39 @@ static void follow_table(struct builder *builder, const struct listed *jump)
     }
 }
 
+/* A retpoline stands for an indirect jump, and is known by calling into itself. */
+static bool jumps_to_retpoline(const struct builder *builder, const struct listed *listed)
+{
+    if (!builder->flow || !is_direct_jump(listed) || is_own(builder, listed_target(listed)))
+        return false;
+    const struct image_function *target =
+        image_function_at(builder->reader->image, ELF_ADDR(listed_target(listed)));
+    return target && flow_is_intruded(builder->flow, target);
+}
+
+/* With -fsplit-stack, __morestack takes r10 and r11, and goes on past the `ret` that follows its call. */
+static bool calls_morestack(const struct builder *builder, const struct listed *call)
+{
+    const struct listed *next = next_of(builder, call);
+    if (!x86_is_call(&call->shape) || call == builder->listing.items || !next ||
+        next->shape.kind != X86_RETURN || !next_of(builder, next))
+        return false;
+    const struct listed *setup = call - 1;
+    uint8_t opcode = setup->code[setup->shape.opcode_at];
+    unsigned low_bits =
+        ((opcode & ~7) == OP_MOV_IMMEDIATE ? opcode : setup->code[setup->shape.opcode_at + 1]) & 7U;
+    return (*setup->code & 0xf1) == REX_B && (low_bits == 2 || low_bits == 3);
+}
+
 static const char *follow_jumps(struct builder *builder)
 {
     VEC_EACH (listed, &builder->listing) {
         listed->ends_block |= listed->shape.offset_size || leaves_and_returns(listed);
+        if (calls_morestack(builder, listed))
+            return "it was compiled with -fsplit-stack, and may go on past a return address";
         if (listed->shape.kind == X86_JUMP_INDIRECT)
             follow_table(builder, listed);
+        builder->jumps_blind |= jumps_to_retpoline(builder, listed);
         if (!is_direct_jump(listed) || !is_own(builder, listed_target(listed)))
             continue;
         struct listed *target = landing_of(builder, listed_target(listed));

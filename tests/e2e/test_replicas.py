@@ -44,6 +44,18 @@ def test_assembly_keeps_its_flags_and_what_cannot_be_followed_keeps_its_calls(tr
         [] if "eager" in way else [(2,), (5,)])
 
 
+@pytest.mark.parametrize("flags, function, calls, why", [
+    ("-O0 -fsplit-stack", "descends", 501, "-fsplit-stack"),
+    ("-Os -fsplit-stack", "descends", 501, "-fsplit-stack"),
+    ("-O2 -mindirect-branch=thunk -fcf-protection=none", "adds_to_a_label", 30, "cannot all be found"),
+])
+def test_ways_in_that_lead_through_other_functions_are_noticed(tripline, spawn, flags, function, calls, why):
+    odd = build("odd_ways.c", flags=flags)
+    assert tripline("record", "--no-sample", "--blocks", "@odd_ways", "--", odd).stdout == spawn.run(odd).stdout
+    assert why in reasons(tripline.db())[function]
+    assert tripline.db().calls()[function] == calls
+
+
 def test_a_trap_that_turns_hot_costs_the_blocks_but_not_the_calls(tripline):
     record(tripline, "launch-lazy", program(), "hot_trap", options=OWN).check()
     assert "hit too often" in reasons(tripline.db())["has_no_room"]
