@@ -13,6 +13,7 @@ import steady
 
 MEASUREMENTS = {each.__name__: each for each in (
     steady.per_call, steady.sqlite, steady.python, steady.redis, steady.sampling, steady.blocks, steady.timing,
+    steady.probes,
     starting.first_hit, starting.start_up, starting.node, starting.build,
     scale.report, scale.page, scale.memory, scale.threads)}
 

@@ -90,6 +90,21 @@ def timing() -> None:
         show(f"--time adds to a call, {threads} thread(s)", [a - b for a, b in zip(times["timed"], times["native"])], "ns", "50")
 
 
+def probes() -> None:
+    """Few enough calls that no hit is dropped, which would be cheaper."""
+    program = compile_program("tight_loop.c")
+    for threads in (1, 2):
+        native: Command = [program, threads, 1_000_000]
+        variants = {"a recorded hit": ("step(arg0)", "50"), "a rejected hit": ("step(arg0) if arg0 == 1", "5"),
+                    "a recorded return": ("step:return(retval)", "50")}
+        times = alternate({"native": partial(ns_per_call, native),
+                           **{name: partial(ns_per_call, [*record("--no-sample", "--probe", probe), *native])
+                              for name, (probe, _) in variants.items()}})
+        for name, (_, target) in variants.items():
+            show(f"{name} adds to a call, {threads} thread(s)", [a - b for a, b in zip(times[name], times["native"])], "ns",
+                 target)
+
+
 def python() -> None:
     if not shutil.which("python3-dbg"):
         return skip("a debug CPython", "python3-dbg is not installed")
