@@ -4,12 +4,19 @@
 #include "report/profile.h"
 #include "report/sheet.h"
 
+#define PROBE_VALUE_KINDS 7 /* arg0 to arg5, and retval */
+
+struct value_range {
+    int64_t count, least, most;
+    double sum;
+};
+
+/* A probe in a function where it has hits, or a probe without any. */
 struct probe_line {
     char *probe;
-    char *function, *module; /* NULL for a probe without hits */
-    char *value;             /* such as "arg0"; NULL if the probe has none */
-    int64_t function_id, hits, least, most;
-    double mean;
+    char *function, *module; /* or NULL */
+    int64_t probe_id, function_id, hits;
+    struct value_range values[PROBE_VALUE_KINDS];
 };
 
 typedef VEC(struct probe_line) probe_lines;

@@ -111,29 +111,17 @@ SELECT low_ns, high_ns, calls, total_ns, max_ns FROM durations WHERE function_id
 -- name: probes
 SELECT probe, hits, dropped, why_incomplete FROM probes ORDER BY probe_id;
 
--- name: probe_values
-WITH site AS (
-    SELECT probe_id, function_id, count(*) AS hits,
-           min(arg0) AS min0, avg(arg0) AS mean0, max(arg0) AS max0, min(arg1) AS min1, avg(arg1) AS mean1, max(arg1) AS max1,
-           min(arg2) AS min2, avg(arg2) AS mean2, max(arg2) AS max2, min(arg3) AS min3, avg(arg3) AS mean3, max(arg3) AS max3,
-           min(arg4) AS min4, avg(arg4) AS mean4, max(arg4) AS max4, min(arg5) AS min5, avg(arg5) AS mean5, max(arg5) AS max5,
-           min(retval) AS min6, avg(retval) AS mean6, max(retval) AS max6
-    FROM probe_hits GROUP BY probe_id, function_id),
-value (probe_id, function_id, name, least, mean, most) AS (
-    SELECT probe_id, function_id, 'arg0', min0, mean0, max0 FROM site
-    UNION ALL SELECT probe_id, function_id, 'arg1', min1, mean1, max1 FROM site
-    UNION ALL SELECT probe_id, function_id, 'arg2', min2, mean2, max2 FROM site
-    UNION ALL SELECT probe_id, function_id, 'arg3', min3, mean3, max3 FROM site
-    UNION ALL SELECT probe_id, function_id, 'arg4', min4, mean4, max4 FROM site
-    UNION ALL SELECT probe_id, function_id, 'arg5', min5, mean5, max5 FROM site
-    UNION ALL SELECT probe_id, function_id, 'retval', min6, mean6, max6 FROM site)
-SELECT b.probe, s.function_id, coalesce(s.hits, 0), v.name, v.least, v.mean, v.most, p.function, p.symbol, p.module,
+-- name: probe_sites
+SELECT b.probe_id, b.probe, s.function_id, s.hits, p.function, p.symbol, p.module,
        (SELECT path FROM modules m WHERE m.module_id = p.module_id), p.address
 FROM probes b
-LEFT JOIN site s ON s.probe_id = b.probe_id
-LEFT JOIN value v ON v.probe_id = s.probe_id AND v.function_id = s.function_id AND v.least IS NOT NULL
+LEFT JOIN probe_sites s ON s.probe_id = b.probe_id AND s.hits > 0
 LEFT JOIN profile p ON p.function_id = s.function_id
-ORDER BY b.probe_id, s.hits DESC, s.function_id, v.name;
+ORDER BY b.probe_id, s.hits DESC, s.function_id;
+
+-- name: probe_hits
+-- GROUP BY would sort millions of rows.
+SELECT probe_id, function_id, arg0, arg1, arg2, arg3, arg4, arg5, retval FROM probe_hits;
 
 -- name: hook_counts
 SELECT h.function_id, h.hook, c.counter, c.value_seen, h.calls, h.why_incomplete,

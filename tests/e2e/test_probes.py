@@ -12,7 +12,7 @@ import pytest
 
 from harness import build, code_snapshot, free_port, needs, wait_until
 from harness.images import run, system_library
-from harness.traced import MODES, controller_of
+from harness.traced import MODES, controller_of, kill_all
 
 PYTHON = "/usr/bin/python3"
 ARGUMENTS = "arg0, arg1, arg2, arg3, arg4, arg5"
@@ -190,6 +190,16 @@ def test_a_semaphore_is_raised_only_while_it_is_recorded(tripline, spawn):
     assert hits(tripline.db(), "arg0", "*arg0*") == [(2,)]
 
 
+def test_repair_lowers_a_semaphore_that_a_killed_tripline_left(tripline, spawn):
+    target = spawn(program(), "statics")
+    target.ask("1")
+    recording = tripline.attach(target, "--eager", *probing("usdt:probed:guarded(arg0)"))
+    kill_all(recording, controller_of(recording))
+    assert target.ask("2") == "1"
+    tripline("repair", "-p", target.pid)
+    assert target.ask("3") == "0"
+
+
 def test_a_static_probe_in_a_call_that_is_under_way_at_attach(tripline, spawn):
     target = spawn(program(), "serves")
     target.ask("1")
@@ -226,7 +236,7 @@ def test_cpythons_probes_with_their_semaphores(tripline, spawn):
     bias = 0 if is_fixed else int(Path(f"/proc/{target.pid}/maps").read_text().split("-")[0], 16)
     before = semaphores(), code_snapshot(target.pid)
     # In 3.11, function__entry fires only while `line` is on too.
-    with tripline.attach(target, *probing("usdt:python:function-entry(arg2)", "usdt:python:gc__start(arg0)",
+    with tripline.attach(target, *probing("usdt:python:function-entry(arg2) if arg2 < 5", "usdt:python:gc__start(arg0)",
                                           "usdt:python:line(arg2) if arg2 == 6")):
         target.ask("100")
         assert [name for name, value in sorted(semaphores().items()) if value != b"\0\0"] == [

@@ -12,11 +12,11 @@
 #define OPAQUE __attribute__((noipa))
 
 /* The note of <sys/sdt.h>, whose addresses are all `stale` bytes too low, as if the file had been moved. */
-#define NOTE(name, semaphore, arguments, stale)                                          \
-    "990: nop\n"                                                                         \
-    ".pushsection .note.stapsdt,\"\",@note\n.balign 4\n.4byte 8, 992f-991f, 3\n"         \
-    ".asciz \"stapsdt\"\n"                                                               \
-    "991: .8byte 990b-" stale ", sdt_base-" stale ", " semaphore "\n"                    \
+#define NOTE(name, semaphore, arguments, stale)                                  \
+    "990: nop\n"                                                                 \
+    ".pushsection .note.stapsdt,\"\",@note\n.balign 4\n.4byte 8, 992f-991f, 3\n" \
+    ".asciz \"stapsdt\"\n"                                                       \
+    "991: .8byte 990b-" stale ", sdt_base-" stale ", " semaphore "\n"            \
     ".asciz \"probed\", \"" name "\", \"" arguments "\"\n992: .balign 4\n.popsection\n"
 
 __asm__(".pushsection .stapsdt.base,\"a\"\nsdt_base: .byte 0\n.popsection");
@@ -133,12 +133,12 @@ OPAQUE void marks(long index)
     __asm__ volatile(NOTE("registers", "0", "-1@%%ah 1@%%al -2@%%cx 4@%%edx -4@%%edx 8@%%rcx", "0")
                      :
                      : "a"(0xfe81), "c"(0x1ffff), "d"(-5));
-    __asm__ volatile(NOTE("memory", "0",
-                          "-4@4(%%rax) -4@(%%rax, %%rcx, 4) -4@8+table(%%rip) -4@table+12(%%rip) -4@$-3 1@$-1",
-                          "64")
-                     :
-                     : "a"(table), "c"(index)
-                     : "memory");
+    __asm__ volatile(
+        NOTE("memory", "0",
+             "-4@4(%%rax) -4@(%%rax, %%rcx, 4) -4@8+table(%%rip) -4@table+12(%%rip) -4@$-3 1@$-1", "64")
+        :
+        : "a"(table), "c"(index)
+        : "memory");
     __asm__ volatile(NOTE("odd", "0", "8f@%%xmm0 4@%%fs:16 4@missing(%%rip) 8@$9", "0") : :);
     if (is_watched)
         __asm__ volatile(NOTE("guarded", "is_watched", "-8@%0", "0") : : "nor"(index));

@@ -1,10 +1,10 @@
 #include "patcher/probe.h"
 #include "tests/unit/unit.h"
 
-#define PARSED(name, text)                        \
+#define PARSED(name, text)                         \
     CLEANUP(probes_free) user_probe_vec all = {0}; \
-    VEC_PUSH(&all, (struct probe){0});            \
-    struct probe *name = all.items;               \
+    VEC_PUSH(&all, (struct probe){0});             \
+    struct probe *name = all.items;                \
     assert_null(probe_parse(text, name))
 
 static void a_name_keeps_its_own_parentheses(UNUSED_STATE)
