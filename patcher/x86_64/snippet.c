@@ -101,7 +101,7 @@ static void put_call_snippets(struct writer *out, struct point point)
 {
     const struct replica_place *place = &out->place->replica;
     bool is_timed = out->plan->replica && (out->plan->site->details & DETAIL_TIME);
-    bool raises_watermark = point.kind == POINT_ENTRY && place->has_twin;
+    bool raises_watermark = out->plan->replica && point.kind == POINT_ENTRY && place->has_twin;
     if (!is_timed && !raises_watermark)
         return;
     mark(out, MARK_OVERHEAD, point.at);
