@@ -9,7 +9,6 @@ import pytest
 
 from harness import PROGRAMS, build, needs
 from harness.callgrind import callgrind_instructions
-from harness.traced import MODES
 
 SQLITE = "/usr/lib/x86_64-linux-gnu/libsqlite3.a"
 
@@ -96,7 +95,7 @@ def disagreements(spawn, db, program, expected):
     return wrong, compared
 
 
-@MODES
+@pytest.mark.parametrize("mode", [(), pytest.param(("--eager",), marks=pytest.mark.soak)], ids=["lazy", "eager"])
 def test_every_instruction_of_sqlite_has_callgrinds_count(tripline, spawn, mode):
     program = build("sqlite_work.c", flags=[needs(SQLITE), "-lm"])
     expected = callgrind_instructions(spawn, program, 2000)

@@ -78,7 +78,9 @@ static void hear_change(struct sifter *sifter, struct watched *watched, const st
 {
     bool is_news = record->time_ns > watched->looked_ns;
     if (record->type == RECORD_EXEC) {
-        watched->samples = 0;
+        /* Each CPU has a ring of its own, so the new program's samples may have been heard already. */
+        watched->samples = watched->samples < first_look(sifter) ? watched->samples : first_look(sifter);
+        VEC_PUSH(&sifter->due, record->pid);
         watched->has_exited = false; /* the first thread does, if another one runs the exec */
         if (is_news && (!watched->void_ns || record->time_ns < watched->void_ns))
             watched->void_ns = record->time_ns;
