@@ -9,6 +9,15 @@
 #include <inttypes.h>
 #include <math.h>
 
+static int take_pid(const struct request *request, pid_t *pid)
+{
+    if (*pid)
+        return cli_usage(request->command_name, "-p takes one process");
+    if (cli_parse_pid(optarg, pid))
+        return GO_ON;
+    return cli_usage(request->command_name, "-p takes a process id, not '%s'", optarg);
+}
+
 static int take_number(const struct request *request, const char *option, uint64_t *number)
 {
     if (cli_parse_count(optarg, number) && *number)
@@ -81,11 +90,7 @@ int request_take_option(int option, char **argv, struct request *request)
     struct recording_options *options = &request->options;
     switch (option) {
     case 'p':
-        if (options->pid)
-            return cli_usage(request->command_name, "-p takes one process");
-        return cli_parse_pid(optarg, &options->pid)
-                   ? GO_ON
-                   : cli_usage(request->command_name, "-p takes a process id, not '%s'", optarg);
+        return take_pid(request, &options->pid);
     case 'd':
         if (cli_parse_duration(optarg, &options->duration_ns))
             return GO_ON;

@@ -27,7 +27,7 @@ def refusal(tripline, *options):
     return result.stderr
 
 
-@pytest.mark.parametrize("level", ["-O0", *(pytest.param(level, marks=pytest.mark.soak) for level in ("-O1", "-O2", "-Os")), "-O3"])
+@pytest.mark.parametrize("level", ["-O3", *(pytest.param(level, marks=pytest.mark.soak) for level in ("-O0", "-O1", "-O2", "-Os"))])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("language", ["-xc -std=c99", "-xc++ -std=c++11"])
 def test_the_header_is_clean_exports_the_routines_and_needs_nothing(spawn, compiler, language, level):

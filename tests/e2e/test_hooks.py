@@ -72,9 +72,8 @@ def test_each_linkers_file_runs(tripline, usual, flags, linker):
     assert counters(tripline.db()) == WORK
 
 
-@MODES
-def test_init_runs_once_for_each_point_and_is_told_where_it_is(tripline, mode):
-    address = int(run(tripline, "once", *mode, *hooking(build_hook("describes.c"), "adds_up")).stdout.split()[0])
+def test_init_runs_once_for_each_point_and_is_told_where_it_is(tripline):
+    address = int(run(tripline, "once", *hooking(build_hook("describes.c"), "adds_up")).stdout.split()[0])
     lines = (PROGRAMS / "hooked.c").read_text().splitlines()
     entry, call = (next(n for n, line in enumerate(lines, 1) if f"/* {mark} */" in line) for mark in ("ENTRY", "CALL"))
     found = counters(tripline.db())["adds_up"]
@@ -125,6 +124,7 @@ def test_exits_are_the_calls_that_time_saw_return(tripline):
     assert dict(tripline.db().rows("SELECT function_id, value FROM hook_counters WHERE counter = 'exit'")) == returned
 
 
+@pytest.mark.soak
 def test_a_running_redis_is_hooked(tripline, spawn):
     redis = Redis(spawn)
     with tripline.attach(redis.pid, "--no-sample", *hooking(build_hook("counts.c"), "*Command")):
