@@ -73,10 +73,11 @@ static bool jumps_to_a_reader(struct planner *planner, const struct chart *chart
 /* No compiler uses popf, sahf, cmc, clc or stc. Assembly does, to hand flags to its caller. */
 static bool sets_flags_by_hand(const struct planner *planner, const struct chart *chart)
 {
+    static const uint8_t opcodes[] = {0x9d, 0x9e, 0xf5, 0xf8, 0xf9};
     size_t available = 0;
     VEC_EACH (step, &chart->steps)
         if (step->length == 1 &&
-            memchr("\x9d\x9e\xf5\xf8\xf9", *image_bytes(planner->image, step->at, &available), 5))
+            memchr(opcodes, *image_bytes(planner->image, step->at, &available), sizeof opcodes))
             return true;
     return false;
 }

@@ -174,7 +174,7 @@ static void put_probe(struct probing *probing, elf_addr at)
     if (has_red_zone(out))
         put_skip_red_zone(out);
     probing->base = last_mark(out)->pushed;
-    for (uint8_t saved = RAX; saved <= RDX; saved++)
+    for (int saved = RAX; saved <= RDX; saved++)
         put_stack_change(out, (uint8_t)(0x50 + saved), WORD);
     PUT(out, 0x9f, 0x0f, 0x90, 0xc0); /* lahf; seto al */
     put_stack_change(out, 0x50, WORD);

@@ -147,7 +147,7 @@ OPAQUE long stores(volatile long *place, long n)
 {
     if (n % 2)
         sink = leaf(n);
-    *place = n;
+    *place = n; // NOLINT(clang-analyzer-core.NullDereference): one routine is to crash here
     return *place + 1;
 }
 

@@ -38,7 +38,7 @@ static int classify(int n)
         return 3;
     if (n % 5 == 0) {
         return 2;
-    } else if (n % 3 == 0) {
+    } else if (n % 3 == 0) { // NOLINT(readability-else-after-return)
         total += 2;
         return 1;
     }
