@@ -52,10 +52,10 @@ static uint8_t take_register(const char **at, uint8_t *number)
 {
     if (!take(at, "%"))
         return 0;
-    for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+    for (int i = 0; i < REGISTER_COUNT; i++)
         for (unsigned narrowing = 0; narrowing < 4; narrowing++)
             if (take(at, register_names[i][narrowing])) {
-                *number = i;
+                *number = (uint8_t)i;
                 return (uint8_t)(8U >> narrowing);
             }
     return 0;
