@@ -85,6 +85,29 @@ static int take_hook(const struct request *request, hook_vec *hooks)
     return GO_ON;
 }
 
+static int take_selection_option(int option, char **argv, struct request *request)
+{
+    struct selection *selection = &request->options.selection;
+    switch (option) {
+    case OPTION_INCLUDE:
+        return take_pattern(request, "--include", &selection->include);
+    case OPTION_EXCLUDE:
+        return take_pattern(request, "--exclude", &selection->exclude);
+    case OPTION_BLOCKS:
+        return take_pattern(request, "--blocks", &selection->blocks);
+    case OPTION_TIME:
+        return take_pattern(request, "--time", &selection->timed);
+    case OPTION_PROBE:
+        return take_probe(request, &selection->probes);
+    case OPTION_WHERE:
+        return cli_add_condition(request->command_name, optarg, selection) ? GO_ON : STATUS_USAGE;
+    case OPTION_HOOK:
+        return take_hook(request, &selection->hooks);
+    default:
+        return cli_bad_option(request->command_name, option, argv);
+    }
+}
+
 int request_take_option(int option, char **argv, struct request *request)
 {
     struct recording_options *options = &request->options;
@@ -112,20 +135,6 @@ int request_take_option(int option, char **argv, struct request *request)
     case OPTION_OFF_CPU:
         options->recorder.off_cpu = true;
         break;
-    case OPTION_INCLUDE:
-        return take_pattern(request, "--include", &options->selection.include);
-    case OPTION_EXCLUDE:
-        return take_pattern(request, "--exclude", &options->selection.exclude);
-    case OPTION_BLOCKS:
-        return take_pattern(request, "--blocks", &options->selection.blocks);
-    case OPTION_TIME:
-        return take_pattern(request, "--time", &options->selection.timed);
-    case OPTION_PROBE:
-        return take_probe(request, &options->selection.probes);
-    case OPTION_WHERE:
-        return cli_add_condition(request->command_name, optarg, &options->selection) ? GO_ON : STATUS_USAGE;
-    case OPTION_HOOK:
-        return take_hook(request, &options->selection.hooks);
     case 'e':
         VEC_PUSH(&options->recorder.events, optarg);
         break;
@@ -161,7 +170,7 @@ int request_take_option(int option, char **argv, struct request *request)
     case 'h':
         return cli_help(request->command_name);
     default:
-        return cli_bad_option(request->command_name, option, argv);
+        return take_selection_option(option, argv, request);
     }
     return GO_ON;
 }

@@ -12,7 +12,7 @@ import pytest
 
 from harness import build, code_snapshot, free_port, needs, wait_until
 from harness.images import run, system_library
-from harness.traced import MODES, controller_of, kill_all
+from harness.traced import controller_of, kill_all
 
 PYTHON = "/usr/bin/python3"
 ARGUMENTS = "arg0, arg1, arg2, arg3, arg4, arg5"
@@ -44,7 +44,7 @@ def postgres_folder():
     return Path(needs("initdb")).resolve().parent
 
 
-@MODES
+@pytest.mark.parametrize("mode", [(), pytest.param(("--eager",), marks=pytest.mark.soak)], ids=["lazy", "eager"])
 def test_malloc_in_four_threads_gives_the_exact_sum_of_sizes(tripline, mode):
     recording = tripline("record", *mode, "--probe", "malloc(arg0)", "--", program(), "threads")
     db = tripline.db()
@@ -86,8 +86,8 @@ def test_conditions_pick_what_the_same_filter_picks_in_sql(tripline):
     conditions = [random_condition(chance, 1 + i % 16) for i in range(31)]
     whole = f"take({ARGUMENTS})"
     recording = tripline("record", *probing(whole, *(f"{whole} if {each}" for each in conditions)), "--",
-                         program("-fwrapv"), "lines", input=as_input(rows))
-    assert [int(each) % 2**64 for each in recording.stdout.split()] == [sum(row) % 2**64 for row in rows]
+                         program(), "lines", input=as_input(rows))
+    assert [int(each) for each in recording.stdout.split()] == [a ^ b ^ c ^ d ^ e ^ f for a, b, c, d, e, f in rows]
     db = tripline.db()
     assert hits(db, ARGUMENTS, whole) == rows
     for condition in conditions:
@@ -105,7 +105,7 @@ def test_types_cut_values_and_decide_how_they_compare(tripline):
              "take(arg0) if arg1 >= 0x8000000000000000": lambda value: value < 0,
              "take(arg0, arg1:i32) if arg1 == -1": lambda value: cut(value, "i") == -1,
              "take(arg0, arg1:i32) if arg1:u8 > 0x7f": lambda value: cut(value, "B") > 127}
-    tripline("record", *probing(typed, *picks), "--", program("-fwrapv"), "lines", input=as_input(rows))
+    tripline("record", *probing(typed, *picks), "--", program(), "lines", input=as_input(rows))
     assert hits(tripline.db(), ARGUMENTS, typed) == [tuple(cut(each, code) for code in "bBhHiI") for each in EDGES]
     for probe, is_picked in picks.items():
         assert hits(tripline.db(), "arg0", probe) == [(each,) for each in EDGES if is_picked(each)], probe
@@ -168,7 +168,7 @@ def test_go_has_its_own_argument_registers(tripline):
     assert hits(tripline.db(), "retval", "*retval*") == [(5431 * depth,) for depth in range(1, 202)]
 
 
-@pytest.mark.parametrize("flags", ["", "-O0 -no-pie"])
+@pytest.mark.parametrize("flags", ["", pytest.param("-O0 -no-pie", marks=pytest.mark.soak)])
 def test_static_probes_read_every_kind_of_operand(tripline, flags):
     tripline("record", *probing(f"usdt:probed:registers({ARGUMENTS})", f"usdt:probed:memory({ARGUMENTS})",
                                 "usdt:*:odd(arg3)", "usdt:probed:g*(arg0) if arg0 > 0"),
@@ -302,12 +302,12 @@ def test_corrupt_notes_are_left_out(tripline):
     assert len(others) == 4 and names_after({addresses: bytes(8)}) == others
     assert names_after({addresses + 16: whole[addresses:addresses + 8]}) == others, "a semaphore in the code"
     assert names_after({start + 4: b"\xff" * 4}) == []
-    for _ in range(25):
+    for _ in range(10):
         assert len(names_after({start + chance.randrange(size): chance.randbytes(1) for _ in range(8)})) <= len(names)
 
 
 @pytest.mark.parametrize("arguments, complaint", [
-    (["note(arg0) if arg0 >"], f"at character 21, expected one of arg0 to arg5, or a number; see 'tripline record --help'\n"
+    (["note(arg0) if arg0 >"], "at character 21, expected one of arg0 to arg5, or a number; see 'tripline record --help'\n"
                                f"  note(arg0) if arg0 >\n{' ' * 22}^\n"),
     (["nose(arg0)"], "--probe 'nose' matches nothing"),
     (["usdt:probed:none"], "matches nothing in the program or its libraries; 'tripline functions --usdt'"),

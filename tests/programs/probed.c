@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,12 +27,20 @@ int table[4] = {10, -20, 30, -40};
 
 OPAQUE long take(long a, long b, long c, long d, long e, long f)
 {
-    return a + b + c + d + e + f;
+    return a ^ b ^ c ^ d ^ e ^ f;
 }
 
 OPAQUE long note(long value)
 {
     return value * 3;
+}
+
+static bool read_line(long *numbers, int count)
+{
+    char line[256], *at = fgets(line, sizeof line, stdin);
+    for (int i = 0; at && i < count; i++)
+        numbers[i] = strtol(at, &at, 10);
+    return at != NULL;
 }
 
 static void *allocate(void *first)
@@ -60,7 +69,7 @@ static void threads(void)
 /* Six numbers a line. */
 static void lines(void)
 {
-    for (long v[6]; scanf("%ld %ld %ld %ld %ld %ld", v, v + 1, v + 2, v + 3, v + 4, v + 5) == 6;)
+    for (long v[6]; read_line(v, 6);)
         printf("%ld\n", take(v[0], v[1], v[2], v[3], v[4], v[5]));
 }
 
@@ -123,7 +132,7 @@ static void forks(void)
 /* For each line, that many calls. */
 static void bursts(void)
 {
-    for (long count; scanf("%ld", &count) == 1; puts("done"))
+    for (long count; read_line(&count, 1); puts("done"))
         for (long i = 0; i < count; i++)
             note(i);
 }
@@ -146,14 +155,14 @@ OPAQUE void marks(long index)
 
 static void statics(void)
 {
-    for (long index; scanf("%ld", &index) == 1; printf("%d\n", is_watched))
+    for (long index; read_line(&index, 1); printf("%d\n", is_watched))
         marks(index);
 }
 
 /* The probe is in a loop that never returns. */
 OPAQUE static void serves(void)
 {
-    for (long value; scanf("%ld", &value) == 1; puts("done"))
+    for (long value; read_line(&value, 1); puts("done"))
         __asm__ volatile(NOTE("request", "0", "-8@%0", "0") : : "nor"(value));
 }
 
