@@ -1,15 +1,18 @@
 /* Free addresses are not all equally free. The stack grows down into the gap under it, and brk grows up into
- * the gap over the heap. The first is never used. The second is used only when nothing else is in reach, as
- * for a large program that is not position-independent, and then from its far end. */
+ * the gap over the heap. Each is used only when nothing else is in reach, and then from its far end: the
+ * second for a large program that is not position-independent; the first, if it is vast, for libraries that
+ * have gigabytes of thread stacks or other mappings right below them. */
 #include "tracer/space/placement.h"
 
 #define LOWEST_ADDRESS UINT64_C(0x20000)
 #define HEAP_ROOM (UINT64_C(1) << 40)
+#define STACK_ROOM (UINT64_C(1) << 32)
 
 enum rank {
     RANK_BELOW,
     RANK_ABOVE,
     RANK_IN_HEAPS_WAY,
+    RANK_IN_STACKS_WAY,
     RANK_NONE,
 };
 
@@ -19,7 +22,7 @@ struct search {
     struct spot spot;
 };
 
-static void consider(struct search *search, uint64_t start, uint64_t end, bool in_heaps_way)
+static void consider(struct search *search, uint64_t start, uint64_t end, enum rank at_best)
 {
     const struct wish *wish = search->wish;
     start = page_ceil(start + PAGE_BYTES > wish->low.value ? start + PAGE_BYTES : wish->low.value);
@@ -31,8 +34,8 @@ static void consider(struct search *search, uint64_t start, uint64_t end, bool i
     if (wish->alignment)
         at = (at - PAGE_BYTES) / wish->alignment * wish->alignment + PAGE_BYTES;
     enum rank rank = at < wish->near.value ? RANK_BELOW : RANK_ABOVE;
-    if (in_heaps_way)
-        rank = RANK_IN_HEAPS_WAY;
+    if (rank < at_best)
+        rank = at_best;
     /* Gaps come in ascending order. */
     if (rank < search->rank || (rank == search->rank && rank != RANK_ABOVE)) {
         search->rank = rank;
@@ -44,11 +47,18 @@ static void consider_gap(struct search *search, uint64_t start, uint64_t end, ui
 {
     uint64_t heap_limit = heap + HEAP_ROOM;
     if (start < heap)
-        consider(search, start, end < heap ? end : heap, false);
+        consider(search, start, end < heap ? end : heap, RANK_BELOW);
     if (end > heap && start < heap_limit)
-        consider(search, start > heap ? start : heap, end < heap_limit ? end : heap_limit, true);
+        consider(search, start > heap ? start : heap, end < heap_limit ? end : heap_limit, RANK_IN_HEAPS_WAY);
     if (end > heap_limit)
-        consider(search, start > heap_limit ? start : heap_limit, end, false);
+        consider(search, start > heap_limit ? start : heap_limit, end, RANK_BELOW);
+}
+
+static void consider_stacks_gap(struct search *search, uint64_t start, uint64_t stack)
+{
+    uint64_t end = start + search->wish->size + search->wish->alignment + 2 * PAGE_BYTES;
+    if (end + STACK_ROOM <= stack)
+        consider(search, start, end, RANK_IN_STACKS_WAY);
 }
 
 bool placement_find(const struct mappings *mappings, run_addr heap_start, const struct wish *wish,
@@ -57,8 +67,10 @@ bool placement_find(const struct mappings *mappings, run_addr heap_start, const 
     struct search search = {.wish = wish, .rank = RANK_NONE};
     uint64_t free_from = LOWEST_ADDRESS;
     VEC_EACH (mapping, &mappings->all) {
-        if (!strcmp(mapping->path, "[stack]"))
+        if (!strcmp(mapping->path, "[stack]")) {
+            consider_stacks_gap(&search, free_from, mapping->start.value);
             break;
+        }
         if (mapping->start.value > free_from)
             consider_gap(&search, free_from, mapping->start.value, page_floor(heap_start.value));
         if (mapping->end.value > free_from)
