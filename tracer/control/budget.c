@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "tracer/control/counters.h"
 #include "tracer/control/patch.h"
+#include "tracer/control/retreat.h"
 #include "tracer/control/thread.h"
 
 /* Less CPU time than this says too little. */

@@ -44,13 +44,7 @@ void hooks_report(const struct space *space)
         if (pread(space->pool->fd, &table, sizeof table,
                   hook_tables_in_pool(space->pool) + (off_t)(i * TABLE_BYTES)) == sizeof table)
             compare_table(tables, i, &table, &changes);
-    if (!changes.count)
-        return;
-    size_t size = changes.count * sizeof *changes.items;
-    struct message_hook_counts *message =
-        OUTBOX_ADD(space->controller, MESSAGE_HOOK_COUNTS, message_hook_counts, size);
-    message->count = (uint32_t)changes.count;
-    memcpy(message->changes, changes.items, size);
+    OUTBOX_ADD_CHANGES(space->controller, MESSAGE_HOOK_COUNTS, message_hook_counts, &changes);
 }
 
 void hooks_free_tables(struct hook_tables *tables)

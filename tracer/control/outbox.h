@@ -10,6 +10,17 @@ void *outbox_add(struct controller *controller, enum message_type type, size_t s
 #define OUTBOX_ADD(controller, type, name, tail) \
     ((struct name *)outbox_add(controller, type, sizeof(struct name), tail))
 
+/* Queues a message that is nothing but a vector of `changes`, unless that is empty. */
+#define OUTBOX_ADD_CHANGES(controller, type, name, vec)                    \
+    do {                                                                   \
+        if (!(vec)->count)                                                 \
+            break;                                                         \
+        size_t size_ = (vec)->count * VEC_ITEM_SIZE(vec);                  \
+        struct name *message_ = OUTBOX_ADD(controller, type, name, size_); \
+        message_->count = (uint32_t)(vec)->count;                          \
+        memcpy(message_->changes, (vec)->items, size_);                    \
+    } while (0)
+
 void outbox_signal(struct controller *controller, enum message_type type);
 void outbox_text(struct controller *controller, enum message_type type, const char *text);
 /* Tells the user, unless the same has been said before. */

@@ -88,12 +88,6 @@ void passages_report(const struct space *space, struct counters *counters)
     uint32_t start = passages_start(space);
     counters_each(space->pool, counters->slab * space->pool->slab_bytes + start,
                   space->journal.header.slab_bytes - start, compare, &comparison);
-    if (comparison.changes.count) {
-        size_t size = comparison.changes.count * sizeof *comparison.changes.items;
-        struct message_passages *message =
-            OUTBOX_ADD(space->controller, MESSAGE_PASSAGES, message_passages, size);
-        message->count = (uint32_t)comparison.changes.count;
-        memcpy(message->changes, comparison.changes.items, size);
-    }
+    OUTBOX_ADD_CHANGES(space->controller, MESSAGE_PASSAGES, message_passages, &comparison.changes);
     VEC_FREE(&comparison.changes);
 }

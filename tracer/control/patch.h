@@ -1,4 +1,4 @@
-/* The life of a site in one process: armed, patched, and sometimes narrowed or given up. */
+/* The life of a site in one process: armed, then patched. retreat.h has the ways back. */
 #pragma once
 
 #include "tracer/control/resume.h"
@@ -7,15 +7,6 @@
 void patches_arm(struct thread *thread, struct module *module, const resume_vec *points);
 /* Patches an armed site that the thread has just hit, or else restores it. Other threads may be running. */
 void patch_first_hit(struct thread *thread, struct module *module, const struct site *site);
-/* Replaces a patch with one that leaves the second instruction in place, or with none. */
-void patch_narrow(struct thread *thread, struct module *module, const struct site *site);
-/* Replaces a replica with a patch that only counts calls. The thread is to go on at `resume`, if that is not
- * 0. */
-void patch_withdraw_replica(struct thread *thread, struct module *module, const struct site *site,
-                            elf_addr resume, const char *why);
-void patches_withdraw_replicas(struct thread *thread, struct module *module, const char *why);
-/* Restores the site for good, and says why its count is not whole. */
-void patch_give_up(struct space *space, struct module *module, const struct patch *patch, const char *why);
 /* Says which counts are not whole because the program has put other code over their patches. */
 void patches_report_lost(const struct thread *thread);
 /* The same while it runs. Code that it is just moving or unloading may pass for lost. */

@@ -7,6 +7,7 @@
 #include "tracer/control/module.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/replicas.h"
+#include "tracer/control/retreat.h"
 #include "tracer/control/shortcuts.h"
 #include "tracer/control/thread.h"
 #include "tracer/control/timing.h"

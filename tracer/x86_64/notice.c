@@ -8,6 +8,7 @@
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/privilege.h"
+#include "tracer/control/retreat.h"
 #include "tracer/control/seccomp.h"
 #include "tracer/control/shortcuts.h"
 #include "tracer/control/sigtrap.h"

@@ -152,13 +152,7 @@ void timing_report(const struct space *space)
         comparison.place = place;
         counters_each(space->pool, place->offset, HISTOGRAM_BYTES, compare, &comparison);
     }
-    if (comparison.changes.count) {
-        size_t size = comparison.changes.count * sizeof *comparison.changes.items;
-        struct message_durations *message =
-            OUTBOX_ADD(space->controller, MESSAGE_DURATIONS, message_durations, size);
-        message->count = (uint32_t)comparison.changes.count;
-        memcpy(message->changes, comparison.changes.items, size);
-    }
+    OUTBOX_ADD_CHANGES(space->controller, MESSAGE_DURATIONS, message_durations, &comparison.changes);
     VEC_FREE(&comparison.changes);
 }
 

@@ -8,6 +8,7 @@
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
+#include "tracer/control/retreat.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/thread.h"
 
