@@ -83,6 +83,11 @@ def test_a_fault_handler_sees_the_original_address(tripline, way):
     assert tripline.db().value("SELECT why_untimed FROM timings WHERE function = 'stores'")
 
 
+def test_a_coroutine_that_was_preempted_while_being_timed_resumes_after_the_detach(tripline):
+    record(tripline, "attach-lazy", build("preempted.c"), "preempted", options=["--time", "leaf"])
+    assert tripline.db().value("SELECT timed FROM timings WHERE function = 'leaf'") >= 40
+
+
 def test_a_crash_keeps_its_counts(tripline):
     recording = tripline("record", "--no-sample", *OWN, "--", program(), "crash", status=128 + signal.SIGSEGV)
     db = tripline.db()

@@ -60,6 +60,7 @@ void counters_inherit(struct space *child, const struct space *parent)
     child->slot_of_site = map_clone(&parent->slot_of_site);
     VEC_CLONE(&child->passages, &parent->passages);
     child->passages_of_site = map_clone(&parent->passages_of_site);
+    child->interrupted_timings = map_clone(&parent->interrupted_timings);
     child->shares_counters = parent->shares_counters;
 }
 
@@ -309,6 +310,7 @@ void counters_free_space(struct space *space)
     map_free(&space->slot_of_site);
     VEC_FREE(&space->passages);
     map_free(&space->passages_of_site);
+    map_free(&space->interrupted_timings);
 }
 
 static bool holds_slabs(const struct mapping *mapping)

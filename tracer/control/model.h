@@ -177,8 +177,9 @@ struct space {
     struct map slot_of_site;
     VEC(struct detail_place) passages; /* the counters of replicas, downwards from the end of a slab */
     struct map passages_of_site;
-    const char *why_no_hooks; /* or NULL */
-    uint64_t points_used;     /* in bytes */
+    struct map interrupted_timings; /* the stack pointers with which signals have found threads timing */
+    const char *why_no_hooks;       /* or NULL */
+    uint64_t points_used;           /* in bytes */
     bool has_go_replicas;
     bool has_strays;      /* at attach, a thread was in a stub of an earlier recording */
     bool shares_counters; /* the program uses GS, so threads count with a lock in one slab */

@@ -28,6 +28,8 @@ void timing_free(struct histograms *histograms);
 
 /* If the thread has faulted at the clock, turns timing off and lets it go on. */
 bool timing_rescue(struct thread *thread);
+/* Before a signal is delivered: its handler may leave the frame on a stack that no thread is on. */
+void timing_note_signal(struct thread *thread);
 /* Turns it off for a space whose threads are parked, so that its memory can go. */
 void timing_stop(struct space *space, const resume_vec *points);
 struct error *timing_unmap(struct remote *remote) MUST_CHECK;

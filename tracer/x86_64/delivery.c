@@ -261,6 +261,7 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
         leave_island(thread, ip);
         if (is_fault(info) && timing_rescue(thread))
             return 0;
+        timing_note_signal(thread);
         return copies_rescue(thread, info) ? 0 : info->si_signo;
     }
     if (!is_fault(info)) {

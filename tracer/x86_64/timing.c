@@ -14,6 +14,7 @@
 #define CALIBRATION_NS (2 * NS_PER_MS)
 #define CALIBRATION_TRIES 16
 #define BUCKETS_PER_OCTAVE 8
+#define SIGNAL_FRAME_MAX (4 * PAGE_BYTES)
 #define WHY_NO_CLOCK "the program forbade reading the time stamp counter"
 
 /* The one that was least disturbed. */
@@ -193,6 +194,27 @@ bool timing_rescue(struct thread *thread)
     return true;
 }
 
+void timing_note_signal(struct thread *thread)
+{
+    struct space *space = space_of(thread);
+    if (timing_is_on(space) && is_in_routine(&space->journal, RUN_ADDR(thread->registers.rip)))
+        map_put(&space->interrupted_timings, thread->registers.rsp);
+}
+
+/* The frame lies right below `sp`, and holds that and the instruction pointer side by side. If its handler
+ * has returned, changing it does nothing. */
+static void mend_signal_frame(const struct space *space, uint64_t sp)
+{
+    uint64_t words[SIGNAL_FRAME_MAX / sizeof(uint64_t)];
+    uint64_t end = sp & ~(sizeof *words - 1), start = end - sizeof words;
+    while (start < end && !memory_read(space->memory, RUN_ADDR(start), words, end - start))
+        start = page_floor(start) + PAGE_BYTES;
+    run_addr way_out = journal_routine(&space->journal, runtime_timing_end);
+    for (size_t i = 1; start + i * sizeof *words < end; i++)
+        if (words[i - 1] == sp && is_in_routine(&space->journal, RUN_ADDR(words[i])))
+            memory_write(space->memory, RUN_ADDR(start + i * sizeof *words), &way_out.value, sizeof *words);
+}
+
 void timing_stop(struct space *space, const resume_vec *points)
 {
     if (!timing_is_on(space))
@@ -201,6 +223,8 @@ void timing_stop(struct space *space, const resume_vec *points)
     VEC_EACH (point, points)
         if (is_in_routine(&space->journal, point->address))
             resume_point_move(point, journal_routine(&space->journal, runtime_timing_end));
+    MAP_EACH (entry, &space->interrupted_timings)
+        mend_signal_frame(space, entry->key);
 }
 
 struct error *timing_unmap(struct remote *remote)
