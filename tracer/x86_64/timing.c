@@ -205,7 +205,7 @@ void timing_note_signal(struct thread *thread)
  * has returned, changing it does nothing. */
 static void mend_signal_frame(const struct space *space, uint64_t sp)
 {
-    uint64_t words[SIGNAL_FRAME_MAX / sizeof(uint64_t)];
+    uint64_t words[SIGNAL_FRAME_MAX / sizeof(uint64_t)] = {0};
     uint64_t end = sp & ~(sizeof *words - 1), start = end - sizeof words;
     while (start < end && !memory_read(space->memory, RUN_ADDR(start), words, end - start))
         start = page_floor(start) + PAGE_BYTES;
