@@ -149,12 +149,17 @@ static struct error *check_patterns(const struct request *request, const subject
             matches = matches || pattern_matches_image(pattern, subject->image, subject->bias);
         if (matches)
             continue;
+        AUTO_GUESS struct guess guess = {.typed = pattern->function};
+        VEC_EACH (subject, subjects)
+            pattern_guess_in_image(pattern, subject->image, &guess);
+        AUTO_FREE char *advice =
+            guess_advice(&guess, request->pid ? "leave it out to see what is there"
+                                              : "for a library's functions, name the library or use -p");
         if (request->pid)
-            return error_new("%s '%s' matches nothing in process %d; leave it out to see what is there",
-                             option, pattern->text, request->pid);
-        return error_new(
-            "%s '%s' matches nothing in %s; for a library's functions, name the library or use -p", option,
-            pattern->text, image_name(subjects->items[0].image));
+            return error_new("%s '%s' matches nothing in process %d; %s", option, pattern->text, request->pid,
+                             advice);
+        return error_new("%s '%s' matches nothing in %s; %s", option, pattern->text,
+                         image_name(subjects->items[0].image), advice);
     }
     return NULL;
 }

@@ -1,3 +1,4 @@
+#include "base/guess.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
 
@@ -20,11 +21,25 @@ const struct command *command_find(const char *name)
 static void print_overview(FILE *out)
 {
     fputs("tripline counts every call of a running program, and samples where its time goes.\n\n"
-          "usage: tripline COMMAND [OPTIONS]\n\n",
+          "usage: tripline COMMAND [OPTIONS]\n"
+          "       tripline --version\n\n",
           out);
     for (const struct command *command = commands_start; command != commands_end; command++)
         fprintf(out, "  %-10s %s\n", command->name, command->summary);
     fputs("\n'tripline COMMAND --help' says more.\n", out);
+}
+
+static int refuse(const char *name)
+{
+    static const char *const others[] = {"help", "--help", "--version"};
+    AUTO_GUESS struct guess guess = {.typed = name};
+    for (const struct command *command = commands_start; command != commands_end; command++)
+        guess_offer(&guess, command->name, strlen(command->name));
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        guess_offer(&guess, others[i], strlen(others[i]));
+    AUTO_FREE char *advice = guess_advice(&guess, "'tripline --help' lists them");
+    cli_say("there is no command '%s'; %s", name, advice);
+    return STATUS_USAGE;
 }
 
 static int dispatch(int argc, char **argv)
@@ -44,10 +59,8 @@ static int dispatch(int argc, char **argv)
     }
     const char *name = argv[wants_help ? 2 : 1];
     const struct command *command = command_find(name);
-    if (!command) {
-        cli_say("there is no command '%s'; 'tripline --help' lists them", name);
-        return STATUS_USAGE;
-    }
+    if (!command)
+        return refuse(name);
     if (wants_help)
         return cli_help(name);
     progress_prepare();

@@ -3,6 +3,7 @@
 #include "cli/reading.h"
 #include "report/advice/advice.h"
 #include "report/html/html.h"
+#include "report/match.h"
 #include "report/queries.h"
 #include "report/view.h"
 #include "store/query.h"
@@ -121,7 +122,11 @@ static struct error *load(const struct report_options *options, struct view **vi
     AUTO_STORE struct store *store = NULL;
     TRY(store_open(options->reading.input, STORE_READ, &store));
     TRY(store_begin_reading(store, options->reading.session));
-    return view_load(store, &options->view, view);
+    struct error *error = view_load(store, &options->view, view);
+    /* --graph makes suggestions of its own. */
+    for (size_t i = 0; !options->view.graph && i < options->view.pattern_count; i++)
+        error = function_suggest(store, options->view.patterns[i], error);
+    return error;
 }
 
 static struct error *name_page(struct store *store, const char *pattern, char **name)

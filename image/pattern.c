@@ -282,3 +282,25 @@ bool pattern_matches_image(const struct pattern *pattern, struct image *image, u
             return true;
     return false;
 }
+
+void pattern_guess_name(const struct pattern *pattern, const char *name, const char *path,
+                        struct guess *guess)
+{
+    if (!pattern->function || !pattern_matches_module(pattern, path))
+        return;
+    bool has_parameters = strchr(pattern->function, '(');
+    guess_offer(guess, name, has_parameters ? strlen(name) : strcspn(name, "("));
+}
+
+void pattern_guess_in_image(const struct pattern *pattern, struct image *image, struct guess *guess)
+{
+    size_t count = 0;
+    const struct image_function *functions = image_functions(image, &count);
+    for (size_t i = 0; pattern->function && i < count; i++) {
+        AUTO_FREE char *name = image_function_name(image, &functions[i]);
+        pattern_guess_name(pattern, name, image_path(image), guess);
+        const char *alias = NULL;
+        for (size_t j = 0; (alias = image_function_alias(image, &functions[i], j)); j++)
+            pattern_guess_name(pattern, alias, image_path(image), guess);
+    }
+}

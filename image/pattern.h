@@ -3,6 +3,7 @@
  * function's name also picks the compiler's clones of it (f.isra.0). MODULE+0xADDR is the function there. */
 #pragma once
 
+#include "base/guess.h"
 #include "base/vec.h"
 #include "image/glob.h"
 #include "image/image.h"
@@ -37,3 +38,9 @@ bool pattern_matches(const struct pattern *pattern, struct image *image,
                      const struct image_function *function, uint64_t bias);
 /* Whether it picks anything in the image. A range does if it overlaps the code. */
 bool pattern_matches_image(const struct pattern *pattern, struct image *image, uint64_t bias);
+
+/* For a pattern that matches nothing: these offer functions to a guess at its `function`, if they are in its
+ * module. */
+void pattern_guess_name(const struct pattern *pattern, const char *name, const char *path,
+                        struct guess *guess);
+void pattern_guess_in_image(const struct pattern *pattern, struct image *image, struct guess *guess);

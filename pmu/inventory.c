@@ -1,15 +1,14 @@
 #include "pmu/inventory.h"
 
+#include "base/guess.h"
 #include "pmu/names.h"
 #include "pmu/trial.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 
 #define TRIAL_PERIOD 1000003
 #define MAX_SUGGESTIONS 6
-#define MAX_COMPARED 96
 
 void known_names_add(known_names *names, const char *name, const char *kind, const char *description)
 {
@@ -128,45 +127,20 @@ void inventory_free(struct inventory *inventory)
     free(TAKE(inventory->why_no_tracepoints));
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-/* How many letters must be added, dropped or changed. */
-static size_t distance(const char *a, const char *b)
-{
-    size_t length = strlen(b), row[MAX_COMPARED + 1];
-    if (length > MAX_COMPARED)
-        return SIZE_MAX;
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (; *a; a++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t changed = diagonal + (tolower((unsigned char)*a) != tolower((unsigned char)b[j - 1]));
-            diagonal = row[j];
-            row[j] = least(changed, least(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
-static const char *nearest(const known_names *names, const char *typed)
+/* The name that is nearest to all that was typed, or to what comes before its modifiers; or NULL. */
+static char *nearest(const known_names *names, const char *typed)
 {
     AUTO_FREE char *first_word = text_format("%.*s", (int)strcspn(typed, ":/"), typed);
-    const char *best = NULL;
-    size_t best_distance = least(strlen(typed) / 3, 3) + 1;
+    AUTO_GUESS struct guess whole = {.typed = typed}, start = {.typed = first_word};
     VEC_EACH (known, names) {
         const char *colons = strstr(known->name, "::");
         const char *name = colons && !strstr(typed, "::") ? colons + 2 : known->name;
-        size_t apart = least(distance(typed, name), distance(first_word, name));
-        if (apart < best_distance) {
-            best = name;
-            best_distance = apart;
-        }
+        if (strcasecmp(name, typed) == 0 || strcasecmp(name, first_word) == 0)
+            return NULL; /* the spelling is not what is wrong */
+        guess_offer(&whole, name, strlen(name));
+        guess_offer(&start, name, strlen(name));
     }
-    return best_distance ? best : NULL;
+    return whole.name ? TAKE(whole.name) : TAKE(start.name);
 }
 
 static char *some_that_open(void)
@@ -189,7 +163,7 @@ char *inventory_advise(const char *typed)
     CLEANUP(known_names_free) known_names names = {0};
     if (typed)
         error_free(list_names(&names, false));
-    const char *near = typed ? nearest(&names, typed) : NULL;
+    AUTO_FREE char *near = typed ? nearest(&names, typed) : NULL;
     AUTO_FREE char *guess = near ? text_format("did you mean %s? Or ", near) : NULL;
     AUTO_FREE char *some = some_that_open();
     return text_format("%stry %s; 'tripline events' lists all", guess ? guess : "", some);

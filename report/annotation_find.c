@@ -173,9 +173,12 @@ static struct error *check_found(const struct search *search)
 {
     const char *typed = search->pattern.text;
     AUTO_FREE char *list = list_found(search);
-    if (search->best <= RANK_RESEMBLING)
-        return error_new("the session has no function '%s'; %s%s", typed,
-                         *list ? "it has " : "'tripline report -n 0' lists those that ran", list);
+    if (search->best <= RANK_RESEMBLING) {
+        AUTO_FREE char *advice = *list ? text_format("it has %s", list)
+                                       : function_advice(search->annotator->store, &search->pattern,
+                                                         "'tripline report -n 0' lists those that ran");
+        return error_new("the session has no function '%s'; %s", typed, advice);
+    }
     if (search->found.count > 1 && search->best == RANK_HOLDER)
         return error_new("'%s' exists only inlined; annotate a function that holds it: %s", typed, list);
     if (search->found.count > 1)

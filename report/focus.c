@@ -175,8 +175,11 @@ static struct error *not_found(struct search *search, struct store *store, const
     gather(search, amounts, match_by_resemblance);
     drop_lesser(search);
     AUTO_FREE char *list = list_found(search, false);
-    return error_new("%s: the session has no function '%s'; %s%s", search->option, search->pattern.text,
-                     *list ? "it has " : "'tripline report -n 0' lists those that ran", list);
+    AUTO_FREE char *advice =
+        *list ? text_format("it has %s", list)
+              : function_advice(store, &search->pattern, "'tripline report -n 0' lists those that ran");
+    return error_new("%s: the session has no function '%s'; %s", search->option, search->pattern.text,
+                     advice);
 }
 
 bool focus_find_step(const struct focus *focus, const struct paths *paths, const struct path *path,

@@ -1,5 +1,7 @@
 #include "report/match.h"
 
+#include "report/queries.h"
+
 #include <inttypes.h>
 
 char *function_place(const char *module, int64_t address)
@@ -45,4 +47,48 @@ bool function_match_row(const struct pattern *pattern, struct query *row, int fi
                                    query_text(row, first + 3), NULL};
     return names.name && function_match_at(pattern, names, query_text(row, first + 2),
                                            query_int(row, first + 4)) != MATCH_NONE;
+}
+
+struct spelling {
+    const struct pattern *pattern;
+    struct guess guess;
+    bool is_right;
+};
+
+static void offer_row(void *context, struct query *row)
+{
+    struct spelling *spelling = context;
+    const char *name = query_text(row, 0), *path = query_text(row, 3);
+    spelling->is_right |= function_match_row(spelling->pattern, row, 0);
+    if (name)
+        pattern_guess_name(spelling->pattern, name, path ? path : "", &spelling->guess);
+}
+
+/* It has no name if the pattern matches a function, or if the session cannot be read. */
+static struct guess guess_function(struct store *store, const struct pattern *pattern)
+{
+    struct spelling spelling = {pattern, {.typed = pattern->function}, false};
+    AUTO_ERROR struct error *error = queries_read(store, "candidates", offer_row, &spelling);
+    if (error || spelling.is_right)
+        guess_free(&spelling.guess);
+    return spelling.guess;
+}
+
+char *function_advice(struct store *store, const struct pattern *pattern, const char *otherwise)
+{
+    AUTO_GUESS struct guess guess = guess_function(store, pattern);
+    return guess_advice(&guess, otherwise);
+}
+
+struct error *function_suggest(struct store *store, const char *typed, struct error *error)
+{
+    CLEANUP(pattern_free) struct pattern pattern = {0};
+    AUTO_ERROR struct error *malformed = pattern_parse(typed, &pattern);
+    if (!error || malformed)
+        return error;
+    AUTO_GUESS struct guess guess = guess_function(store, &pattern);
+    if (!guess.name)
+        return error;
+    AUTO_ERROR struct error *plain = error;
+    return error_coded(plain->code, "%s. Did you mean %s?", plain->message, guess.name);
 }

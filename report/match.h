@@ -25,3 +25,8 @@ enum match function_match_at(const struct pattern *pattern, struct function_name
 /* Whether it matches at all a row whose columns from `first` on are name, symbol, module, path and address.
  */
 bool function_match_row(const struct pattern *pattern, struct query *row, int first);
+/* For a pattern that matches no function of the session: "did you mean NAME?", or else a copy of `otherwise`.
+ */
+char *function_advice(struct store *store, const struct pattern *pattern, const char *otherwise);
+/* Adds that question to an error, if `typed` looks like a mistyped function. NULL stays NULL. */
+struct error *function_suggest(struct store *store, const char *typed, struct error *error) MUST_CHECK;

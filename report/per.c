@@ -82,10 +82,6 @@ static struct error *ambiguous(const struct search *search, size_t equals)
 static struct error *check_best(const struct search *search)
 {
     const struct candidate *best = search->found.items;
-    if (search->found.count == 0)
-        return error_new("--per: the session has no function '%s'; 'tripline report --sort calls -n 0' lists "
-                         "those that ran",
-                         search->pattern.text);
     if (best->why_uncounted)
         return error_new("--per: %s was not counted (%s); pick another function, or record again", best->name,
                          best->why_uncounted);
@@ -104,6 +100,11 @@ struct error *per_find(struct store *store, const char *pattern, struct per_unit
     CLEANUP(search_free) struct search search = {0};
     TRY(error_wrap(pattern_parse(pattern, &search.pattern), "--per"));
     TRY(queries_read(store, "candidates", consider, &search));
+    if (search.found.count == 0) {
+        AUTO_FREE char *advice = function_advice(store, &search.pattern,
+                                                 "'tripline report --sort calls -n 0' lists those that ran");
+        return error_new("--per: the session has no function '%s'; %s", pattern, advice);
+    }
     VEC_SORT(&search.found, compare_candidates);
     TRY(check_best(&search));
     struct candidate *best = search.found.items;

@@ -109,6 +109,8 @@ bool recorder_has_match(struct recorder *recorder, const struct pattern *pattern
 bool recorder_has_data(struct recorder *recorder, const struct pattern *pattern);
 /* The same for a USDT probe. `why` is then NULL, or why its values can be read at none of its places. */
 bool recorder_has_usdt(struct recorder *recorder, const struct probe *probe, const char **why);
+/* Offers the functions of those modules to a guess at what the pattern meant. */
+void recorder_guess(struct recorder *recorder, const struct pattern *pattern, struct guess *guess);
 
 /* Works through the rest, and commits for the last time. */
 struct error *recorder_finish(struct recorder *recorder, const struct session_end *end,

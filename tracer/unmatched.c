@@ -11,11 +11,13 @@ static bool is_unmatched(struct recorder *recorder, const struct pattern *patter
     return !recorder_has_match(recorder, pattern) && !(spare_modules && lacks_module(recorder, pattern));
 }
 
-static char *describe(const char *option, const struct pattern *pattern)
+static char *describe(struct recorder *recorder, const char *option, const struct pattern *pattern)
 {
-    return text_format(
-        "%s '%s' matches nothing in the program or its libraries; 'tripline functions' lists what is there",
-        option, pattern->text);
+    AUTO_GUESS struct guess guess = {.typed = pattern->function};
+    recorder_guess(recorder, pattern, &guess);
+    AUTO_FREE char *advice = guess_advice(&guess, "'tripline functions' lists what is there");
+    return text_format("%s '%s' matches nothing in the program or its libraries; %s", option, pattern->text,
+                       advice);
 }
 
 static char *find_data(struct recorder *recorder, const struct recording_options *options, bool spare_modules)
@@ -47,7 +49,7 @@ static char *find_probe(struct recorder *recorder, const user_probe_vec *probes,
         if (probe->kind == PROBE_USDT)
             line = find_usdt(recorder, probe);
         else if (is_unmatched(recorder, &probe->pattern, spare_modules))
-            line = describe("--probe", &probe->pattern);
+            line = describe(recorder, "--probe", &probe->pattern);
     }
     return line;
 }
@@ -65,10 +67,10 @@ char *unmatched_find(struct recorder *recorder, const struct recording_options *
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         VEC_EACH (pattern, lists[i].patterns)
             if (is_unmatched(recorder, pattern, spare_modules))
-                return describe(lists[i].option, pattern);
+                return describe(recorder, lists[i].option, pattern);
     VEC_EACH (hook, &options->selection.hooks)
         if (is_unmatched(recorder, &hook->pattern, spare_modules))
-            return describe("--hook", &hook->pattern);
+            return describe(recorder, "--hook", &hook->pattern);
     char *line = find_probe(recorder, &options->selection.probes, spare_modules);
     return line ? line : find_data(recorder, options, spare_modules);
 }

@@ -97,15 +97,24 @@ static bool pick_by(struct diff *diff, const struct pattern *pattern, bool is_pi
     return has_matched;
 }
 
+static struct error *not_found(const struct diff *diff, const struct pattern *pattern)
+{
+    AUTO_GUESS struct guess guess = {.typed = pattern->function};
+    for (int side = 0; side < SIDES; side++)
+        VEC_EACH (function, &diff->sides[side].functions)
+            pattern_guess_name(pattern, function->name, function->module->path ? function->module->path : "",
+                               &guess);
+    AUTO_FREE char *advice = guess_advice(&guess, "'tripline report -n 0' lists those that ran");
+    return error_new("--include: neither session has a function '%s'; %s", pattern->text, advice);
+}
+
 static struct error *pick(struct diff *diff)
 {
     VEC_EACH (change, &diff->changes)
         change->is_picked = diff->options->includes.count == 0;
     VEC_EACH (pattern, &diff->options->includes)
         if (!pick_by(diff, pattern, true))
-            return error_new("--include: neither session has a function '%s'; 'tripline report -n 0' lists "
-                             "those that ran",
-                             pattern->text);
+            return not_found(diff, pattern);
     VEC_EACH (pattern, &diff->options->excludes)
         pick_by(diff, pattern, false);
     return NULL;

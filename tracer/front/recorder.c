@@ -458,6 +458,13 @@ bool recorder_has_usdt(struct recorder *recorder, const struct probe *probe, con
     return match_in_usdts(&recorder->replay, &recorder->timeline, probe, why);
 }
 
+void recorder_guess(struct recorder *recorder, const struct pattern *pattern, struct guess *guess)
+{
+    VEC_EACH (module, &recorder->replay.catalog.modules)
+        if ((*module)->image)
+            pattern_guess_in_image(pattern, (*module)->image, guess);
+}
+
 struct error *recorder_finish(struct recorder *recorder, const struct session_end *end,
                               struct recorder_totals *totals)
 {
