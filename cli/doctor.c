@@ -71,5 +71,8 @@ COMMAND(command) = {
             "and the fix of each refusal. It changes nothing. Run it as the user, and in the\n"
             "container, that will record.\n"
             "\n"
-            "Exits with 0 if calls can be counted, else with 1.\n",
+            "Exits with 0 if calls can be counted, else with 1.\n"
+            "\n"
+            "  tripline doctor\n"
+            "  tripline doctor && tripline record -p 1234 -d 10\n",
 };

@@ -182,7 +182,7 @@ COMMAND(command) = {
             "  --filter-data PAT\n"
             "                   of events with a data address, keep only the samples in this\n"
             "                   variable or range; may repeat\n"
-            "  --stacks HOW     dwarf (the default), fp for frame pointers, or none\n"
+            "  --stacks HOW     dwarf, fp or none; fp is frame pointers (default: dwarf)\n"
             "  --off-cpu        also record where and why threads are blocked\n"
             "  --no-sample      only count\n"
             "\n"

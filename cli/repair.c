@@ -43,5 +43,7 @@ COMMAND(command) = {
             "\n"
             "If all of tripline's processes are killed during a recording, the program runs\n"
             "on with its patches. This takes them out of it and of its descendants. It does\n"
-            "nothing to a process that has none.\n",
+            "nothing to a process that has none.\n"
+            "\n"
+            "  tripline repair -p $(pidof redis-server)\n",
 };

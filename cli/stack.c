@@ -202,6 +202,9 @@ COMMAND(stack_command) = {
             "that sleeps is seldom disturbed at all; any other is stopped while its own stack is read.\n"
             "\n"
             "  -p PID           the process, or any thread of it\n"
-            "  --format FORMAT  " TABLE_FORMATS "; the last two have a row for each frame\n",
+            "  --format FORMAT  " TABLE_FORMATS "; the last two have a row for each frame\n"
+            "\n"
+            "  tripline stack -p $(pidof redis-server)\n"
+            "  tripline stack -p 1234 --format json\n",
     .run = run,
 };
