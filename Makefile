@@ -4,10 +4,13 @@
 # make lint   check format and warnings
 # make soak   run the long tests
 # make bench  measure the overhead
-# All but the first install the packages that they lack. docs/building.md says more.
+# make deb    build a Debian package
+# All but the first install the packages that they lack. There are also install, uninstall and dist.
+# docs/building.md says more.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
+PREFIX ?= /usr/local
 PYTHON := /usr/bin/python3
 ROOMS := tracer report patcher pmu store image base
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
@@ -35,7 +38,7 @@ PACKAGES = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' .ci/packages
 
 # Building
 
-all: $(BUILD)/tripline $(BUILD)/include/tripline_hook.h
+all: $(BUILD)/tripline $(BUILD)/include/tripline_hook.h $(addprefix $(BUILD)/manual/tripline.,man bash zsh)
 unit-tests: $(UNIT_TESTS) $(TEST_TOOLS)
 
 $(BUILD)/tripline: $(call objects,cli) $(BUILD)/libtripline.a
@@ -43,6 +46,10 @@ $(BUILD)/tripline: $(call objects,cli) $(BUILD)/libtripline.a
 
 $(BUILD)/include/tripline_hook.h: patcher/tripline_hook.h
 	@mkdir -p $(@D) && cp $< $@
+
+$(BUILD)/manual/tripline.%: $(BUILD)/tripline $(wildcard cli/manual/*)
+	@mkdir -p $(@D)
+	cli/manual/generate $* $< >$@
 
 $(BUILD)/libtripline.a: $(call objects,$(ROOMS))
 	@rm -f $@ && $(AR) qcs $@ $^
@@ -76,6 +83,46 @@ $(BUILD)/packages-checked: .ci/packages.txt
 
 clean:
 	rm -rf $(BUILD)
+
+# Installing
+
+VERSION = $(shell sed -n 's/^.define VERSION "\(.*\)"$$/\1/p' cli/main.c)
+# Quoted for the shell. Not every shell expands the ~ in PREFIX=~/.local.
+at_home = $(if $(filter ~ ~/%,$(firstword $1)),$(HOME)$(patsubst ~%,%,$1),$1)
+TO = "$(call at_home,$(DESTDIR))$(call at_home,$(PREFIX))"
+TO_PROGRAM = $(TO)/bin/tripline
+TO_HEADER = $(TO)/include/tripline_hook.h
+TO_MAN = $(TO)/share/man/man1/tripline.1
+TO_BASH = $(TO)/share/bash-completion/completions/tripline
+TO_ZSH = $(TO)/share/zsh/site-functions/_tripline
+TO_DOCS = $(TO)/share/doc/tripline
+
+install: all
+	install -D -m 755 $(BUILD)/tripline $(TO_PROGRAM)
+	install -D -m 644 patcher/tripline_hook.h $(TO_HEADER)
+	install -D -m 644 $(BUILD)/manual/tripline.man $(TO_MAN)
+	install -D -m 644 $(BUILD)/manual/tripline.bash $(TO_BASH)
+	install -D -m 644 $(BUILD)/manual/tripline.zsh $(TO_ZSH)
+	install -D -m 644 -t $(TO_DOCS) README.md COPYING
+	install -D -m 644 -t $(TO_DOCS)/docs docs/*.*
+	install -D -m 644 -t $(TO_DOCS)/docs/examples docs/examples/*
+	install -D -m 644 -t $(TO_DOCS)/licences report/html/vendor/*.LICENSE
+
+uninstall:
+	rm -f $(TO_PROGRAM) $(TO_HEADER) $(TO_MAN) $(TO_BASH) $(TO_ZSH)
+	rm -rf $(TO_DOCS)
+
+dist:
+	@test -e .git || { echo 'make dist packs the last commit, and this is no git checkout.' >&2; exit 1; }
+	@git diff --quiet HEAD || echo 'Changes that are not committed are left out.' >&2
+	@mkdir -p $(BUILD)
+	git -c tar.umask=022 archive --prefix=tripline-$(VERSION)/ -o $(BUILD)/tripline-$(VERSION).tar.gz HEAD
+
+deb:
+	@$(PACKAGES) install build faster deb
+	@rm -rf $(BUILD)/deb
+	@$(MAKE) -s install DESTDIR=$(BUILD)/deb PREFIX=/usr
+	.ci/deb $(BUILD)/deb $(VERSION) $(BUILD)/tripline_$(VERSION)_amd64.deb
 
 # Running. Each builds in a second make, which sees what has just been installed.
 
@@ -135,6 +182,7 @@ $(BUILD)/lint/%.strict: %.c
 	mkdir -p $(@D) && clang $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only $<
 	gcc $(LANGUAGE) $(WARNINGS) -Werror -O2 -MMD -MP -MT $@ -MF $@.d -S -o /dev/null $< && touch $@
 
+.PHONY: install uninstall dist deb
 .PHONY: all unit-tests clean demo test-programs test soak bench lint lint-all lint-format lint-includes
 .DELETE_ON_ERROR:
 -include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)
