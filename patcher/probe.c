@@ -115,7 +115,7 @@ static bool is_parameter_list(const char *name, const char *open, const char *en
 static const char *find_values(const char *start, const char *end)
 {
     for (const char *at = start; at < end; at++)
-        if (*at == '(' && begins_value(at + 1))
+        if (*at == '(' && begins_value(at + 1 + strspn(at + 1, "*&")))
             return at;
     if (ends_with(start, end, "("))
         return end - 1;
@@ -187,6 +187,8 @@ static struct error *parse_value(struct parser *parser, struct probe_term *term,
     *term = (struct probe_term){0};
     while (term->source < COUNT_OF(sources) && !take(parser, sources[term->source]))
         term->source++;
+    if (term->source == COUNT_OF(sources) && *start == '*')
+        return mistake(parser, start, "a probe cannot follow a pointer, but a --hook can");
     if (term->source == COUNT_OF(sources))
         return mistake(parser, start, begins_value(start) ? "the arguments are arg0 to arg5" : expected);
     bool is_return = parser->probe->kind == PROBE_RETURN;
@@ -290,6 +292,15 @@ static bool is_u64(const struct probe_term *term)
     return term->size == sizeof(uint64_t) && !term->is_signed;
 }
 
+/* Such as a u32 and -1, or an i32 and 0xffffffff. */
+static bool is_never_equal(const struct probe_term *value, const struct probe_term *number)
+{
+    if (number->source != PROBE_CONSTANT || !value->size || value->size == sizeof(uint64_t))
+        return false;
+    uint64_t range = UINT64_C(1) << 8 * value->size;
+    return (uint64_t)number->constant + (value->is_signed ? range / 2 : 0) >= range;
+}
+
 static struct error *parse_test(struct parser *parser, struct exits *exits)
 {
     struct probe *probe = parser->probe;
@@ -304,6 +315,9 @@ static struct error *parse_test(struct parser *parser, struct exits *exits)
         return mistake(parser, start, "this compares two numbers");
     if (test.is_unsigned && test.right.is_signed && test.right.constant < 0)
         return mistake(parser, start, "a u64 is never negative: make it an i64");
+    if ((test.comparison == COMPARE_EQUAL || test.comparison == COMPARE_UNEQUAL) &&
+        is_never_equal(&test.left, &test.right))
+        return mistake(parser, start, "a value of this type is never that number");
     if (probe->test_count == PROBE_TESTS_MAX)
         return mistake(parser, start, "a condition has at most 16 comparisons");
     *exits = (struct exits){1U << probe->test_count, 1U << probe->test_count};

@@ -55,9 +55,11 @@ struct mark {
     uint32_t offset;
     enum mark_kind kind;
     elf_addr original;
-    uint8_t pushed; /* how far the stack pointer is below where the program would have it */
-    uint8_t saved;  /* how many of rax and rcx have their values on top of the stack, rax first */
-    uint8_t edge;   /* which of the stub's `edge_counts` it is in, if any */
+    uint8_t pushed;  /* how far the stack pointer is below where the program would have it */
+    uint8_t saved;   /* how many of rax and rcx have their values on top of the stack, rax first */
+    uint8_t edge;    /* which of the stub's `edge_counts` it is in, if any */
+    uint8_t reader;  /* 1 + the index of the probe whose argument this fetches from memory, or 0 */
+    bool ends_probe; /* where a probe's snippet goes on without a hit */
 };
 
 /* Offsets in the code that counts an edge. */

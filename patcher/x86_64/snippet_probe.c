@@ -74,6 +74,20 @@ static void put_address(const struct probing *probing, const struct operand *ope
     put_32(out, (uint32_t)operand->value);
 }
 
+static uint8_t probe_index(const struct probing *probing)
+{
+    return (uint8_t)(probing->probe - probing->out->place->probes.all->items);
+}
+
+/* The program itself never follows this address, so it may be bad. The mark lets the controller step in. */
+static void put_fetch(const struct probing *probing, const struct operand *operand)
+{
+    struct writer *out = probing->out;
+    mark_pushed(out, MARK_OVERHEAD, last_mark(out)->pushed);
+    last_mark(out)->reader = probe_index(probing) + 1;
+    put_widening(out, operand->size, operand->is_signed, true);
+}
+
 static void put_operand(const struct probing *probing, const struct operand *operand)
 {
     struct writer *out = probing->out;
@@ -87,8 +101,10 @@ static void put_operand(const struct probing *probing, const struct operand *ope
         put_constant(out, (uint64_t)operand->value);
     if (operand->is_high_byte)
         PUT(out, 0xc1, 0xe8, 8); /* shr eax, 8 */
-    put_widening(out, operand->size, operand->is_signed,
-                 operand->kind == OPERAND_MEMORY || operand->kind == OPERAND_STATIC);
+    if (operand->kind == OPERAND_MEMORY || operand->kind == OPERAND_STATIC)
+        put_fetch(probing, operand);
+    else
+        put_widening(out, operand->size, operand->is_signed, false);
 }
 
 static void put_term(const struct probing *probing, const struct probe_term *term)
@@ -106,12 +122,28 @@ static void put_term(const struct probing *probing, const struct probe_term *ter
     put_widening(probing->out, term->size, term->is_signed, false);
 }
 
-static uint8_t condition_code(const struct probe_test *test)
+static bool is_declared_u64(const struct probing *probing, const struct probe_term *term)
+{
+    if (!probing->usdt || term->source == PROBE_CONSTANT || term->size)
+        return false;
+    const struct operand *operand = &probing->usdt->arguments[term->source];
+    return operand->size == WORD && !operand->is_signed;
+}
+
+/* Whoever compares with a negative number means the value as SQL shows it. */
+static bool is_unsigned(const struct probing *probing, const struct probe_test *test)
+{
+    bool is_with_negative = test->right.source == PROBE_CONSTANT && test->right.constant < 0;
+    return test->is_unsigned || (!is_with_negative && (is_declared_u64(probing, &test->left) ||
+                                                       is_declared_u64(probing, &test->right)));
+}
+
+static uint8_t condition_code(const struct probing *probing, const struct probe_test *test)
 {
     static const uint8_t codes[][2] = {
         [COMPARE_EQUAL] = {0x4, 0x4},   [COMPARE_UNEQUAL] = {0x5, 0x5}, [COMPARE_LESS] = {0xc, 0x2},
         [COMPARE_AT_MOST] = {0xe, 0x6}, [COMPARE_GREATER] = {0xf, 0x7}, [COMPARE_AT_LEAST] = {0xd, 0x3}};
-    return codes[test->comparison][test->is_unsigned];
+    return codes[test->comparison][is_unsigned(probing, test)];
 }
 
 /* A jump whose offset ends at `end`, to a later test or to one of the two outcomes. */
@@ -140,7 +172,7 @@ static void put_tests(const struct probing *probing, turn_vec *turns)
         PUT(out, 0x48, 0x89, 0xc2); /* mov rdx, rax */
         put_term(probing, &test->right);
         PUT(out, 0x48, 0x39, 0xc2, 0x0f,
-            (uint8_t)(0x80 | (condition_code(test) ^ 1))); /* cmp rdx, rax; jump if not */
+            (uint8_t)(0x80 | (condition_code(probing, test) ^ 1))); /* cmp rdx, rax; jump if not */
         put_32(out, 0);
         VEC_PUSH(turns, (struct turn){out->stub->size, test->if_false});
         if (test->if_true != (i + 1 == probing->probe->test_count ? PROBE_ACCEPT : i + 1)) {
@@ -160,7 +192,7 @@ static void put_hit(const struct probing *probing)
         put_stack_change(out, 0x50, WORD); /* push rax */
     }
     PUT(out, 0xb8); /* mov eax, id */
-    put_32(out, place->slot * PROBES_MAX + (uint32_t)(probing->probe - place->all->items));
+    put_32(out, place->slot * PROBES_MAX + probe_index(probing));
     PUT(out, 0xb9, count, 0, 0, 0); /* mov ecx, count */
     put_far_call(out, place->routine);
     PUT(out, 0x48, 0x83, 0xc4, (uint8_t)(count * WORD)); /* add rsp, ... */
@@ -183,6 +215,7 @@ static void put_probe(struct probing *probing, elf_addr at)
     land(out, &turns, PROBE_ACCEPT);
     put_hit(probing);
     land(out, &turns, PROBE_REJECT);
+    last_mark(out)->ends_probe = true;
     put_stack_change(out, 0x58, -WORD);
     PUT(out, 0x04, 0x7f, 0x9e); /* add al, 127; sahf */
     for (uint8_t saved = RDX + 1; saved-- > RAX;)

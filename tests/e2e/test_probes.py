@@ -181,6 +181,26 @@ def test_static_probes_read_every_kind_of_operand(tripline, flags):
     assert_whole(db)
 
 
+def test_faults_harm_nothing_and_are_told(tripline):
+    """Only the probe follows the pointer, which is NULL once, and what it points to is declared a u64."""
+    pointer, large, plain = "usdt:*:pointer(arg0, arg1)", "usdt:*:pointer(arg1) if arg0 > 5", "usdt:*:pointer(arg1)"
+    tripline("record", *probing(pointer, large, plain, "store"), "--", program(), "faults")
+    db = tripline.db()
+    assert [hits(db, "arg0, arg1", each) for each in (pointer, large, plain)] == [
+        [(5, 7), (-1, 7)], [(None, 7)], [(None, 7)] * 3]
+    why = dict(db.rows("SELECT probe, why_incomplete FROM probes"))
+    assert "bad pointer" in why[pointer] and "bad pointer" in why[large] and why[plain] is None
+    assert "ran twice" in why["store"] and db.calls()["store"] == 1
+
+
+def test_rings_stay_out_of_a_core_dump(tripline, spawn):
+    target = spawn(program(), "bursts")
+    assert target.ask("1") == "done"
+    with tripline.attach(target, *probing("note")):
+        flags = re.findall(r"memfd:tripline.*?VmFlags:([^\n]*)", Path(f"/proc/{target.pid}/smaps").read_text(), re.S)
+    assert flags and all("dd" in each.split() for each in flags)
+
+
 def test_a_semaphore_is_raised_only_while_it_is_recorded(tripline, spawn):
     target = spawn(program(), "statics")
     assert target.ask("1") == "0"
@@ -299,7 +319,7 @@ def test_corrupt_notes_are_left_out(tripline):
     names = names_after({})
     addresses = whole.index(b"probed\0guarded") - 24
     others = [name for name in names if name != "usdt:probed:guarded"]
-    assert len(others) == 4 and names_after({addresses: bytes(8)}) == others
+    assert len(others) == 5 and names_after({addresses: bytes(8)}) == others
     assert names_after({addresses + 16: whole[addresses:addresses + 8]}) == others, "a semaphore in the code"
     assert names_after({start + 4: b"\xff" * 4}) == []
     for _ in range(10):

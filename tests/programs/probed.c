@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -166,13 +167,42 @@ OPAQUE static void serves(void)
         __asm__ volatile(NOTE("request", "0", "-8@%0", "0") : : "nor"(value));
 }
 
+static int *guarded;
+
+/* Its first instruction writes. */
+void store(int *at);
+__asm__(".text\n.type store, @function\nstore: movl $1, (%rdi)\nret\n.size store, . - store");
+
+static void on_fault(int number)
+{
+    (void)number;
+    mprotect(guarded, 1, PROT_WRITE);
+}
+
+OPAQUE void points(const long *at)
+{
+    __asm__ volatile(NOTE("pointer", "0", "8@(%%rax) -4@$7", "0") : : "a"(at) : "memory");
+}
+
+static void faults(void)
+{
+    const long values[] = {5, -1};
+    points(&values[0]);
+    points(NULL);
+    points(&values[1]);
+    guarded = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    signal(SIGSEGV, on_fault);
+    store(guarded);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"threads", threads}, {"lines", lines},   {"exits", exits},     {"signals", signals},
-                     {"forks", forks},     {"bursts", bursts}, {"statics", statics}, {"serves", serves}};
+    } scenarios[] = {{"threads", threads}, {"lines", lines},   {"exits", exits},
+                     {"signals", signals}, {"forks", forks},   {"bursts", bursts},
+                     {"statics", statics}, {"serves", serves}, {"faults", faults}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
         if (strcmp(argv[1], scenarios[i].name) == 0) {

@@ -17,6 +17,12 @@
 #define FIRST_WINDOW_SLABS 4
 #define SLOTS_PER_READ 4096
 
+bool counters_have_rings(const struct controller *controller)
+{
+    const struct selection *selection = controller->options->selection;
+    return selection->probes.count || selection->hooks.count;
+}
+
 static struct error *map_first_window(struct remote *remote, uint64_t their_fd, struct slab_pool *pool)
 {
     AUTO_FREE char *name = text_format("fd/%d", (int)their_fd);
@@ -27,6 +33,10 @@ static struct error *map_first_window(struct remote *remote, uint64_t their_fd, 
     TRY(REMOTE_CALL(remote, &window.start.value, mmap, 0, window.slab_count * pool->slab_bytes,
                     PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, their_fd, 0));
     VEC_PUSH(&space_of(remote->thread)->windows, window);
+    /* A core dump would fill every ring with pages. Later windows inherit this. */
+    if (counters_have_rings(controller_of(remote->thread)))
+        TRY(REMOTE_CALL(remote, NULL, madvise, window.start.value, window.slab_count * pool->slab_bytes,
+                        MADV_DONTDUMP));
     return NULL;
 }
 
@@ -36,8 +46,7 @@ struct error *counters_create_pool(struct remote *remote)
     struct space *space = space_of(remote->thread);
     space->pool = NEW(struct slab_pool);
     *space->pool = (struct slab_pool){.fd = -1, .users = 1, .slab_bytes = space->journal.header.slab_bytes};
-    const struct selection *selection = space->controller->options->selection;
-    if (selection->probes.count || selection->hooks.count)
+    if (counters_have_rings(space->controller))
         space->pool->slab_bytes += RING_HITS + RING_BYTES;
     uint64_t their_fd = 0;
     struct remote_call create = {.name = "memfd_create",

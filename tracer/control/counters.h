@@ -10,6 +10,8 @@
 #define COUNTERS_PATH "/memfd:tripline"
 #define WHY_GS_TAKEN "the program took the GS register without a system call that tripline could see"
 
+/* Whether each slab ends in room for probe hits, or for the counters of hooks. */
+bool counters_have_rings(const struct controller *controller);
 struct error *counters_create_pool(struct remote *remote) MUST_CHECK;
 /* Gives a forked child the parent's pool and slots. */
 void counters_inherit(struct space *child, const struct space *parent);

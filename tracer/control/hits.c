@@ -35,7 +35,7 @@ struct draining {
     const struct space *space;
     struct counters *counters;
     off_t start; /* of the ring, in the pool */
-    uint64_t hit_bytes;
+    uint64_t hit_bytes, head;
     uint32_t value_count;
     struct clock_reading now;
     bool is_last;
@@ -103,6 +103,9 @@ static size_t send_chunk(const struct draining *draining, const uint8_t *chunk, 
             ((uint32_t)((draining->counters->ring.position + taken) / LEAST_HIT_BYTES) | HIT_IS_WHOLE);
         if (!is_whole && !draining->is_last)
             break;
+        /* The end found its thread here, so it is no more missing than the next would be. */
+        if (!is_whole && draining->counters->ring.position + taken + draining->hit_bytes == draining->head)
+            continue;
         if (!is_whole || slot >= space->slots.count ||
             probe >= space->controller->options->selection->probes.count) {
             send_dropped(space->controller, probe, 1);
@@ -131,8 +134,9 @@ static bool may_send(const struct draining *draining)
                                  controller->outbox.count < OUTBOX_BYTES_MAX);
 }
 
-static void send_up_to(const struct draining *draining, uint64_t head)
+static void send_up_to_head(const struct draining *draining)
 {
+    uint64_t head = draining->head;
     struct controller *controller = draining->space->controller;
     struct ring_reader *reader = &draining->counters->ring;
     AUTO_FREE uint8_t *chunk = alloc_resize(NULL, CHUNK_BYTES, 1);
@@ -192,7 +196,8 @@ void hits_report(const struct space *space, struct counters *counters, bool is_l
     if (head == counters->ring.position || head - counters->ring.position > RING_BYTES)
         return;
     draining.now = timing_read_clocks();
-    send_up_to(&draining, head);
+    draining.head = head;
+    send_up_to_head(&draining);
     free_pages(&draining);
 }
 

@@ -2,6 +2,7 @@
  * and it is the child that dies. */
 #include "tracer/control/seccomp.h"
 
+#include "tracer/control/counters.h"
 #include "tracer/control/thread.h"
 
 #include <errno.h>
@@ -26,7 +27,7 @@ struct trial {
         result_;                                         \
     })
 
-static void try_calls(volatile struct trial *trial)
+static void try_calls(volatile struct trial *trial, bool has_rings)
 {
     const int private = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     struct kernel_sigaction action = {0};
@@ -35,6 +36,8 @@ static void try_calls(volatile struct trial *trial)
     long window =
         ATTEMPT(trial, mmap, 0, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
     ATTEMPT(trial, close, fd);
+    if (has_rings)
+        ATTEMPT(trial, madvise, window, PAGE_BYTES, MADV_DONTDUMP);
     ATTEMPT(trial, mremap, window, 0, PAGE_BYTES, MREMAP_MAYMOVE);
     ATTEMPT(trial, munmap, window, PAGE_BYTES);
     ATTEMPT(trial, mmap, window, PAGE_BYTES, PROT_READ | PROT_EXEC, private | MAP_FIXED_NOREPLACE, -1, 0);
@@ -48,7 +51,7 @@ static void try_calls(volatile struct trial *trial)
 }
 
 /* With no filter, it tries those that we are under ourselves. */
-static struct error *probe(const struct sock_fprog *filter)
+static struct error *probe(const struct thread *thread, const struct sock_fprog *filter)
 {
     struct trial *trial =
         mmap(NULL, sizeof *trial, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -60,7 +63,7 @@ static struct error *probe(const struct sock_fprog *filter)
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
         if (!filter || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, filter, 0, 0) == 0)
-            try_calls(trial);
+            try_calls(trial, counters_have_rings(controller_of(thread)));
         syscall(SYS_exit_group, 0);
         __builtin_trap();
     }
@@ -81,7 +84,7 @@ static struct error *probe_installed(const struct thread *thread, bool *readable
             *readable = errno == ENOENT;
             return NULL;
         }
-        TRY(probe(&(struct sock_fprog){(unsigned short)length, code}));
+        TRY(probe(thread, &(struct sock_fprog){(unsigned short)length, code}));
     }
 }
 
@@ -108,7 +111,7 @@ struct error *seccomp_check(struct thread *thread)
         if (filters != filter_count(own))
             return error_new(
                 "it has a seccomp filter, and only root can check that counting would not trip it");
-        TRY(probe(NULL));
+        TRY(probe(thread, NULL));
     }
     thread->process->filters_passed = filters;
     return NULL;
@@ -125,7 +128,7 @@ struct error *seccomp_check_new(struct thread *thread, run_addr program)
         return NULL; /* the kernel will refuse it */
     filter.filter = code;
     TRY(seccomp_check(thread));
-    TRY(probe(&filter));
+    TRY(probe(thread, &filter));
     AUTO_FREE char *status = proc_read(thread->tid, "status", NULL);
     thread->process->filters_passed = filter_count(status) + 1;
     return NULL;

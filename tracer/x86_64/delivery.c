@@ -5,6 +5,7 @@
 #include "tracer/control/counters.h"
 #include "tracer/control/edges.h"
 #include "tracer/control/module.h"
+#include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/replicas.h"
 #include "tracer/control/retreat.h"
@@ -193,6 +194,17 @@ static void report_fault_in_place(struct thread *thread, const struct whereabout
                                        RUN_ADDR(thread->registers.rsp), where->patch.slot, false};
 }
 
+static void skip_probe(struct thread *thread, const struct whereabouts *where)
+{
+    thread->registers.rsp += (uint8_t)(where->mark.pushed - where->probe_end.pushed);
+    thread->registers.rip = run_plus(where->patch.stub, where->probe_end.offset).value;
+    thread_store_registers(thread);
+    outbox_refusal(controller_of(thread), where->module->binary,
+                   (struct wanted_function){.entry = where->patch.plan->site->function->address,
+                                            .probes = UINT32_C(1) << (where->mark.reader - 1)},
+                   "an argument of the static probe was behind a bad pointer, so hits were left out");
+}
+
 static bool is_fault(const siginfo_t *info)
 {
     int signal = info->si_signo;
@@ -268,6 +280,9 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
         leave_stub(thread, &where, info->si_signo);
     } else if (where.mark.kind == MARK_MOVED || where.mark.kind == MARK_PUSHED) {
         report_fault_in_place(thread, &where, info);
+    } else if (where.mark.reader) {
+        skip_probe(thread, &where);
+        return 0;
     } else if (has_lost_gs(thread)) {
         return 0;
     } else if (where.counts_edge && where.mark.kind != MARK_COUNTED) {
@@ -275,6 +290,20 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
         return 0;
     }
     return info->si_signo;
+}
+
+/* The call is taken off the count again, but what the entry's probes and hooks did cannot be undone. */
+static void discount_retry(struct thread *thread, const struct retry *retry)
+{
+    counters_discount(thread, retry->slot);
+    const struct module *module = module_at(space_of(thread), retry->ip);
+    const struct site *site =
+        module ? sites_at(&module->binary->sites, run_to_elf(retry->ip, module->bias)) : NULL;
+    if (site && (site->probes || site->hooks))
+        outbox_refusal(controller_of(thread), module->binary,
+                       (struct wanted_function){
+                           .entry = site->function->address, .hooks = site->hooks, .probes = site->probes},
+                       "a fault handler sent a call back to its entry, which then ran twice");
 }
 
 void delivery_follow_handler(struct thread *thread)
@@ -292,6 +321,6 @@ void delivery_follow_handler(struct thread *thread)
     if (retry->is_preemption)
         thread->missed_preemptions = is_back ? thread->missed_preemptions + 1 : 0;
     else if (is_back)
-        counters_discount(thread, retry->slot);
+        discount_retry(thread, retry);
     retry->stops_left = 0;
 }

@@ -75,5 +75,10 @@ bool whereabouts_find(struct thread *thread, struct whereabouts *where)
     const struct mark *mark = stub_mark_at(stub, where->at_mark.rip - patch->stub.value);
     where->patch = *patch;
     where->mark = mark ? *mark : (struct mark){.kind = MARK_OVERHEAD};
+    if (where->mark.reader) {
+        while (!mark->ends_probe)
+            mark++;
+        where->probe_end = *mark;
+    }
     return !is_edge_count(stub, &where->mark) || find_edge_count(space, stub, where);
 }

@@ -7,6 +7,7 @@ struct whereabouts {
     struct module *module;
     struct patch patch;
     struct mark mark;
+    struct mark probe_end; /* if the mark has a `reader` */
     /* The rest is for a mark in the counting of an edge. */
     bool counts_edge;
     bool is_tail;
