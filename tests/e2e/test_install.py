@@ -58,7 +58,7 @@ def assert_it_works(nobody, prefix):
     assert "Apache License" in tripline("report", "--html", "-").stdout
 
 
-def test_what_is_installed_works_and_is_uninstalled(spawn, nobody):
+def test_what_is_installed_is_for_everyone_and_is_uninstalled(spawn, nobody):
     stage = nobody.folder / "a stage"
     prefix = stage / "opt/my tools"
     (prefix / "bin").mkdir(parents=True)
@@ -72,11 +72,13 @@ def test_what_is_installed_works_and_is_uninstalled(spawn, nobody):
         "share/bash-completion/completions/tripline", "share/zsh/site-functions/_tripline",
         "share/doc/tripline/README.md", "share/doc/tripline/COPYING"}
     assert licences and files_in(prefix) >= docs | licences
-    assert_it_works(nobody, prefix)
+    assert nobody.spawn.run(prefix / "bin/tripline", "--version").stdout.startswith("tripline ")
+    assert all(path.stat().st_mode & 0o004 for path in prefix.rglob("*") if path.name not in ("bin", "other"))
     make_here(spawn, "uninstall", *where)
     assert files_in(stage) == {"opt/my tools/bin/other"}
 
 
+@pytest.mark.soak
 def test_a_tilde_that_the_shell_left_is_the_home_folder(spawn, tmp_path):
     make_here(spawn, "install", "PREFIX=~/.local", env={**ALONE, "HOME": str(tmp_path)})
     assert ".local/bin/tripline" in files_in(tmp_path)
