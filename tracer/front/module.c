@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #define ROWS_PER_CLOCK_READING 256
+#define EXCERPTS_PER_RELEASE 8
 
 enum watch {
     WATCH_WHOLE,
@@ -441,6 +442,8 @@ size_t function_store_code(struct function *function)
     if (!module->excerpter)
         module->excerpter = excerpter_open(module->image, module_source(module), module_transfers(module));
     AUTO_EXCERPT struct excerpt excerpt = excerpt_make(module->excerpter, function->code);
+    if (++module->excerpts_made % EXCERPTS_PER_RELEASE == 1)
+        image_release_pages(module->image);
     if (image_is_overwritten(module->image))
         return 0;
     return writer_set_excerpt(module->ledger->writer, function_row(function), &excerpt);

@@ -44,7 +44,7 @@ struct module {
     struct excerpter *excerpter;
     bool may_be_rebuilt;
     struct function *functions; /* as the image's */
-    size_t rows_written;
+    size_t rows_written, excerpts_made;
     struct map others; /* a hash of name and address -> a function that the image lacks */
     VEC(struct place) places;
     struct map place_of_address;
