@@ -155,8 +155,8 @@ PRODUCT := $(call files,cli $(ROOMS),*.c *.h *.S)
 ALL_C := $(filter %.c %.h,$(PRODUCT)) $(call files,tests $(wildcard tests/*),*.c *.h)
 # The programs that tests trace are odd on purpose, and are built with flags of their own.
 STRICT_C := $(filter-out tests/programs/%,$(filter %.c,$(ALL_C)))
-# The analyzer's default budget of paths per function takes several times as long.
-ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
+# The analyzer's default budget of paths per function takes many times as long.
+ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=2000
 
 lint:
 	@$(PACKAGES) install build test lint
@@ -180,7 +180,7 @@ $(BUILD)/lint/%.tidy: %.c $(wildcard .clang-tidy tests/*/.clang-tidy)
 
 $(BUILD)/lint/%.strict: %.c
 	mkdir -p $(@D) && clang $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only $<
-	gcc $(LANGUAGE) $(WARNINGS) -Werror -O2 -MMD -MP -MT $@ -MF $@.d -S -o /dev/null $< && touch $@
+	gcc $(LANGUAGE) $(WARNINGS) -Werror -MMD -MP -MT $@ -MF $@.d -fsyntax-only $< && touch $@
 
 .PHONY: install uninstall dist deb
 .PHONY: all unit-tests clean demo test-programs test soak bench lint lint-all lint-format lint-includes

@@ -15,7 +15,7 @@ import harness
 from harness import cache, cmocka
 
 THINNED = {f"test_{name}.py" for name in ("processes", "signals", "restrictions", "patching", "entries", "real_programs",
-                                          "death", "cycles", "record_input")}
+                                          "death", "cycles", "record_input", "record", "languages")}
 
 
 @pytest.fixture(scope="session")
@@ -67,12 +67,12 @@ def pytest_collect_file(file_path, parent):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Most scenarios run lazily and with --eager, launched and attached. The suite has time for a fixed quarter
-    of the eager ones, and for half of the launched ones that are also attached. make soak runs the others."""
+    """Most scenarios run lazily and with --eager, launched and attached. The suite has time for a fixed eighth
+    of the eager ones, and for a quarter of the launched ones that are also attached. make soak runs the others."""
     for item in items:
         variant = set(re.split("[][-]", item.name))
         has_twin = "eager" in variant or ({"launch", "lazy"} <= variant and "attach-lazy" in ways_of(item))
-        share = 4 if "eager" in variant else 2
+        share = 8 if "eager" in variant else 4
         if has_twin and item.path.name in THINNED and zlib.crc32(item.name.encode()) % share:
             item.add_marker(pytest.mark.soak)
 

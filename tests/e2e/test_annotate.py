@@ -269,6 +269,7 @@ def test_damaged_code_is_an_error(project):
     assert "is damaged" in project.run("touch", status=1).stderr
 
 
+@pytest.mark.soak
 def test_any_wrong_byte_in_stored_code_is_survived(project):
     with closing(sqlite3.connect(project.folder / "tripline.db")) as db:
         key, packed = db.execute("""SELECT id, packed FROM excerpt JOIN function ON id = function_id

@@ -270,6 +270,7 @@ def test_a_rebuilt_program(tripline, build):
     assert re.findall(r"over the limit: (\w+)", said) == ["parse", "audit"]
 
 
+@pytest.mark.soak
 def test_sqlite_passes_the_gate_against_itself_and_fails_it_with_more_work(tripline, build):
     program = build("sqlite_work.c", flags=[needs(SQLITE), "-lm"])
     for orders in (5000, 5000, 6000):

@@ -196,7 +196,7 @@ class TestDebugFiles:
 
 
 class TestGo:
-    @pytest.mark.parametrize("mode", ["exe", "pie"])
+    @pytest.mark.parametrize("mode", ["exe", pytest.param("pie", marks=pytest.mark.soak)])
     def test_a_stripped_program_has_the_same_functions(self, build, tmp_path, mode):
         program = build("entries.go", flags=[f"-buildmode={mode}"])
         whole = {(each.address, each.size) for each in Image(program).functions.values() if "go" in each.flags}
@@ -219,6 +219,7 @@ class TestGo:
         assert Image(bare).one("main.choose").address == symbols(program)["main.choose"]
 
 
+@pytest.mark.soak
 def test_v8_builtins_are_left_alone():
     functions = Image(os.path.realpath(needs("node"))).functions.values()
     builtins = [each for each in functions if each.symbol.startswith("Builtins_")]

@@ -48,6 +48,7 @@ def check_against_objdump(path, *options):
     assert len(unlisted) < len(image.jumps) / 50
 
 
+@pytest.mark.soak
 def test_lengths_and_jumps_agree_with_objdump_on_libc():
     check_against_objdump(system_library("libc.so.6"))
 

@@ -57,6 +57,7 @@ def cpython_suite(tripline, spawn, mode, names, timeout):
 
 
 @MODES
+@pytest.mark.soak
 def test_a_little_of_cpythons_own_suite(tripline, spawn, mode):
     cpython_suite(tripline, spawn, mode, ["test_struct", "test_thread", "test_generators"], 120)
 
@@ -71,6 +72,7 @@ def test_much_of_cpythons_own_suite(tripline, spawn, mode):
 
 
 @MODES
+@pytest.mark.soak
 def test_node(tripline, spawn, mode):
     script = """
 const {Worker} = require("worker_threads");
@@ -84,6 +86,7 @@ new Worker("require('worker_threads').parentPort.postMessage(42)", {eval: true})
 
 
 @MODES
+@pytest.mark.soak
 def test_a_jvm(tripline, spawn, mode):
     (spawn.folder / "Main.java").write_text("""
 public class Main {

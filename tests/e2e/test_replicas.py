@@ -122,7 +122,7 @@ def test_go_preempts_a_copied_loop_and_moves_a_timed_stack(tripline, way):
 
 @pytest.mark.parametrize("way", ["launch-lazy", pytest.param("attach-lazy", marks=pytest.mark.soak)])
 @pytest.mark.parametrize("source, flags", [("language.cc", "-std=c++17 -fno-devirtualize -O2 -fPIE -pie -fcf-protection=none"),
-                                           ("language.go", "")], ids=["c++", "go"])
+                                           pytest.param("language.go", "", marks=pytest.mark.soak)], ids=["c++", "go"])
 def test_exceptions_and_goroutines_work_with_every_function_copied(tripline, source, flags, way):
     record(tripline, way, build(source, flags=flags), options=DETAILS).check()
     copied, ran = tripline.db().rows("SELECT sum(has_blocks), count(*) FROM profile WHERE calls > 0")[0]

@@ -191,7 +191,7 @@ static void faults(void)
     points(NULL);
     points(&values[1]);
     guarded = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    signal(SIGSEGV, on_fault);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault}, NULL);
     store(guarded);
 }
 

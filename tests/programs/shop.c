@@ -80,7 +80,7 @@ int main(int argc, char **argv)
 {
     if (argc != 2)
         refund();
-    orders = atol(argv[1]);
+    orders = strtol(argv[1], NULL, 10);
     pthread_t threads[2];
     for (int i = 0; i < 2; i++)
         pthread_create(&threads[i], NULL, till, i ? &orders : NULL);
