@@ -3,6 +3,7 @@
 # make test   run the tests
 # make lint   check format and warnings
 # make soak   run the long tests
+# make fuzz   give the readers bad input
 # make bench  measure the overhead
 # make deb    build a Debian package
 # All but the first install the packages that they lack. There are also install, uninstall and dist.
@@ -34,12 +35,13 @@ objects = $(patsubst %,$(BUILD)/%.o,$(basename $(call files,$1,*.c *.S)))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 # Programs through which end-to-end tests reach a room directly.
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+HARNESSES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
 PACKAGES = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' .ci/packages
 
 # Building
 
 all: $(BUILD)/tripline $(BUILD)/include/tripline_hook.h $(addprefix $(BUILD)/manual/tripline.,man bash zsh)
-unit-tests: $(UNIT_TESTS) $(TEST_TOOLS)
+unit-tests: $(UNIT_TESTS) $(TEST_TOOLS) $(HARNESSES)
 
 $(BUILD)/tripline: $(call objects,cli) $(BUILD)/libtripline.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
@@ -57,6 +59,11 @@ $(BUILD)/libtripline.a: $(call objects,$(ROOMS))
 $(UNIT_TESTS): LDLIBS += -lcmocka
 $(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(BUILD)/libtripline.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+# The harnesses' main is libFuzzer's in `make fuzz`.
+FUZZ_MAIN ?= $(BUILD)/tests/fuzz/replay.o
+$(HARNESSES): %: %.o $(filter %.o,$(FUZZ_MAIN)) $(BUILD)/libtripline.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(filter-out %.o,$(FUZZ_MAIN)) $(LDLIBS)
 
 $(BUILD)/tests/demo/orders: $(BUILD)/tests/demo/orders.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
@@ -145,6 +152,17 @@ test: test-programs
 soak: test-programs
 	@$(PYTEST) -v -m soak $(TESTS)
 
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+FUZZ ?= $(patsubst %_fuzz,%,$(notdir $(HARNESSES)))
+FUZZ_SECONDS ?= 60
+FUZZ_CC ?= clang
+
+fuzz:
+	@$(PACKAGES) install build faster fuzz
+	@$(MAKE) -s BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		FUZZ_MAIN=-fsanitize=fuzzer $(FUZZ:%=$(BUILD)/fuzz/tests/fuzz/%_fuzz)
+	@tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ)
+
 bench: test-programs
 	@$(PACKAGES) install bench
 	@BUILD=$(BUILD) $(PYTHON) tests/bench/run.py $(BENCH)
@@ -183,6 +201,6 @@ $(BUILD)/lint/%.strict: %.c
 	gcc $(LANGUAGE) $(WARNINGS) -Werror -MMD -MP -MT $@ -MF $@.d -fsyntax-only $< && touch $@
 
 .PHONY: install uninstall dist deb
-.PHONY: all unit-tests clean demo test-programs test soak bench lint lint-all lint-format lint-includes
+.PHONY: all unit-tests clean demo test-programs test soak fuzz bench lint lint-all lint-format lint-includes
 .DELETE_ON_ERROR:
 -include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)
