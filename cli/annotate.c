@@ -1,7 +1,7 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
-#include "report/annotation_find.h"
-#include "report/annotation_print.h"
+#include "report/annotation/find.h"
+#include "report/annotation/print.h"
 #include "store/query.h"
 
 #include <inttypes.h>

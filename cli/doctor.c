@@ -1,6 +1,6 @@
 #include "tracer/doctor.h"
 #include "cli/cli.h"
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <getopt.h>
 

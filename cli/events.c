@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "pmu/inventory.h"
-#include "report/table.h"
+#include "report/table/table.h"
 
 #include <getopt.h>
 

@@ -5,7 +5,7 @@
 #include "cli/subjects.h"
 #include "cli/usdt_list.h"
 #include "patcher/survey.h"
-#include "report/units.h"
+#include "report/text/units.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "patcher/chooser.h"
-#include "report/table.h"
+#include "report/table/table.h"
 
 /* The properties that the condition reads, or all of them; then its questions. */
 struct preview {

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/task.h"
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/alloc.h"
-#include "report/units.h"
+#include "report/text/units.h"
 
 /* Comes first, while the standard streams are still the user's. */
 void progress_prepare(void);

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "report/summary.h"
-#include "report/table.h"
+#include "report/table/table.h"
 
 #include <getopt.h>
 

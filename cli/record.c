@@ -1,7 +1,7 @@
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/request.h"
-#include "report/units.h"
+#include "report/text/units.h"
 #include "tracer/launch.h"
 
 #include <getopt.h>

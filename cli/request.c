@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/selecting.h"
-#include "report/units.h"
+#include "report/text/units.h"
 
 #include <getopt.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "base/vec.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
-#include "report/listing.h"
+#include "report/sql/listing.h"
 #include "store/query.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
-#include "report/listing.h"
-#include "report/script.h"
+#include "report/sql/listing.h"
+#include "report/sql/script.h"
 #include "store/query.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
-#include "report/text.h"
+#include "report/text/text.h"
 #include "tracer/stack/places.h"
 
 #include <inttypes.h>

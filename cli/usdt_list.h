@@ -3,7 +3,7 @@
 
 #include "cli/subjects.h"
 #include "patcher/selection.h"
-#include "report/table.h"
+#include "report/table/table.h"
 
 /* Those in the functions that the selection picks. */
 void usdt_list(const subject_vec *subjects, const struct selection *selection, enum table_format format);

@@ -1,9 +1,9 @@
 #include "report/counters.h"
 
 #include "report/ratios.h"
-#include "report/sheet.h"
 #include "report/summary.h"
-#include "report/text.h"
+#include "report/table/sheet.h"
+#include "report/text/text.h"
 #include "store/query.h"
 
 #include <inttypes.h>

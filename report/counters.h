@@ -5,7 +5,7 @@
 #pragma once
 
 #include "report/profile.h"
-#include "report/table.h"
+#include "report/table/table.h"
 
 /* With its unit. */
 char *counter_show_value(const struct profile_counter *counter);

@@ -3,7 +3,7 @@
 
 #include "report/per.h"
 #include "report/profile.h"
-#include "report/sheet.h"
+#include "report/table/sheet.h"
 
 struct metric {
     const struct profile *profile;

@@ -2,7 +2,7 @@
 
 #include "report/match.h"
 #include "report/queries.h"
-#include "report/shorten.h"
+#include "report/text/shorten.h"
 
 #define MOST_LISTED 3
 #define LISTED_WIDTH 60

@@ -1,7 +1,7 @@
 /* The figures that one event gives when divided by another, such as IPC and miss rates. */
 #pragma once
 
-#include "report/units.h"
+#include "report/text/units.h"
 
 #include <stdbool.h>
 

@@ -1,9 +1,9 @@
 #include "report/summary.h"
 
 #include "report/counters.h"
-#include "report/shorten.h"
-#include "report/text.h"
-#include "report/units.h"
+#include "report/text/shorten.h"
+#include "report/text/text.h"
+#include "report/text/units.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,17 +1,17 @@
 #include "report/view.h"
 
-#include "report/callgraph.h"
 #include "report/counters.h"
-#include "report/coverage.h"
-#include "report/durations.h"
-#include "report/hooks.h"
-#include "report/joint.h"
-#include "report/loops.h"
-#include "report/neighbours.h"
-#include "report/order.h"
-#include "report/probes.h"
-#include "report/text.h"
-#include "report/tree.h"
+#include "report/details/coverage.h"
+#include "report/details/durations.h"
+#include "report/details/hooks.h"
+#include "report/details/loops.h"
+#include "report/details/probes.h"
+#include "report/graph/callgraph.h"
+#include "report/joint/joint.h"
+#include "report/joint/order.h"
+#include "report/stacks/neighbours.h"
+#include "report/stacks/tree.h"
+#include "report/text/text.h"
 
 #include <errno.h>
 #include <inttypes.h>

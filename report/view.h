@@ -1,7 +1,7 @@
 /* One report: which view the options ask for, its figures, and how it is printed. */
 #pragma once
 
-#include "report/breakdown.h"
+#include "report/stacks/breakdown.h"
 #include "report/summary.h"
 
 #define DEFAULT_ROWS 30

@@ -1,7 +1,7 @@
 /* A frame of the feed as top shows it: figures for each function, in order. */
 #pragma once
 
-#include "report/units.h"
+#include "report/text/units.h"
 #include "tracer/feed.h"
 
 enum heading {

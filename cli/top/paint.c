@@ -1,8 +1,8 @@
 #include "base/clock.h"
 #include "cli/progress.h"
 #include "cli/top/screen.h"
-#include "report/shorten.h"
-#include "report/text.h"
+#include "report/text/shorten.h"
+#include "report/text/text.h"
 
 #include <curses.h>
 

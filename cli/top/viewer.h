@@ -3,7 +3,7 @@
 
 #include "cli/top/board.h"
 #include "cli/top/terminal.h"
-#include "report/table.h"
+#include "report/table/table.h"
 
 #include <signal.h>
 

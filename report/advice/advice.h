@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/profile.h"
-#include "report/table.h"
+#include "report/table/table.h"
 
 enum advice_status {
     ADVICE_FOUND,

@@ -1,6 +1,6 @@
 #include "report/advice/advice.h"
-#include "report/sheet.h"
-#include "report/text.h"
+#include "report/table/sheet.h"
+#include "report/text/text.h"
 
 #include <math.h>
 

@@ -3,8 +3,8 @@
 #include "base/embed.h"
 #include "base/proc.h"
 #include "report/match.h"
-#include "report/shorten.h"
-#include "report/text.h"
+#include "report/text/shorten.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 #include <math.h>

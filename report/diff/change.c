@@ -1,6 +1,6 @@
 /* What one function's figures say: how its change in time splits into calls and speed, and what is noise. */
 #include "report/diff/diff.h"
-#include "report/sheet.h"
+#include "report/table/sheet.h"
 
 #include <math.h>
 

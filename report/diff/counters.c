@@ -2,7 +2,7 @@
 #include "report/counters.h"
 
 #include "report/diff/figures.h"
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 
 #include "report/diff/pairing.h"
 #include "report/match.h"
-#include "report/sheet.h"
+#include "report/table/sheet.h"
 
 #include <math.h>
 

@@ -5,7 +5,7 @@
 #include "report/diff/noise.h"
 #include "report/diff/side.h"
 #include "report/summary.h"
-#include "report/table.h"
+#include "report/table/table.h"
 
 #define DEFAULT_MIN_CALLS 100
 #define DEFAULT_NOISE_PERCENT 20

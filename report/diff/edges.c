@@ -2,7 +2,7 @@
 #include "base/map.h"
 #include "report/diff/figures.h"
 #include "report/diff/pairing.h"
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <math.h>
 

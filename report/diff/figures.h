@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/diff/diff.h"
-#include "report/sheet.h"
+#include "report/table/sheet.h"
 
 #define NOISE_MARK "~"
 

@@ -1,7 +1,7 @@
 /* The table of functions. */
 #include "base/map.h"
 #include "report/diff/figures.h"
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <math.h>
 

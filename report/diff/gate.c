@@ -1,7 +1,7 @@
 #include "report/diff/gate.h"
 
 #include "report/diff/figures.h"
-#include "report/shorten.h"
+#include "report/text/shorten.h"
 
 #include <ctype.h>
 #include <errno.h>

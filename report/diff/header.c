@@ -1,6 +1,6 @@
 /* What is compared, how it changed as a whole, and why the figures might mislead. */
 #include "report/diff/figures.h"
-#include "report/shorten.h"
+#include "report/text/shorten.h"
 
 #include <inttypes.h>
 #include <math.h>

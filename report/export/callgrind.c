@@ -4,7 +4,7 @@
  * takes a call with a count of 0 for the caller's own cost. So time that went along no counted edge cannot
  * lead to a counted function without adding to its count. It leads to a marked copy of the name instead. */
 #include "report/export/formats.h"
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

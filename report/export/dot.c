@@ -2,8 +2,8 @@
 #include "image/origin.h"
 #include "report/export/formats.h"
 #include "report/export/module.h"
-#include "report/shorten.h"
-#include "report/text.h"
+#include "report/text/shorten.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 
 #include "base/embed.h"
 #include "report/match.h"
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,9 +2,9 @@
  * share. */
 #pragma once
 
-#include "report/callgraph.h"
+#include "report/graph/callgraph.h"
 #include "report/summary.h"
-#include "report/units.h"
+#include "report/text/units.h"
 #include "store/query.h"
 
 #define DEFAULT_NODES 80

@@ -1,6 +1,6 @@
 /* A line for each stack, "outer;inner AMOUNT", as flame graph tools read it. */
 #include "report/export/formats.h"
-#include "report/text.h"
+#include "report/text/text.h"
 #include "store/intern.h"
 
 #include <inttypes.h>

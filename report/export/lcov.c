@@ -2,11 +2,11 @@
  *
  * The format has no way to say "unknown", and its readers paint a 0 red. So a 0 is left out wherever the code
  * may have run unseen: at the lines that it shares with a function that ran without being counted. */
-#include "report/binaries.h"
+#include "report/annotation/binaries.h"
 #include "report/export/formats.h"
 #include "report/export/module.h"
-#include "report/shorten.h"
-#include "report/text.h"
+#include "report/text/shorten.h"
+#include "report/text/text.h"
 #include "store/excerpts.h"
 
 #include <inttypes.h>

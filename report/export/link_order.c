@@ -1,7 +1,7 @@
 /* One module's symbols in the order of their first calls, for lld's --symbol-ordering-file. */
 #include "report/export/formats.h"
 #include "report/export/module.h"
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 

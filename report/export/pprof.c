@@ -5,7 +5,7 @@
 #include "report/export/formats.h"
 #include "report/export/module.h"
 #include "report/export/protobuf.h"
-#include "report/text.h"
+#include "report/text/text.h"
 #include "store/intern.h"
 
 #include <time.h>

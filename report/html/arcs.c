@@ -1,5 +1,5 @@
 /* Every function's callers and callees. Without -g, all arcs are of the kind that only stacks show. */
-#include "report/callgraph_row.h"
+#include "report/graph/row.h"
 #include "report/html/parts.h"
 
 static void put_arc(struct page *page, const struct callgraph *graph, const struct arc *arc)

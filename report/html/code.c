@@ -1,8 +1,8 @@
 /* Source lines and instructions, of the functions that matter most. */
-#include "report/annotation_notes.h"
-#include "report/annotation_print.h"
+#include "report/annotation/notes.h"
+#include "report/annotation/print.h"
 #include "report/html/parts.h"
-#include "report/shorten.h"
+#include "report/text/shorten.h"
 
 #include <inttypes.h>
 

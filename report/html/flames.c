@@ -1,6 +1,6 @@
 /* A call tree, split by thread, for each thing that the session's stacks can be weighed by. */
 #include "report/html/parts.h"
-#include "report/tree.h"
+#include "report/stacks/tree.h"
 
 #define MOST_NODES 150000
 

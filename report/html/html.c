@@ -2,7 +2,7 @@
 
 #include "base/embed.h"
 #include "report/html/parts.h"
-#include "report/order.h"
+#include "report/joint/order.h"
 
 #define DATA_MARK "{{data}}"
 

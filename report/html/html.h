@@ -1,7 +1,7 @@
 /* A session as one page that needs no other file: the program in page/, and the session's figures as JSON. */
 #pragma once
 
-#include "report/sources.h"
+#include "report/annotation/sources.h"
 #include "store/store.h"
 
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 #include "report/html/json.h"
 
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 #include <math.h>

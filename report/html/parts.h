@@ -3,7 +3,7 @@
 
 #include "report/html/html.h"
 #include "report/html/json.h"
-#include "report/paths.h"
+#include "report/stacks/paths.h"
 #include "report/summary.h"
 
 /* A function that the joint table lacks: it was neither called nor sampled, but it waited or made a call. */

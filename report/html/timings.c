@@ -1,5 +1,5 @@
 /* How long the calls of the timed functions took. */
-#include "report/durations.h"
+#include "report/details/durations.h"
 #include "report/html/parts.h"
 
 static void put_bars(struct json *json, const struct timed_function *timing)

@@ -65,7 +65,7 @@ def test_another_distribution_gets_its_own_command(packages):
 
 
 @pytest.mark.parametrize("header, status", [('"base/vec.h"', 0), ('"store/store.h"', 0), ("<sys/wait.h>", 0),
-                                            ('"report/table.h"', 1), ("<cli/cli.h>", 1), ('"pmu/ring.h"', 1),
+                                            ('"report/table/table.h"', 1), ("<cli/cli.h>", 1), ('"pmu/ring.h"', 1),
                                             ('"store/../cli/cli.h"', 1)])
 def test_includes_may_only_point_down(spawn, tmp_path, header, status):
     (tmp_path / "store").mkdir()

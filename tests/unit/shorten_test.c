@@ -1,6 +1,6 @@
-#include "report/shorten.h"
-#include "report/text.h"
-#include "report/units.h"
+#include "report/text/shorten.h"
+#include "report/text/text.h"
+#include "report/text/units.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>
