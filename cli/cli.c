@@ -1,12 +1,13 @@
 #include "cli/cli.h"
 
-#include "base/clock.h"
+#include "base/duration.h"
+#include "base/guess.h"
 #include "cli/progress.h"
+#include "tracer/launch.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +37,13 @@ int cli_fail(struct error *error, int status)
     return status;
 }
 
+int cli_fail_launch(struct error *error, int status)
+{
+    if (error && error->code == LAUNCH_NOT_FOUND)
+        return cli_fail(error, STATUS_NOT_FOUND);
+    return cli_fail(error, error && error->code == LAUNCH_CANNOT_RUN ? STATUS_CANNOT_RUN : status);
+}
+
 int cli_usage(const char *command, const char *format, ...)
 {
     va_list arguments;
@@ -46,14 +54,63 @@ int cli_usage(const char *command, const char *format, ...)
     return STATUS_USAGE;
 }
 
+void cli_say_waiting(void)
+{
+    cli_say("waiting for another program to let go of the database");
+}
+
+/* What getopt does not keep of its last call. */
+static struct {
+    const struct option *known;
+    int optind_before;
+} parsing;
+
+int cli_next_option(int argc, char **argv, const char *letters, const struct option *known)
+{
+    parsing.known = known;
+    parsing.optind_before = optind;
+    return getopt_long(argc, argv, letters, known, NULL);
+}
+
+/* getopt steps over a word only at its last letter. */
+static const char *last_word(char **argv)
+{
+    const char *passed = argv[optind - 1];
+    return optind > parsing.optind_before && passed[0] == '-' && passed[1] ? passed : argv[optind];
+}
+
+/* The options that begin so, as "--a or --b"; else the nearest one; else NULL. */
+static char *guess_option(const char *name)
+{
+    AUTO_GUESS struct guess guess = {.typed = name};
+    char *list = NULL;
+    for (const struct option *known = parsing.known; known->name && *name; known++) {
+        guess_offer(&guess, known->name, strlen(known->name));
+        if (strncmp(known->name, name, strlen(name)) != 0)
+            continue;
+        AUTO_FREE char *before = list;
+        list = before ? text_format("%s or --%s", before, known->name) : text_format("--%s", known->name);
+    }
+    return list || !guess.name ? list : text_format("--%s", guess.name);
+}
+
 int cli_bad_option(const char *command, int option, char **argv)
 {
-    const char *word = argv[optind - 1];
+    const char *word = last_word(argv);
     if (option == ':')
         return cli_usage(command, "%s needs a value", word);
-    if (optopt > 0 && optopt <= CHAR_MAX && strncmp(word, "--", 2) != 0)
+    AUTO_FREE char *typed = text_format("%.*s", (int)strcspn(word, "="), word);
+    bool is_long = typed[1] == '-';
+    if (is_long && optopt)
+        return cli_usage(command, "%s takes no value", typed);
+    AUTO_FREE char *meant = is_long || strlen(typed) > 2 ? guess_option(typed + strspn(typed, "-")) : NULL;
+    if (meant) {
+        cli_say("%s has no option %s; did you mean %s?", command, typed, meant);
+        return STATUS_USAGE;
+    }
+    if (!is_long && optopt > 0 && isgraph(optopt))
         return cli_usage(command, "%s has no option -%c", command, optopt);
-    return cli_usage(command, "%s has no option %s", command, word);
+    return cli_usage(command, "%s has no option %s", command, typed);
 }
 
 int cli_help(const char *command)
@@ -70,34 +127,22 @@ bool cli_parse_count(const char *text, uint64_t *count)
     return isdigit((unsigned char)*text) && !*end && !errno;
 }
 
-bool cli_parse_pid(const char *text, pid_t *pid)
+int cli_take_pid(const char *command, pid_t *pid)
 {
     uint64_t number = 0;
-    if (!cli_parse_count(text, &number) || number == 0 || number > INT_MAX)
-        return false;
+    if (*pid)
+        return cli_usage(command, "-p takes one process");
+    if (!cli_parse_count(optarg, &number) || number == 0 || number > INT_MAX)
+        return cli_usage(command, "-p takes a process id, not '%s'", optarg);
     *pid = (pid_t)number;
-    return true;
+    return STATUS_UNDECIDED;
 }
 
-bool cli_parse_duration(const char *text, uint64_t *ns)
+int cli_take_duration(const char *command, uint64_t *ns)
 {
-    static const struct {
-        const char *suffix;
-        uint64_t ns;
-    } units[] = {{"", NS_PER_SECOND}, {"s", NS_PER_SECOND},      {"ms", NS_PER_MS},
-                 {"us", NS_PER_US},   {"m", 60 * NS_PER_SECOND}, {"h", 3600 * NS_PER_SECOND}};
-    if (!isdigit((unsigned char)*text) && *text != '.')
-        return false;
-    char *end = NULL;
-    double number = strtod(text, &end);
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        double total = number * (double)units[i].ns;
-        if (strcmp(end, units[i].suffix) == 0 && total >= 1 && total < 1e18) {
-            *ns = (uint64_t)total;
-            return true;
-        }
-    }
-    return false;
+    if (duration_parse(optarg, ns))
+        return STATUS_UNDECIDED;
+    return cli_usage(command, "-d takes a time such as 10, 0.5, 500ms or 2m, not '%s'", optarg);
 }
 
 void cli_occupy_standard_descriptors(void)

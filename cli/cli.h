@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <getopt.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -15,6 +16,9 @@ enum exit_status {
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
 };
+
+/* What an option's handler returns, instead of an exit status, to go on. */
+#define STATUS_UNDECIDED (-1)
 
 #define DEFAULT_DATABASE "tripline.db"
 
@@ -35,18 +39,25 @@ struct command {
 void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Says and frees the error, and returns `status`. With no error it returns STATUS_OK. */
 int cli_fail(struct error *error, int status);
+/* The same as cli_fail(), but with a shell's status if the user's command could not be started. */
+int cli_fail_launch(struct error *error, int status);
 /* Says what is wrong with the command line and where help is, and returns STATUS_USAGE. */
 int cli_usage(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);
-/* The same for getopt_long's '?' and ':'. The option string must start with ":" or "+:". */
+/* That the database is locked. */
+void cli_say_waiting(void);
+
+/* getopt_long(). `letters` must start with ":" or "+:". */
+int cli_next_option(int argc, char **argv, const char *letters, const struct option *known);
+/* cli_usage() for its '?' and ':', with a guess at what was meant. */
 int cli_bad_option(const char *command, int option, char **argv);
 /* Prints the command's help, and returns STATUS_OK. */
 int cli_help(const char *command);
 
 bool cli_is_folder(const char *path);
 bool cli_parse_count(const char *text, uint64_t *count);
-bool cli_parse_pid(const char *text, pid_t *pid);
-/* "10", "0.5", "500ms", "2m"; more than zero. */
-bool cli_parse_duration(const char *text, uint64_t *ns);
+/* These take `optarg`, and return STATUS_UNDECIDED or STATUS_USAGE. */
+int cli_take_pid(const char *command, pid_t *pid);
+int cli_take_duration(const char *command, uint64_t *ns);
 
 /* A standard stream that is closed stays so for the command, and no descriptor of ours takes its number. */
 void cli_occupy_standard_descriptors(void);

@@ -200,7 +200,7 @@ static int run(int argc, char **argv)
         .reading.input = DEFAULT_DATABASE,
         .options = {.min_calls = DEFAULT_MIN_CALLS, .allowance = DEFAULT_NOISE_PERCENT / 100.0},
     };
-    for (int option; (option = getopt_long(argc, argv, READING_SHORT_OPTIONS "n:", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, READING_SHORT_OPTIONS "n:", known)) != -1;) {
         int status = take_option(option, argv, &request);
         if (status != STATUS_UNDECIDED)
             return status;

@@ -2,8 +2,6 @@
 #include "cli/cli.h"
 #include "report/text/text.h"
 
-#include <getopt.h>
-
 #define LEAD_FORMAT "%-8s %-13s "
 
 static void print_finding(const struct finding *finding)
@@ -51,7 +49,7 @@ static int examine(void)
 static int run(int argc, char **argv)
 {
     static const struct option known[] = {{"help", no_argument, NULL, 'h'}, {0}};
-    int option = getopt_long(argc, argv, ":h", known, NULL);
+    int option = cli_next_option(argc, argv, ":h", known);
     if (option == 'h')
         return cli_help("doctor");
     if (option != -1)

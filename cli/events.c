@@ -2,8 +2,6 @@
 #include "pmu/inventory.h"
 #include "report/table/table.h"
 
-#include <getopt.h>
-
 #define MAX_NAMED 4
 
 enum {
@@ -98,7 +96,7 @@ static int run(int argc, char **argv)
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
     struct request request = {0};
-    for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, ":h", known)) != -1;) {
         if (option == 'h')
             return cli_help("events");
         if (option == OPTION_ALL)

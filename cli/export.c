@@ -123,8 +123,7 @@ static int run(int argc, char **argv)
     struct request request = {.reading = {.input = DEFAULT_DATABASE, .session = "latest"},
                               .output = "-",
                               .options.nodes = DEFAULT_NODES};
-    for (int option;
-         (option = getopt_long(argc, argv, READING_SHORT_OPTIONS "o:e:m:n:", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, READING_SHORT_OPTIONS "o:e:m:n:", known)) != -1;) {
         int status = take_option(option, argv, &request);
         if (status != STATUS_UNDECIDED)
             return status;

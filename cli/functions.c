@@ -1,11 +1,9 @@
 #include "cli/cli.h"
-#include "cli/preview.h"
+#include "cli/functions/plan_table.h"
+#include "cli/functions/usdt_list.h"
 #include "cli/reading.h"
 #include "cli/selecting.h"
 #include "cli/subjects.h"
-#include "cli/usdt_list.h"
-#include "patcher/survey.h"
-#include "report/text/units.h"
 
 #include <unistd.h>
 
@@ -25,120 +23,6 @@ struct request {
     bool is_eager, shows_properties, lists_usdts;
     struct reading_options reading;
 };
-
-struct tally {
-    int64_t all, by_method[METHOD_NONE + 1];
-    int64_t unwindable, unwindable_without_trap;
-};
-
-/* What only programs get. People get the first columns, and a note for whatever is unusual. */
-static const char *const details[] = {"why_uncounted",    "why_trap",      "symbol",
-                                      "has_unwind",       "changed_bytes", "moved_bytes",
-                                      "redirected_jumps", "saves_flags",   "imitates_call"};
-
-static void add_columns(struct table *table, enum table_format format, const struct preview *preview)
-{
-    table_add_column(table, "module", COLUMN_PLAIN);
-    table_add_column(table, "function", COLUMN_NAME);
-    table_add_column(table, "address", COLUMN_ADDRESS);
-    table_add_column(table, "size", COLUMN_COUNT);
-    preview_add_columns(preview, table);
-    table_add_column(table, "method", COLUMN_PLAIN);
-    if (format == FORMAT_TABLE)
-        table_add_column(table, "note", COLUMN_PLAIN);
-    for (size_t i = 0; format != FORMAT_TABLE && i < COUNT_OF(details); i++)
-        table_add_column(table, details[i], COLUMN_PLAIN);
-}
-
-static const char *note_for(const struct survey_row *row)
-{
-    const struct plan *plan = row->plan;
-    if (!plan)
-        return row->why_uncounted;
-    if (plan->method == METHOD_TRAP)
-        return plan->why_not;
-    if (plan->imitates_call)
-        return "slower: it begins with a call";
-    return plan->keeps_flags ? "slower: the flags are saved" : "";
-}
-
-static void add_details(struct table *table, const struct survey_row *row)
-{
-    const struct plan *plan = row->plan ? row->plan : &(const struct plan){0};
-    table_add_text(table, row->why_uncounted);
-    table_add_text(table, plan->why_not);
-    table_add_text(table, row->function->symbol);
-    table_add_int(table, row->function->has_unwind || row->function->is_go);
-    const int64_t figures[] = {plan->changed, plan->moved, (int64_t)plan->redirect_count, plan->keeps_flags,
-                               plan->imitates_call};
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        if (row->plan)
-            table_add_int(table, figures[i]);
-        else
-            table_add_null(table);
-}
-
-static void add_row(struct table *table, enum table_format format, const struct preview *preview,
-                    struct study *study, const struct survey_row *row)
-{
-    struct image *image = study->image;
-    AUTO_FREE char *name = image_function_name(image, row->function);
-    const char *no_method = format == FORMAT_TABLE ? method_name(METHOD_NONE) : NULL;
-    table_add_text(table, image_name(image));
-    table_add_text(table, name);
-    table_add_int(table, (int64_t)row->function->address.value);
-    table_add_int(table, row->function->size);
-    preview_add_cells(preview, table, (struct candidate){study, row->function});
-    table_add_text(table, row->plan ? method_name(row->plan->method) : no_method);
-    if (format == FORMAT_TABLE)
-        table_add_text(table, note_for(row));
-    else
-        add_details(table, row);
-}
-
-static void tally_add(struct tally *tally, const struct survey_row *row)
-{
-    enum method method = row->plan ? row->plan->method : METHOD_NONE;
-    bool is_unwindable = row->function->has_unwind || row->function->is_go;
-    tally->all++;
-    tally->by_method[method]++;
-    tally->unwindable += is_unwindable;
-    tally->unwindable_without_trap += is_unwindable && method < METHOD_TRAP;
-}
-
-/* Rounds down, so that 100% means all. */
-static void print_share(int64_t part, int64_t whole, const char *what)
-{
-    int64_t basis_points = part * 10000 / whole;
-    printf("%s of %s %s (%d.%02d%%)", units_count(part).text, units_count(whole).text, what,
-           (int)(basis_points / 100), (int)(basis_points % 100));
-}
-
-static void print_summary(const struct tally *tally)
-{
-    static const char *const meanings[] = {
-        [METHOD_JUMP] = "a jump over the first instructions",
-        [METHOD_PADDING] = "a jump that reaches into the padding after a short function",
-        [METHOD_HOP] = "a short jump to a long one in nearby padding",
-        [METHOD_WIDE] = "a jump, with the loop at the start moved as a whole",
-        [METHOD_TRAP] = "a trap that stays: slow, and given up if it turns hot",
-        [METHOD_NONE] = "sampled, but not counted",
-    };
-    int width = (int)strlen(units_count(tally->all).text);
-    putchar('\n');
-    for (enum method method = 0; method <= METHOD_NONE; method++)
-        if (tally->by_method[method])
-            printf("%*s  %-7s  %s\n", width, units_count(tally->by_method[method]).text, method_name(method),
-                   meanings[method]);
-    fputs("\nCounted without a lasting trap: ", stdout);
-    print_share(tally->all - tally->by_method[METHOD_TRAP] - tally->by_method[METHOD_NONE], tally->all,
-                tally->all == 1 ? "function" : "functions");
-    if (tally->unwindable && tally->unwindable != tally->all) {
-        fputs(",\nand ", stdout);
-        print_share(tally->unwindable_without_trap, tally->unwindable, "with unwind information");
-    }
-    puts(".");
-}
 
 static struct error *check_patterns(const struct request *request, const subject_vec *subjects,
                                     const char *option, const pattern_vec *patterns)
@@ -202,8 +86,8 @@ static struct error *choose(const struct request *request, const subject_vec *su
     return nothing ? error_new("%s", nothing) : NULL;
 }
 
-static struct error *add_pick(const struct request *request, const struct preview *preview,
-                              const struct pick *pick, struct table *table, struct tally *tally)
+static struct error *add_pick(const struct request *request, const struct pick *pick,
+                              struct plan_table *plans)
 {
     struct image *image = pick->study->image;
     struct survey_options options = {&(struct selection){.chosen = &pick->chosen}, request->is_eager,
@@ -212,10 +96,8 @@ static struct error *add_pick(const struct request *request, const struct previe
     TRY(survey_make(image, pick->bias, &options, &survey));
     if (survey.rows.count && image_caveat(image))
         cli_say("%s: %s", image_name(image), image_caveat(image));
-    VEC_EACH (row, &survey.rows) {
-        add_row(table, request->reading.format, preview, pick->study, row);
-        tally_add(tally, row);
-    }
+    VEC_EACH (row, &survey.rows)
+        plan_table_add(plans, pick->study, row);
     return NULL;
 }
 
@@ -237,20 +119,18 @@ static struct error *list(const struct request *request)
                                           request->shows_properties}};
     TRY(choose(request, &subjects, &listing));
 
-    struct table *table = table_begin(request->reading.format, stdout);
-    add_columns(table, request->reading.format, &listing.preview);
-    struct tally tally = {0};
+    struct plan_table plans = plan_table_begin(request->reading.format, &listing.preview);
     struct error *error = NULL;
     for (size_t i = 0; !error && i < listing.picks.count; i++)
-        error = add_pick(request, &listing.preview, &listing.picks.items[i], table, &tally);
-    table_end(table);
+        error = add_pick(request, &listing.picks.items[i], &plans);
+    table_end(plans.table);
     TRY(error);
-    if (!tally.all)
+    if (!plans.tally.all)
         cli_say("%s", selection_is_given(&request->selection)
                           ? "the selection leaves no function"
                           : "no function was found: there are no symbols and no unwind information");
     else if (request->reading.format == FORMAT_TABLE)
-        print_summary(&tally);
+        plan_tally_print(&plans.tally);
     return NULL;
 }
 
@@ -258,19 +138,13 @@ static int take_option(int option, char **argv, struct request *request)
 {
     switch (option) {
     case 'p':
-        if (!cli_parse_pid(optarg, &request->pid))
-            return cli_usage("functions", "-p takes a process id, not '%s'", optarg);
-        return STATUS_UNDECIDED;
+        return cli_take_pid("functions", &request->pid);
     case OPTION_INCLUDE:
-        return cli_add_pattern("functions", "--include", optarg, &request->selection.include)
-                   ? STATUS_UNDECIDED
-                   : STATUS_USAGE;
+        return cli_take_patterns("functions", "--include", &request->selection.include);
     case OPTION_EXCLUDE:
-        return cli_add_pattern("functions", "--exclude", optarg, &request->selection.exclude)
-                   ? STATUS_UNDECIDED
-                   : STATUS_USAGE;
+        return cli_take_patterns("functions", "--exclude", &request->selection.exclude);
     case OPTION_WHERE:
-        return cli_add_condition("functions", optarg, &request->selection) ? STATUS_UNDECIDED : STATUS_USAGE;
+        return cli_take_condition("functions", &request->selection);
     case OPTION_PROPERTIES:
         request->shows_properties = true;
         return STATUS_UNDECIDED;
@@ -305,7 +179,7 @@ static int run(int argc, char **argv)
         {0},
     };
     CLEANUP(request_free) struct request request = {0};
-    for (int option; (option = getopt_long(argc, argv, ":hp:", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, ":hp:", known)) != -1;) {
         int status = take_option(option, argv, &request);
         if (status != STATUS_UNDECIDED)
             return status;

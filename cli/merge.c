@@ -107,7 +107,7 @@ static int run(int argc, char **argv)
     };
     struct merge_request request = {.output = DEFAULT_DATABASE, .stop = &stop_signal};
     bool quiet = false;
-    for (int option; (option = getopt_long(argc, argv, ":ho:qs:", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, ":ho:qs:", known)) != -1;) {
         if (option == 'h')
             return cli_help("merge");
         if (option == 'o')

@@ -1,7 +1,7 @@
 /* The options that the commands which read sessions share. */
 #pragma once
 
-#include "base/error.h"
+#include "cli/cli.h"
 #include "report/summary.h"
 #include "report/table/table.h"
 
@@ -19,9 +19,6 @@ enum {
     {                                                                          \
         "format", required_argument, NULL, OPTION_FORMAT                       \
     }
-
-/* What an option's handler returns, instead of an exit status, to go on. */
-#define STATUS_UNDECIDED (-1)
 
 struct reading_options {
     const char *input;

@@ -1,10 +1,7 @@
 #include "cli/cli.h"
 #include "cli/progress.h"
-#include "cli/request.h"
+#include "cli/record/outcome.h"
 #include "report/text/units.h"
-#include "tracer/launch.h"
-
-#include <getopt.h>
 
 static void say_line(const char *line)
 {
@@ -25,11 +22,6 @@ static void say_armed(pid_t pid, const char *command)
         cli_say("recording process %d (%.60s); Ctrl-C ends it", pid, command);
 }
 
-static void say_waiting(void)
-{
-    cli_say("waiting for another program to let go of the database");
-}
-
 static void show_start(pid_t pid)
 {
     if (pid)
@@ -45,10 +37,12 @@ static void show_finish(void)
 
 static void show_totals(const struct recorder_totals *totals)
 {
-    AUTO_FREE char *calls = text_format(
-        ", %s calls of %s function%s", units_amount((double)totals->calls).text,
-        units_count((int64_t)totals->functions_called).text, plural((int64_t)totals->functions_called));
-    AUTO_FREE char *samples = text_format(", %s samples", units_count((int64_t)totals->samples).text);
+    AUTO_FREE char *calls =
+        text_format(", %s call%s of %s function%s", units_amount((double)totals->calls).text,
+                    plural((int64_t)totals->calls), units_count((int64_t)totals->functions_called).text,
+                    plural((int64_t)totals->functions_called));
+    AUTO_FREE char *samples = text_format(", %s sample%s", units_count((int64_t)totals->samples).text,
+                                          plural((int64_t)totals->samples));
     AUTO_FREE char *lost = text_format(" (%s lost)", units_count((int64_t)totals->lost_samples).text);
     progress_show("%s%s%s%s", progress_clock(totals->duration_ns).text, totals->calls ? calls : "",
                   totals->samples ? samples : "", totals->lost_samples ? lost : "");
@@ -57,39 +51,25 @@ static void show_totals(const struct recorder_totals *totals)
 static int parse(int argc, char **argv, struct request *request)
 {
     static const struct option known[] = {
-        {"pid", required_argument, NULL, 'p'},
-        {"output", required_argument, NULL, 'o'},
-        {"duration", required_argument, NULL, 'd'},
+        REQUEST_LONG_OPTIONS,
         {"event", required_argument, NULL, 'e'},
-        {"freq", required_argument, NULL, 'F'},
         {"count", required_argument, NULL, 'c'},
-        {"label", required_argument, NULL, OPTION_LABEL},
         {"filter", required_argument, NULL, OPTION_FILTER},
         {"filter-data", required_argument, NULL, OPTION_FILTER_DATA},
         {"all-cpus", no_argument, NULL, 'a'},
         {"stacks", required_argument, NULL, OPTION_STACKS},
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
-        {"include", required_argument, NULL, OPTION_INCLUDE},
-        {"exclude", required_argument, NULL, OPTION_EXCLUDE},
         {"call-graph", no_argument, NULL, 'g'},
         {"first-hit", no_argument, NULL, OPTION_FIRST_HIT},
-        {"max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD},
-        {"where", required_argument, NULL, OPTION_WHERE},
         {"blocks", required_argument, NULL, OPTION_BLOCKS},
         {"time", required_argument, NULL, OPTION_TIME},
         {"probe", required_argument, NULL, OPTION_PROBE},
         {"hook", required_argument, NULL, OPTION_HOOK},
-        {"eager", no_argument, NULL, OPTION_EAGER},
-        {"no-count", no_argument, NULL, OPTION_NO_COUNT},
-        {"no-sample", no_argument, NULL, OPTION_NO_SAMPLE},
-        {"no-children", no_argument, NULL, OPTION_NO_CHILDREN},
-        {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},
         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, "+:p:o:d:e:F:c:agqh", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, REQUEST_SHORT_OPTIONS "e:c:ag", known)) != -1;) {
         int status = request_take_option(option, argv, request);
-        if (status != GO_ON)
+        if (status != STATUS_UNDECIDED)
             return status;
     }
     request->options.command = optind < argc ? argv + optind : NULL;
@@ -109,27 +89,26 @@ static int record(struct request *request)
     struct recording_result result = {0};
     struct error *error = recording_run(&request->options, &result);
     progress_hide();
-    bool all_matched = request_say_result(request, &result);
+    bool all_matched = outcome_say(request, &result);
     if (!error)
         return !all_matched && !request->options.command ? STATUS_RECORD_FAILED : result.status;
-    if (error->code == LAUNCH_NOT_FOUND)
-        return cli_fail(error, STATUS_NOT_FOUND);
-    return cli_fail(error, error->code == LAUNCH_CANNOT_RUN ? STATUS_CANNOT_RUN : STATUS_RECORD_FAILED);
+    return cli_fail_launch(error, STATUS_RECORD_FAILED);
 }
 
 static int run(int argc, char **argv)
 {
-    struct request request = {
-        .command_name = "record",
-        .options = {
-            .recorder = {.sample = true, .children = true, .stacks = STACKS_DWARF, .waiting = say_waiting},
-            .output = DEFAULT_DATABASE,
-            .armed = say_armed}};
+    struct request request = {.command_name = "record",
+                              .options = {.recorder = {.sample = true,
+                                                       .children = true,
+                                                       .stacks = STACKS_DWARF,
+                                                       .waiting = cli_say_waiting},
+                                          .output = DEFAULT_DATABASE,
+                                          .armed = say_armed}};
     int status = parse(argc, argv, &request);
     /* Every other status may be the command's own. */
     if (status == STATUS_USAGE)
         status = STATUS_RECORD_FAILED;
-    if (status == GO_ON)
+    if (status == STATUS_UNDECIDED)
         status = record(&request);
     request_free(&request);
     return status;

@@ -2,8 +2,6 @@
 #include "cli/cli.h"
 #include "tracer/refusal.h"
 
-#include <getopt.h>
-
 static struct error *repair(pid_t pid)
 {
     TRY(refusal_check(&pid, true));
@@ -21,13 +19,13 @@ static int run(int argc, char **argv)
     static const struct option known[] = {
         {"pid", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'}, {0}};
     pid_t pid = 0;
-    for (int option; (option = getopt_long(argc, argv, ":p:h", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, ":p:h", known)) != -1;) {
         if (option == 'h')
             return cli_help("repair");
         if (option != 'p')
             return cli_bad_option("repair", option, argv);
-        if (!cli_parse_pid(optarg, &pid))
-            return cli_usage("repair", "-p takes a process id, not '%s'", optarg);
+        if (cli_take_pid("repair", &pid) == STATUS_USAGE)
+            return STATUS_USAGE;
     }
     if (!pid || optind < argc)
         return cli_usage("repair", "name the process with -p PID");

@@ -211,7 +211,7 @@ static int run(int argc, char **argv)
     };
     CLEANUP(options_free)
     struct report_options options = {.reading = {.input = DEFAULT_DATABASE, .session = "latest"}};
-    for (int option; (option = getopt_long(argc, argv, READING_SHORT_OPTIONS "n:e:", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, READING_SHORT_OPTIONS "n:e:", known)) != -1;) {
         int status = take_option(option, argv, &options);
         if (status != STATUS_UNDECIDED)
             return status;

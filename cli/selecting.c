@@ -1,12 +1,14 @@
 #include "cli/selecting.h"
 
+#include "base/text_file.h"
 #include "cli/cli.h"
-#include "cli/text_file.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
+
+/* Of one option. Each is tried on every function. */
+#define PATTERNS_MAX 100000
 
 /* Of something that is not there. A module's path may be a glob, or lie in another mount namespace. */
 static bool looks_like_list(const char *name)
@@ -39,23 +41,12 @@ static struct error *read_list(const char *name, char **list)
 
 static struct error *add_pattern(const char *text, pattern_vec *patterns)
 {
+    if (patterns->count == PATTERNS_MAX)
+        return error_new("there are more than %d patterns; join some with *, or use --where", PATTERNS_MAX);
     struct pattern pattern;
     TRY(pattern_parse(text, &pattern));
     VEC_PUSH(patterns, pattern);
     return NULL;
-}
-
-/* A # within a word is part of a name: {lambda()#1}. */
-static char *without_comment(char *line)
-{
-    line += strspn(line, " \t\f");
-    char *end = line;
-    while (*end && !(*end == '#' && (end == line || isspace((unsigned char)end[-1]))))
-        end++;
-    while (end > line && isspace((unsigned char)end[-1]))
-        end--;
-    *end = '\0';
-    return line;
 }
 
 static struct error *add_patterns(const char *option, const char *text, pattern_vec *patterns)
@@ -65,9 +56,10 @@ static struct error *add_patterns(const char *option, const char *text, pattern_
         TRY(read_list(text + 1, &list));
     if (!list)
         return add_pattern(text, patterns);
+    text_make_spaces_plain(list);
     size_t before = patterns->count, number = 1;
-    for (char *rest = list, *line; (line = strsep(&rest, "\n")); number++)
-        if (*(line = without_comment(line)))
+    for (char *rest = list, *line; (line = text_take_entry(&rest)); number++)
+        if (*line)
             TRY(error_wrap(add_pattern(line, patterns), "%s, line %zu", text + 1, number));
     /* Having no pattern would mean everything. */
     if (patterns->count == before && strcmp(option, "--exclude") != 0)
@@ -75,12 +67,10 @@ static struct error *add_patterns(const char *option, const char *text, pattern_
     return NULL;
 }
 
-bool cli_add_pattern(const char *command, const char *option, const char *text, pattern_vec *patterns)
+int cli_take_patterns(const char *command, const char *option, pattern_vec *patterns)
 {
-    AUTO_ERROR struct error *error = add_patterns(option, text, patterns);
-    if (error)
-        cli_usage(command, "%s: %s", option, error->message);
-    return !error;
+    AUTO_ERROR struct error *error = add_patterns(option, optarg, patterns);
+    return error ? cli_usage(command, "%s: %s", option, error->message) : STATUS_UNDECIDED;
 }
 
 static struct error *add_condition(const char *text, struct selection *selection)
@@ -89,13 +79,12 @@ static struct error *add_condition(const char *text, struct selection *selection
         return selection_add_condition(selection, text);
     AUTO_FREE char *read = NULL;
     TRY(text_file_read(text + 1, &read));
+    text_make_spaces_plain(read);
     return error_wrap(selection_add_condition(selection, read), "%s", text + 1);
 }
 
-bool cli_add_condition(const char *command, const char *text, struct selection *selection)
+int cli_take_condition(const char *command, struct selection *selection)
 {
-    AUTO_ERROR struct error *error = add_condition(text, selection);
-    if (error)
-        cli_usage(command, "--where: %s", error->message);
-    return !error;
+    AUTO_ERROR struct error *error = add_condition(optarg, selection);
+    return error ? cli_usage(command, "--where: %s", error->message) : STATUS_UNDECIDED;
 }

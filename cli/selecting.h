@@ -3,7 +3,7 @@
 
 #include "patcher/selection.h"
 
-/* Each says what is wrong and returns false if `text` is not good. */
-bool cli_add_pattern(const char *command, const char *option, const char *text, pattern_vec *patterns);
+/* Both take `optarg`, and return STATUS_UNDECIDED or STATUS_USAGE. */
+int cli_take_patterns(const char *command, const char *option, pattern_vec *patterns);
 /* A second condition must hold too. */
-bool cli_add_condition(const char *command, const char *text, struct selection *selection);
+int cli_take_condition(const char *command, struct selection *selection);

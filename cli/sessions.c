@@ -44,7 +44,7 @@ static int run(int argc, char **argv)
     };
     struct reading_options options = {.input = DEFAULT_DATABASE};
     AUTO_VEC selector_vec doomed = {0};
-    for (int option; (option = getopt_long(argc, argv, READING_SHORT_OPTIONS, known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, READING_SHORT_OPTIONS, known)) != -1;) {
         int status = STATUS_UNDECIDED;
         if (option == OPTION_DELETE)
             VEC_PUSH(&doomed, optarg);

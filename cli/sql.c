@@ -57,7 +57,7 @@ static int parse(int argc, char **argv, struct sql_options *options)
     };
     int status = STATUS_UNDECIDED;
     for (int option; status == STATUS_UNDECIDED &&
-                     (option = getopt_long(argc, argv, READING_SHORT_OPTIONS "f:", known, NULL)) != -1;) {
+                     (option = cli_next_option(argc, argv, READING_SHORT_OPTIONS "f:", known)) != -1;) {
         if (option == 'f')
             options->file = optarg;
         else if (option == OPTION_SCHEMA)

@@ -177,12 +177,9 @@ static int run(int argc, char **argv)
     };
     pid_t pid = 0;
     struct reading_options options = {0};
-    for (int option; (option = getopt_long(argc, argv, ":hp:", known, NULL)) != -1;) {
-        int status = STATUS_UNDECIDED;
-        if (option != 'p')
-            status = reading_option("stack", option, argv, &options);
-        else if (!cli_parse_pid(optarg, &pid))
-            status = cli_usage("stack", "-p takes a process id, not '%s'", optarg);
+    for (int option; (option = cli_next_option(argc, argv, ":hp:", known)) != -1;) {
+        int status =
+            option == 'p' ? cli_take_pid("stack", &pid) : reading_option("stack", option, argv, &options);
         if (status != STATUS_UNDECIDED)
             return status;
     }

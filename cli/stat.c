@@ -1,9 +1,6 @@
 #include "tracer/stat.h"
 #include "cli/cli.h"
 #include "report/counters.h"
-#include "tracer/launch.h"
-
-#include <getopt.h>
 
 enum {
     OPTION_LABEL = 256,
@@ -13,8 +10,6 @@ enum {
     OPTION_POWER,
 };
 
-/* Not an exit status: the command line is good so far. */
-#define GO_ON (-1)
 #define MAX_REPEATS 1000000
 
 struct request {
@@ -31,11 +26,6 @@ static void say_armed(pid_t pid, const char *command)
         cli_say("recording the events of the whole machine; Ctrl-C ends it");
 }
 
-static void say_waiting(void)
-{
-    cli_say("waiting for another program to let go of the database");
-}
-
 static struct error *print_totals(void *context, const char *path, int64_t session_id)
 {
     const struct request *request = context;
@@ -45,24 +35,13 @@ static struct error *print_totals(void *context, const char *path, int64_t sessi
                                   request->options.command ? stderr : stdout);
 }
 
-static int take_value(int option, struct request *request)
+static int take_repeats(uint32_t *repeats)
 {
-    struct stat_options *options = &request->options;
-    uint64_t repeats = 0;
-    if (option == 'p' && options->pid)
-        return cli_usage("stat", "-p takes one process");
-    if (option == 'p' && !cli_parse_pid(optarg, &options->pid))
-        return cli_usage("stat", "-p takes a process id, not '%s'", optarg);
-    if (option == 'd' && !cli_parse_duration(optarg, &options->duration_ns))
-        return cli_usage("stat", "-d takes a time such as 10, 0.5, 500ms or 2m, not '%s'", optarg);
-    if (option == 'r' && (!cli_parse_count(optarg, &repeats) || !repeats || repeats > MAX_REPEATS))
+    uint64_t count = 0;
+    if (!cli_parse_count(optarg, &count) || !count || count > MAX_REPEATS)
         return cli_usage("stat", "-r takes a number of runs from 1 to %d, not '%s'", MAX_REPEATS, optarg);
-    if (option == OPTION_FORMAT && !table_parse_format(optarg, &request->format))
-        return cli_usage("stat", "--format takes " TABLE_FORMATS ", not '%s'", optarg);
-    if (repeats)
-        options->repeats = (uint32_t)repeats;
-    request->has_format |= option == OPTION_FORMAT;
-    return GO_ON;
+    *repeats = (uint32_t)count;
+    return STATUS_UNDECIDED;
 }
 
 static int take_option(int option, char **argv, struct request *request)
@@ -70,10 +49,16 @@ static int take_option(int option, char **argv, struct request *request)
     struct stat_options *options = &request->options;
     switch (option) {
     case 'p':
+        return cli_take_pid("stat", &options->pid);
     case 'd':
+        return cli_take_duration("stat", &options->duration_ns);
     case 'r':
+        return take_repeats(&options->repeats);
     case OPTION_FORMAT:
-        return take_value(option, request);
+        if (!table_parse_format(optarg, &request->format))
+            return cli_usage("stat", "--format takes " TABLE_FORMATS ", not '%s'", optarg);
+        request->has_format = true;
+        break;
     case 'e':
         VEC_PUSH(&options->events, optarg);
         break;
@@ -103,7 +88,7 @@ static int take_option(int option, char **argv, struct request *request)
     default:
         return cli_bad_option("stat", option, argv);
     }
-    return GO_ON;
+    return STATUS_UNDECIDED;
 }
 
 static const char *find_conflict(const struct stat_options *options)
@@ -137,14 +122,14 @@ static int parse(int argc, char **argv, struct request *request)
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, "+:e:p:ad:r:o:qh", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, "+:e:p:ad:r:o:qh", known)) != -1;) {
         int status = take_option(option, argv, request);
-        if (status != GO_ON)
+        if (status != STATUS_UNDECIDED)
             return status;
     }
     request->options.command = optind < argc ? argv + optind : NULL;
     const char *conflict = find_conflict(&request->options);
-    return conflict ? cli_usage("stat", "%s", conflict) : GO_ON;
+    return conflict ? cli_usage("stat", "%s", conflict) : STATUS_UNDECIDED;
 }
 
 static int count(const struct request *request)
@@ -152,11 +137,7 @@ static int count(const struct request *request)
     cli_occupy_standard_descriptors();
     int status = STATUS_OK;
     struct error *error = stat_run(&request->options, &status);
-    if (!error)
-        return status;
-    if (error->code == LAUNCH_NOT_FOUND)
-        return cli_fail(error, STATUS_NOT_FOUND);
-    return cli_fail(error, error->code == LAUNCH_CANNOT_RUN ? STATUS_CANNOT_RUN : STATUS_FAILED);
+    return error ? cli_fail_launch(error, STATUS_FAILED) : status;
 }
 
 static int run(int argc, char **argv)
@@ -166,10 +147,10 @@ static int run(int argc, char **argv)
                                           .output = DEFAULT_DATABASE,
                                           .armed = say_armed,
                                           .stored = print_totals,
-                                          .waiting = say_waiting,
+                                          .waiting = cli_say_waiting,
                                           .context = &request}};
     int status = parse(argc, argv, &request);
-    if (status == GO_ON)
+    if (status == STATUS_UNDECIDED)
         status = count(&request);
     VEC_FREE(&request.options.events);
     return status;

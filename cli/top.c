@@ -1,14 +1,15 @@
 /* The recording runs in the main thread and the viewer in another, so that no terminal or reader can keep
  * tripline from leaving the target. */
 #include "base/clock.h"
+#include "base/duration.h"
 #include "base/task.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
-#include "cli/request.h"
+#include "cli/record/outcome.h"
 #include "cli/top/viewer.h"
+#include "tracer/job.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <stdio_ext.h>
 #include <unistd.h>
 
@@ -34,30 +35,30 @@ static int take_option(int option, char **argv, struct request *request)
     struct viewer *viewer = &top.viewer;
     switch (option) {
     case 'I':
-        if (cli_parse_duration(optarg, &request->options.frame_ns) &&
+        if (duration_parse(optarg, &request->options.frame_ns) &&
             request->options.frame_ns >= SHORTEST_INTERVAL_NS)
-            return GO_ON;
+            return STATUS_UNDECIDED;
         return cli_usage("top", "-I takes a time of 100ms or more, such as 2 or 500ms, not '%s'", optarg);
     case 'n':
         if (cli_parse_count(optarg, &viewer->refreshes) && viewer->refreshes)
-            return GO_ON;
+            return STATUS_UNDECIDED;
         return cli_usage("top", "-n takes a number of refreshes above 0, not '%s'", optarg);
     case 'E':
         top.has_rows = true;
         return cli_parse_count(optarg, &viewer->rows)
-                   ? GO_ON
+                   ? STATUS_UNDECIDED
                    : cli_usage("top", "-E takes a number of rows, or 0 for all, not '%s'", optarg);
     case 'b':
         top.is_plain = true;
-        return GO_ON;
+        return STATUS_UNDECIDED;
     case OPTION_SORT:
         return heading_parse(optarg, &viewer->order.by)
-                   ? GO_ON
+                   ? STATUS_UNDECIDED
                    : cli_usage("top", "--sort takes " SORT_KEYS ", not '%s'", optarg);
     case OPTION_TABLE_FORMAT:
         top.is_plain = true;
         return table_parse_format(optarg, &viewer->format)
-                   ? GO_ON
+                   ? STATUS_UNDECIDED
                    : cli_usage("top", "--format takes " TABLE_FORMATS ", not '%s'", optarg);
     default:
         return request_take_option(option, argv, request);
@@ -67,32 +68,18 @@ static int take_option(int option, char **argv, struct request *request)
 static int parse(int argc, char **argv, struct request *request)
 {
     static const struct option known[] = {
-        {"pid", required_argument, NULL, 'p'},
+        REQUEST_LONG_OPTIONS,
         {"interval", required_argument, NULL, 'I'},
         {"refreshes", required_argument, NULL, 'n'},
-        {"duration", required_argument, NULL, 'd'},
         {"sort", required_argument, NULL, OPTION_SORT},
         {"plain", no_argument, NULL, 'b'},
         {"rows", required_argument, NULL, 'E'},
         {"format", required_argument, NULL, OPTION_TABLE_FORMAT},
-        {"output", required_argument, NULL, 'o'},
-        {"label", required_argument, NULL, OPTION_LABEL},
-        {"freq", required_argument, NULL, 'F'},
-        {"include", required_argument, NULL, OPTION_INCLUDE},
-        {"exclude", required_argument, NULL, OPTION_EXCLUDE},
-        {"where", required_argument, NULL, OPTION_WHERE},
-        {"max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD},
-        {"eager", no_argument, NULL, OPTION_EAGER},
-        {"no-count", no_argument, NULL, OPTION_NO_COUNT},
-        {"no-sample", no_argument, NULL, OPTION_NO_SAMPLE},
-        {"no-children", no_argument, NULL, OPTION_NO_CHILDREN},
-        {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},
         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, "+:p:I:n:d:bE:o:F:qh", known, NULL)) != -1;) {
+    for (int option; (option = cli_next_option(argc, argv, REQUEST_SHORT_OPTIONS "I:n:bE:", known)) != -1;) {
         int status = take_option(option, argv, request);
-        if (status != GO_ON)
+        if (status != STATUS_UNDECIDED)
             return status;
     }
     struct recording_options *options = &request->options;
@@ -140,21 +127,12 @@ static struct error *prepare_viewer(void)
     return feed_create(&top.viewer.feed);
 }
 
-/* The recording has left them blocked. */
-static bool has_signal_to_end(void)
-{
-    sigset_t pending;
-    sigpending(&pending);
-    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGHUP) ||
-           sigismember(&pending, SIGQUIT);
-}
-
 /* The target is let go by now. A slow reader gets all that is left, unless a signal says otherwise. */
 static bool await_viewer(bool was_interrupted)
 {
     feed_end(top.viewer.feed);
     while (!task_await_for(&top.task, VIEWER_PATIENCE_S))
-        if (was_interrupted || has_signal_to_end())
+        if (was_interrupted || job_is_told_to_end())
             return false;
     return true;
 }
@@ -184,7 +162,7 @@ static int watch(struct request *request)
         plain_print(viewer, &viewer->sum);
     if (result.has_target_ended && !error && !request->quiet)
         cli_say("process %d has ended", viewer->pid);
-    bool all_matched = request_say_result(request, &result);
+    bool all_matched = outcome_say(request, &result);
     if (!error)
         error = viewer_error();
     return error ? cli_fail(error, STATUS_FAILED) : all_matched ? STATUS_OK : STATUS_FAILED;
@@ -198,7 +176,7 @@ static int run(int argc, char **argv)
                                           .started = show_start,
                                           .armed = start_viewer}};
     int status = parse(argc, argv, &request);
-    if (status == GO_ON) {
+    if (status == STATUS_UNDECIDED) {
         cli_occupy_standard_descriptors();
         struct error *error = prepare_viewer();
         status = error ? cli_fail(error, STATUS_FAILED) : watch(&request);

@@ -114,6 +114,14 @@ void job_update(struct job *job)
         job->has_ended = !proc_live_thread(job->target);
 }
 
+bool job_is_told_to_end(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGHUP) ||
+           sigismember(&pending, SIGQUIT);
+}
+
 void job_await(struct job *job)
 {
     if (!job->launched)

@@ -23,6 +23,8 @@ struct job {
 struct error *job_begin(struct job *job, pid_t target, bool launched) MUST_CHECK;
 /* Acts on whatever has happened, without waiting. */
 void job_update(struct job *job);
+/* Whether SIGINT, SIGTERM, SIGHUP or SIGQUIT has come since then. They stay blocked after job_free(). */
+bool job_is_told_to_end(void);
 /* Waits for a launched command, if it still runs, and reaps it. */
 void job_await(struct job *job);
 void job_free(struct job *job);

@@ -175,15 +175,6 @@ static struct error *start(struct run *run)
     return error;
 }
 
-/* The command may take such a signal calmly, and it still means that no other run is wanted. */
-static bool is_told_to_end(void)
-{
-    sigset_t pending;
-    sigpending(&pending);
-    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGHUP) ||
-           sigismember(&pending, SIGQUIT);
-}
-
 static void wait_until(struct counting *counting, uint64_t until_ns)
 {
     uint64_t now = clock_now_ns(), wait_ns = until_ns > now ? until_ns - now : 0;
@@ -191,7 +182,8 @@ static void wait_until(struct counting *counting, uint64_t until_ns)
                            {.fd = counting->job.exit_fd, .events = POLLIN}};
     ppoll(fds, COUNT_OF(fds),
           &(struct timespec){(time_t)(wait_ns / NS_PER_SECOND), (long)(wait_ns % NS_PER_SECOND)}, NULL);
-    counting->is_cut_short |= is_told_to_end();
+    /* The command may take such a signal calmly, and it still means that no other run is wanted. */
+    counting->is_cut_short |= job_is_told_to_end();
     job_update(&counting->job);
 }
 
@@ -345,7 +337,7 @@ static struct error *run_all(struct counting *counting)
     uint32_t rounds = 0;
     while (rounds < counting->options->repeats) {
         TRY(await_command(counting));
-        if (counting->is_cut_short || (counting->runs && is_told_to_end()))
+        if (counting->is_cut_short || (counting->runs && job_is_told_to_end()))
             break;
         passes_pick(&counting->passes);
         TRY(run_once(counting));

@@ -1,4 +1,4 @@
-#include "cli/preview.h"
+#include "cli/functions/preview.h"
 
 #include "cli/cli.h"
 

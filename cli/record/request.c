@@ -1,47 +1,28 @@
-#include "cli/request.h"
+#include "cli/record/request.h"
 
-#include "base/clock.h"
-#include "cli/cli.h"
 #include "cli/selecting.h"
-#include "report/text/units.h"
 
-#include <getopt.h>
-#include <inttypes.h>
 #include <math.h>
-
-static int take_pid(const struct request *request, pid_t *pid)
-{
-    if (*pid)
-        return cli_usage(request->command_name, "-p takes one process");
-    if (cli_parse_pid(optarg, pid))
-        return GO_ON;
-    return cli_usage(request->command_name, "-p takes a process id, not '%s'", optarg);
-}
 
 static int take_number(const struct request *request, const char *option, uint64_t *number)
 {
     if (cli_parse_count(optarg, number) && *number)
-        return GO_ON;
+        return STATUS_UNDECIDED;
     return cli_usage(request->command_name, "%s takes a whole number above 0, not '%s'", option, optarg);
-}
-
-static int take_pattern(const struct request *request, const char *option, pattern_vec *patterns)
-{
-    return cli_add_pattern(request->command_name, option, optarg, patterns) ? GO_ON : STATUS_USAGE;
 }
 
 static int take_probe(const struct request *request, user_probe_vec *probes)
 {
     VEC_EACH (given, probes)
         if (strcmp(given->text, optarg) == 0)
-            return GO_ON;
+            return STATUS_UNDECIDED;
     if (probes->count == PROBES_MAX)
         return cli_usage(request->command_name, "--probe may be given at most %d times", PROBES_MAX);
     struct probe probe;
     AUTO_ERROR struct error *error = probe_parse(optarg, &probe);
     if (!error) {
         VEC_PUSH(probes, probe);
-        return GO_ON;
+        return STATUS_UNDECIDED;
     }
     char *picture = error->message;
     cli_usage(request->command_name, "--probe: %s", strsep(&picture, "\n"));
@@ -55,7 +36,7 @@ static int take_stacks(const struct request *request, enum session_stacks *stack
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(optarg, names[i]) == 0) {
             *stacks = (enum session_stacks)i;
-            return GO_ON;
+            return STATUS_UNDECIDED;
         }
     return cli_usage(request->command_name, "--stacks takes dwarf, fp or none, not '%s'", optarg);
 }
@@ -65,7 +46,7 @@ static int take_percent(const struct request *request, double *percent)
     char *end = NULL;
     *percent = strtod(optarg, &end);
     if (*percent > 0 && isfinite(*percent) && strcmp(end, *end ? "%" : "") == 0)
-        return GO_ON;
+        return STATUS_UNDECIDED;
     return cli_usage(request->command_name,
                      "--max-overhead takes a percentage above 0, such as 5 or 0.5, not '%s'", optarg);
 }
@@ -82,7 +63,7 @@ static int take_hook(const struct request *request, hook_vec *hooks)
     if (error)
         return cli_usage(request->command_name, "--hook: %s", error->message);
     VEC_PUSH(hooks, hook);
-    return GO_ON;
+    return STATUS_UNDECIDED;
 }
 
 static int take_selection_option(int option, char **argv, struct request *request)
@@ -90,17 +71,17 @@ static int take_selection_option(int option, char **argv, struct request *reques
     struct selection *selection = &request->options.selection;
     switch (option) {
     case OPTION_INCLUDE:
-        return take_pattern(request, "--include", &selection->include);
+        return cli_take_patterns(request->command_name, "--include", &selection->include);
     case OPTION_EXCLUDE:
-        return take_pattern(request, "--exclude", &selection->exclude);
+        return cli_take_patterns(request->command_name, "--exclude", &selection->exclude);
     case OPTION_BLOCKS:
-        return take_pattern(request, "--blocks", &selection->blocks);
+        return cli_take_patterns(request->command_name, "--blocks", &selection->blocks);
     case OPTION_TIME:
-        return take_pattern(request, "--time", &selection->timed);
+        return cli_take_patterns(request->command_name, "--time", &selection->timed);
     case OPTION_PROBE:
         return take_probe(request, &selection->probes);
     case OPTION_WHERE:
-        return cli_add_condition(request->command_name, optarg, selection) ? GO_ON : STATUS_USAGE;
+        return cli_take_condition(request->command_name, selection);
     case OPTION_HOOK:
         return take_hook(request, &selection->hooks);
     default:
@@ -113,20 +94,17 @@ int request_take_option(int option, char **argv, struct request *request)
     struct recording_options *options = &request->options;
     switch (option) {
     case 'p':
-        return take_pid(request, &options->pid);
+        return cli_take_pid(request->command_name, &options->pid);
     case 'd':
-        if (cli_parse_duration(optarg, &options->duration_ns))
-            return GO_ON;
-        return cli_usage(request->command_name, "-d takes a time such as 10, 0.5, 500ms or 2m, not '%s'",
-                         optarg);
+        return cli_take_duration(request->command_name, &options->duration_ns);
     case 'F':
         return take_number(request, "-F", &options->recorder.frequency);
     case 'c':
         return take_number(request, "-c", &options->recorder.period);
     case OPTION_FILTER:
-        return take_pattern(request, "--filter", &options->recorder.filters);
+        return cli_take_patterns(request->command_name, "--filter", &options->recorder.filters);
     case OPTION_FILTER_DATA:
-        return take_pattern(request, "--filter-data", &options->recorder.data_filters);
+        return cli_take_patterns(request->command_name, "--filter-data", &options->recorder.data_filters);
     case 'a':
         options->recorder.system_wide = true;
         break;
@@ -172,7 +150,7 @@ int request_take_option(int option, char **argv, struct request *request)
     default:
         return take_selection_option(option, argv, request);
     }
-    return GO_ON;
+    return STATUS_UNDECIDED;
 }
 
 static const char *find_system_conflict(const struct request *request)
@@ -182,8 +160,7 @@ static const char *find_system_conflict(const struct request *request)
         return "give -a for every process, or -p for one, not both";
     if (request->eager || selection_is_given(&options->selection))
         return "--eager, --include, --exclude and --where are about counting, and -a only samples (--filter "
-               "picks "
-               "samples)";
+               "picks samples)";
     if (options->recorder.edges || options->recorder.first_hit || options->recorder.max_overhead_percent > 0)
         return "-g, --first-hit and --max-overhead are about counting, and -a only samples";
     if (!options->recorder.sample)
@@ -210,8 +187,7 @@ static const char *find_conflict(const struct request *request)
         return "--no-count and --no-sample leave nothing to record";
     if (request->no_count && (request->eager || selection_is_given(&options->selection)))
         return "--eager, --include, --exclude and --where are about counting, which --no-count turns off "
-               "(--filter "
-               "picks samples)";
+               "(--filter picks samples)";
     if (!recorder->sample &&
         (recorder->events.count || recorder->frequency || recorder->period || recorder->filters.count))
         return "-e, -F, -c and --filter are about sampling, which --no-sample turns off (--include picks "
@@ -255,7 +231,7 @@ int request_finish(struct request *request)
     recorder->hooks = &request->options.selection.hooks;
     const char *conflict = find_detail_conflict(request);
     conflict = conflict ? conflict : find_conflict(request);
-    return conflict ? cli_usage(request->command_name, "%s", conflict) : GO_ON;
+    return conflict ? cli_usage(request->command_name, "%s", conflict) : STATUS_UNDECIDED;
 }
 
 void request_free(struct request *request)
@@ -265,76 +241,4 @@ void request_free(struct request *request)
     patterns_free(&request->options.recorder.data_filters);
     VEC_FREE(&request->options.recorder.events);
     free(request->selection);
-}
-
-static char *describe_details(struct detail_totals totals, const char *option, const char *fate)
-{
-    if (!totals.named)
-        return text_copy("");
-    if (!totals.called)
-        return text_format("; no call was seen of what %s named", option);
-    if (!totals.refused)
-        return text_format("; %" PRIu64 " %s", totals.called, fate);
-    return text_format("; %" PRIu64 " %s and %" PRIu64 " not ('tripline report' says why)",
-                       totals.called - totals.refused, fate, totals.refused);
-}
-
-static void warn_if_none_counted(const pattern_vec *patterns, struct detail_totals totals, const char *option)
-{
-    if (patterns->count && !totals.named)
-        cli_say("%s did nothing: it applies only to counted functions, and those that it matches are not "
-                "selected or cannot be counted; 'tripline functions' says which",
-                option);
-}
-
-static char *describe_probes(const user_probe_vec *probes, struct probe_totals totals)
-{
-    if (!probes->count)
-        return text_copy("");
-    AUTO_FREE char *dropped = text_format(", and %" PRIu64 " more were dropped", totals.dropped);
-    AUTO_FREE char *incomplete =
-        text_format("; %" PRIu32 " probe%s may have missed hits ('tripline report' says why)",
-                    totals.incomplete, plural(totals.incomplete));
-    return text_format("; %" PRIu64 " probe hit%s%s%s", totals.hits, plural((int64_t)totals.hits),
-                       totals.dropped ? dropped : "", totals.incomplete ? incomplete : "");
-}
-
-static void say_totals(const struct recorder_options *options, const struct recording_result *result)
-{
-    const struct recorder_totals *totals = &result->totals;
-    AUTO_FREE char *calls =
-        options->first_hit ? text_format("first calls of %" PRIu64 " functions", totals->functions_called)
-                           : text_format("%" PRIu64 " calls of %" PRIu64 " functions", totals->calls,
-                                         totals->functions_called);
-    AUTO_FREE char *lost =
-        totals->lost_samples ? text_format(" (%" PRIu64 " lost)", totals->lost_samples) : NULL;
-    AUTO_FREE char *samples = text_format("%" PRIu64 " samples%s", totals->samples, lost ? lost : "");
-    AUTO_FREE char *dropped =
-        totals->dropped_samples
-            ? text_format("; the kernel filtered out %" PRIu64 " more", totals->dropped_samples)
-            : NULL;
-    bool counted = options->counting != COUNTING_NONE;
-    AUTO_FREE char *blocks = describe_details(totals->blocks, "--blocks", "with block counts");
-    AUTO_FREE char *timed = describe_details(totals->timed, "--time", "timed");
-    AUTO_FREE char *hooked = describe_details(totals->hooked, "--hook", "hooked");
-    AUTO_FREE char *probes = describe_probes(options->probes, totals->probes);
-    cli_say("session %" PRId64 " in %s: %s%s%s in %.2f s%s%s%s%s%s", totals->session_id, result->path,
-            counted ? calls : "", counted && options->sample ? " and " : "", options->sample ? samples : "",
-            (double)totals->duration_ns / NS_PER_SECOND, dropped ? dropped : "", blocks, timed, hooked,
-            probes);
-}
-
-bool request_say_result(const struct request *request, struct recording_result *result)
-{
-    AUTO_FREE char *unmatched = TAKE(result->unmatched);
-    if (unmatched)
-        cli_say("%s", unmatched);
-    if (result->stored && !unmatched) {
-        warn_if_none_counted(&request->options.selection.blocks, result->totals.blocks, "--blocks");
-        warn_if_none_counted(&request->options.selection.timed, result->totals.timed, "--time");
-    }
-    if (result->stored && !request->quiet)
-        say_totals(&request->options.recorder, result);
-    free(TAKE(result->path));
-    return !unmatched;
 }

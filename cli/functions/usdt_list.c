@@ -1,4 +1,4 @@
-#include "cli/usdt_list.h"
+#include "cli/functions/usdt_list.h"
 
 #include "cli/cli.h"
 
