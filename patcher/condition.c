@@ -3,6 +3,7 @@
 #include "patcher/condition.h"
 
 #include "base/clock.h"
+#include "base/guess.h"
 
 #include <regex.h>
 #include <sqlite3.h>
@@ -335,6 +336,18 @@ static struct error *try_out(struct condition *condition)
     return run_rows(&run, &one);
 }
 
+/* From SQLite's "no such column: NAME" or "no such function: NAME". The caller frees the guess. */
+static struct guess guess_name(const char *message)
+{
+    const char *colon = strncmp(message, "no such ", strlen("no such ")) == 0 ? strstr(message, ": ") : NULL;
+    struct guess guess = {.typed = colon ? colon + 2 : NULL};
+    for (const struct property *property = properties; property->name; property++)
+        guess_offer(&guess, property->name, strlen(property->name));
+    for (const struct relation *relation = relations; relation->name; relation++)
+        guess_offer(&guess, relation->name, strlen(relation->name));
+    return guess;
+}
+
 struct error *condition_parse(const char *text, struct condition *condition)
 {
     *condition = (struct condition){0};
@@ -343,6 +356,9 @@ struct error *condition_parse(const char *text, struct condition *condition)
     if (!error)
         return NULL;
     condition_free(condition);
+    AUTO_GUESS struct guess guess = guess_name(error->message);
+    if (guess.name)
+        return error_new("%s (did you mean %s?)", error->message, guess.name);
     AUTO_FREE char *columns = list_columns();
     return error_new("%s; the columns are %s, and there are reaches('PAT'), reached_from('PAT'), "
                      "depth_from('PAT') and matches('PAT')",

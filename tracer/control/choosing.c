@@ -183,13 +183,20 @@ static bool names_modules(const struct condition *condition)
     return condition_reads(condition, "module");
 }
 
+/* Their functions are counted whatever the condition says, so it may well be meant to leave no other. */
+static bool has_probes_or_hooks(const struct controller *controller)
+{
+    return controller->options->selection->probes.count || controller->options->selection->hooks.count;
+}
+
 struct error *choosing_check(struct controller *controller)
 {
     const struct choosing *choosing = controller->choosing;
     if (choosing && choosing->failure)
         return error_new("%s", choosing->failure->message);
     /* The module that it means may be loaded later. */
-    if (!choosing || names_modules(&choosing->chooser.selection->condition))
+    if (!choosing || names_modules(&choosing->chooser.selection->condition) ||
+        has_probes_or_hooks(controller))
         return NULL;
     AUTO_FREE char *line = chooser_nothing_chosen(&choosing->chooser);
     return line ? error_new("%s", line) : NULL;
@@ -202,7 +209,9 @@ void choosing_report(struct controller *controller)
         return;
     AUTO_FREE char *nothing = chooser_nothing_chosen(&choosing->chooser);
     AUTO_FREE char *unmatched = chooser_unmatched(&choosing->chooser);
-    if (nothing)
+    if (nothing && has_probes_or_hooks(controller))
+        outbox_note(controller, "only the functions of --probe and --hook are counted: %s", nothing);
+    else if (nothing)
         outbox_text(controller, MESSAGE_UNMATCHED, nothing);
     else if (unmatched)
         outbox_note(controller, "--where: %s", unmatched);

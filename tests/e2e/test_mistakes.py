@@ -1,0 +1,46 @@
+"""A mistyped or absurd command line gets a message that leads to the right one."""
+
+import re
+
+import pytest
+
+
+def test_every_command_suggests_the_option_that_was_meant(tripline):
+    commands = re.findall(r"^  ([a-z]+) ", tripline("--help").stdout, re.M)
+    assert len(commands) > 10
+    for command in commands:
+        refused = tripline(command, "--hlep", status=125 if command == "record" else 2)
+        assert refused.stderr == f"tripline: {command} has no option --hlep; did you mean --help?\n"
+
+
+@pytest.mark.parametrize("line, message", [
+    ("record --inclde=main", "no option --inclde; did you mean --include?"),
+    ("record -include main", "no option -include; did you mean --include?"),
+    ("top --no", "did you mean --no-count or --no-sample or --no-children?"),
+    ("top --blocks main", "top has no option --blocks; see"),
+    ("record --eager=yes", "--eager takes no value"),
+    ("record --eager -xq", "no option -x;"),
+    ("functions true -xh", "no option -x;"),
+    ("functions true --include", "--include needs a value"),
+    ("stack -p 1 -p 2", "-p takes one process"),
+    ("record -d 0x10", "-d takes a time"),
+    ("functions true --where lops>1", "did you mean loops?"),
+    ("functions true --where raeches('main')", "did you mean reaches?"),
+])
+def test_a_mistake_is_named(tripline, line, message):
+    assert message in tripline(*line.split(), status=125 if line.startswith("record") else 2).stderr
+
+
+def test_absurd_files_are_refused(tripline):
+    (tripline.folder / "many").write_text("f\n" * 100_001)
+    assert "line 100001: there are more than 100000" in tripline("functions", "true", "--include", "@many", status=2).stderr
+    assert "longer than 16 MiB" in tripline("functions", "true", "--where", "@/dev/stdin", input=" " * (17 << 20),
+                                            status=2).stderr
+    assert "not text" in tripline("functions", "true", "--where", "@/dev/zero", status=2).stderr
+
+
+def test_a_condition_may_leave_only_what_is_probed(tripline, build):
+    run = tripline("record", "--no-sample", "--where", "0", "--probe", "recursion(arg0)", "--", build("nested.c"),
+                   "recursion", 0)
+    assert "only the functions of --probe and --hook are counted" in run.stderr
+    assert ": 1 call of 1 function in" in run.stderr and "1 probe hit\n" in run.stderr
