@@ -4,9 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+
+#ifndef FUSE_SUPER_MAGIC /* before Linux 5.17 */
+#define FUSE_SUPER_MAGIC 0x65735546
+#endif
 
 static bool take_number(char **at, int base, char separator, uint64_t *number)
 {
@@ -92,34 +98,73 @@ void mappings_free(struct mappings *mappings)
     free(TAKE(mappings->text));
 }
 
-/* Looks before it opens: the path is the target's to choose, and opening a device or a pipe has effects. */
-static int open_regular(const char *path, const struct mapping *mapping, bool check_inode)
+/* The kernel names a mapped file without symbolic links, so one on the way has been put there since. */
+static int find_without_links(const char *root, const char *path)
 {
-    AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
+    int handle = open(root, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *parts = text_copy(path);
+    for (char *rest = parts, *part; handle >= 0 && (part = strsep(&rest, "/"));) {
+        AUTO_CLOSE int folder = handle;
+        handle = openat(folder, *part ? part : ".", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    }
+    return handle;
+}
+
+/* How stat() may name the file that a mapping names. Each allows for those before it. */
+enum likeness {
+    SAME_FILE,
+    SAME_INODE,   /* btrfs and overlays give another device */
+    OTHER_DEVICE, /* and overlays may give another inode too */
+};
+
+static bool is_like(int handle, const struct stat *status, struct file_id file, enum likeness likeness)
+{
+    bool has_device = status->st_dev == file.device;
+    if (status->st_ino == file.inode)
+        return has_device || likeness >= SAME_INODE;
+    struct statfs system;
+    return likeness == OTHER_DEVICE && !has_device && fstatfs(handle, &system) == 0 &&
+           (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == FUSE_SUPER_MAGIC ||
+            system.f_type == ECRYPTFS_SUPER_MAGIC);
+}
+
+/* Takes the handle over, and looks before it opens: the path is the target's to choose, and opening a device
+ * or a pipe has effects. */
+static int open_if_like(int found, const struct mapping *mapping, enum likeness likeness)
+{
+    AUTO_CLOSE int handle = found;
     struct stat status;
     if (handle < 0 || fstat(handle, &status) != 0)
         return -1;
-    if (!S_ISREG(status.st_mode) || (check_inode && status.st_ino != mapping->file.inode)) {
+    if (!S_ISREG(status.st_mode) || !is_like(handle, &status, mapping->file, likeness)) {
         errno = ESTALE;
         return -1;
     }
     AUTO_FREE char *again = text_format("/proc/self/fd/%d", handle);
-    return open(again, O_RDONLY | O_CLOEXEC);
+    return open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+static int open_by_proc(pid_t tid, const struct mapping *mapping)
+{
+    AUTO_FREE char *exact =
+        text_format("map_files/%" PRIx64 "-%" PRIx64, mapping->start.value, mapping->end.value);
+    int fd = open_if_like(proc_open(tid, exact, O_PATH), mapping, SAME_INODE);
+    return fd >= 0 ? fd : open_if_like(proc_open(tid, "exe", O_PATH), mapping, SAME_INODE);
+}
+
+static int open_by_path(const char *root, const struct mapping *mapping, enum likeness likeness)
+{
+    AUTO_FREE char *path = text_format("%s%s", root, mapping->path);
+    int fd = open_if_like(open(path, O_PATH | O_CLOEXEC), mapping, SAME_FILE);
+    return fd >= 0 ? fd : open_if_like(find_without_links(root, mapping->path), mapping, likeness);
 }
 
 struct error *mapping_open(pid_t tid, const struct mapping *mapping, int *fd)
 {
-    AUTO_FREE char *exact =
-        text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start.value, mapping->end.value);
-    AUTO_FREE char *rooted = text_format("/proc/%d/root%s", tid, mapping->path);
-    AUTO_FREE char *program = text_format("/proc/%d/exe", tid);
-    const char *const candidates[] = {exact, rooted, program, mapping->path};
-    for (size_t i = 0; i < COUNT_OF(candidates); i++)
-        if ((*fd = open_regular(candidates[i], mapping, true)) >= 0)
-            return NULL;
-    /* Some file systems give stat() another inode number than the mapping has. A file that is mapped and
-     * not deleted is still at its path. */
-    if (!mapping->deleted && (*fd = open_regular(rooted, mapping, false)) >= 0)
+    AUTO_FREE char *root = text_format("/proc/%d/root", tid);
+    if ((*fd = open_by_proc(tid, mapping)) >= 0 || (*fd = open_by_path(root, mapping, SAME_INODE)) >= 0 ||
+        (*fd = open_by_path("/", mapping, SAME_INODE)) >= 0 ||
+        (!mapping->deleted && (*fd = open_by_path(root, mapping, OTHER_DEVICE)) >= 0))
         return NULL;
     if (mapping->deleted)
         return error_coded(ENOENT,

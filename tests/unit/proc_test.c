@@ -3,6 +3,7 @@
 
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -49,6 +50,32 @@ static void the_file_behind_a_mapping_has_its_bytes(UNUSED_STATE)
     off_t offset = (off_t)((uintptr_t)maps - mapping->start.value + mapping->offset.value);
     assert_int_equal(pread(fd, copy, sizeof copy, offset), sizeof copy);
     assert_string_equal(copy, maps);
+}
+
+static bool opens_gone_mapping(const char *path, struct file_id file)
+{
+    AUTO_CLOSE int fd = -1;
+    AUTO_ERROR struct error *error =
+        mapping_open(getpid(), &(struct mapping){.file = file, .path = path}, &fd);
+    return !error;
+}
+
+/* As after a dlclose(), when only the path is left to go by. */
+static void another_file_at_the_path_is_not_taken_for_the_mapped_one(UNUSED_STATE)
+{
+    char path[] = "/dev/shm/tripline-mapped-XXXXXX";
+    AUTO_CLOSE int fd = mkstemp(path);
+    AUTO_FREE char *link = text_format("%s.link", path);
+    struct stat status;
+    assert_true(fstat(fd, &status) == 0 && symlink(path, link) == 0);
+    bool opens_same = opens_gone_mapping(path, (struct file_id){status.st_dev, status.st_ino});
+    bool opens_other = opens_gone_mapping(path, (struct file_id){status.st_dev, status.st_ino + 1});
+    bool opens_namesake = opens_gone_mapping(link, (struct file_id){status.st_dev + 1, status.st_ino});
+    unlink(link);
+    unlink(path);
+    assert_true(opens_same);
+    assert_false(opens_other);
+    assert_false(opens_namesake);
 }
 
 static void a_name_with_parentheses_does_not_shift_the_fields(UNUSED_STATE)
@@ -102,6 +129,7 @@ int main(void)
         cmocka_unit_test(mappings_keep_odd_paths_and_drop_odd_lines),
         cmocka_unit_test(a_mapping_holds_its_start_and_not_its_end),
         cmocka_unit_test(the_file_behind_a_mapping_has_its_bytes),
+        cmocka_unit_test(another_file_at_the_path_is_not_taken_for_the_mapped_one),
         cmocka_unit_test(a_name_with_parentheses_does_not_shift_the_fields),
         cmocka_unit_test(proc_agrees_with_the_system_calls),
         cmocka_unit_test(a_process_that_is_gone_has_empty_answers),
