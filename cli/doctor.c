@@ -1,4 +1,4 @@
-#include "tracer/doctor.h"
+#include "tracer/doctor/doctor.h"
 #include "cli/cli.h"
 #include "report/text/text.h"
 

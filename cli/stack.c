@@ -23,12 +23,14 @@ static const char *describe_state(char state)
     }
 }
 
+_Static_assert(STACK_DEPTH_MAX == 16384, "why_cut_short() names the number");
+
 /* NULL for a whole stack. */
 static const char *why_cut_short(struct places *places, const struct thread_stack *thread)
 {
     static const char *const reasons[] = {
         [STACK_WHOLE] = NULL,
-        [STACK_TOO_DEEP] = "only the innermost 1,024 frames are read",
+        [STACK_TOO_DEEP] = "only the innermost 16,384 frames are read",
         [STACK_NO_RULE] = "the last frame has neither unwind information nor a frame pointer",
         [STACK_UNREADABLE] = "what the last frame saved cannot be read",
         [STACK_BAD_ADDRESS] = "the last frame returns to no code; the stack may be damaged",

@@ -1,4 +1,4 @@
-#include "tracer/stat.h"
+#include "tracer/stat/stat.h"
 #include "cli/cli.h"
 #include "report/counters.h"
 

@@ -5,6 +5,7 @@
 #include "image/pattern.h"
 #include "patcher/hook.h"
 #include "patcher/probe.h"
+#include "pmu/record.h"
 #include "store/writer.h"
 #include "tracer/feed.h"
 #include "tracer/message.h"
@@ -91,6 +92,8 @@ void recorder_set_deadline(struct recorder *recorder, uint64_t time_ns);
 /* Readable when samples are piling up, or -1. Then call recorder_drain(). */
 int recorder_poll_fd(const struct recorder *recorder);
 void recorder_drain(struct recorder *recorder);
+/* What that does with each record of the rings. `context` is the recorder. */
+void recorder_accept_record(void *context, const struct record *record);
 /* Takes a copy of MESSAGE_NOTE, and of MESSAGE_THREAD and those after it. */
 void recorder_accept(struct recorder *recorder, const struct message *message);
 /* Drains, works through all that happened before `time_ns`, and commits. */

@@ -74,7 +74,6 @@ static void fail(struct recording *recording, struct error *error)
 static bool has_patterns(const struct recording_options *options)
 {
     return selection_is_given(&options->selection) || selection_wants_details(&options->selection) ||
-           options->selection.probes.count || options->selection.hooks.count ||
            options->recorder.filters.count || options->recorder.data_filters.count;
 }
 

@@ -125,12 +125,12 @@ def test_every_thread_is_shown_after_the_main_one_has_exited(tripline, program, 
 
 
 @pytest.mark.parametrize("way, environment, last, why", [
-    ("deep", {}, "recurse", "1,024"), ("smash", {}, "smash", "damaged"), ("smash", {"ZERO": 1}, "smash", "damaged"),
+    ("deep", {}, "recurse", "16,384"), ("smash", {}, "smash", "damaged"), ("smash", {"ZERO": 1}, "smash", "damaged"),
     ("generated_without_frame", {}, "[unknown]", "neither unwind information nor a frame pointer")])
 def test_a_stack_that_is_cut_short_says_so(tripline, program, spawn, way, environment, last, why):
     target = start(spawn, program, way, env=environment)
     frames = stacks(tripline, target.pid)[target.pid]
-    assert frames[-1]["function"] == last and (len(frames) == 1024) == (way == "deep")
+    assert frames[-1]["function"] == last and (len(frames) == 16384) == (way == "deep")
     assert why in frames[0]["cut_short"]
     assert tripline("stack", "-p", target.pid).stdout.endswith(f"  cut short: {frames[0]['cut_short']}\n")
     assert target.finish("\n") == 0 and target.stdout.endswith("read 1\n")

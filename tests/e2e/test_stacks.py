@@ -72,6 +72,13 @@ def test_total_time_counts_a_recursive_function_once(tripline, build):
     assert 0 < leaf <= recurse <= main < 1.2 * leaf
 
 
+@pytest.mark.parametrize("depth, method, truncated", [(1500, "dwarf", 0), (5000, "dwarf", 1), (5000, "fp", 1)])
+def test_a_deep_stack_is_whole_or_marked(tripline, build, depth, method, truncated):
+    program = build("nested.c", flags="-fno-ipa-cp -fno-omit-frame-pointer")
+    samples = record(tripline, program, "long_recursion", "--stacks", method, env={"DEPTH": depth})
+    assert {(frames.count("recurse") == depth, cut) for frames, cut in own_stacks(samples)} == {(not truncated, truncated)}
+
+
 @both_samplers
 def test_a_stack_that_is_cut_short_is_marked_and_reported(tripline, build, env):
     assert own_stacks(record(tripline, build("nested.c"), "too_deep", env=env)) == {(("leaf", "too_deep"), 1)}

@@ -69,6 +69,12 @@ APART void recursion(void)
     STAY();
 }
 
+APART void long_recursion(void)
+{
+    recurse((int)strtol(getenv("DEPTH"), NULL, 10), leaf);
+    STAY();
+}
+
 APART void realigned(size_t size)
 {
     _Alignas(64) volatile char aligned[64] = {0};
@@ -189,7 +195,7 @@ int main(int argc, char **argv)
                      {"callback", callback},   {"signalled", signalled},
                      {"threaded", threaded},   {"tiny", tiny},
                      {"in_kernel", in_kernel}, {"plt_and_vdso", plt_and_vdso},
-                     {"faults", faults}};
+                     {"faults", faults},       {"long_recursion", long_recursion}};
     budget_ms = cpu_ms() + (argc > 2 ? strtol(argv[2], NULL, 10) : budget_ms);
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
         if (strcmp(argv[1], scenarios[i].name) == 0) {

@@ -167,7 +167,7 @@ int main(int, char **argv)
                 {"spin", spin},
                 {"threads", threads},
                 {"handler", handler},
-                {"deep", [] { recurse(5000); }},
+                {"deep", [] { recurse(20000); }},
                 {"smash", smash},
                 {"generated_with_frame", generated_with_frame},
                 {"generated_without_frame", generated_without_frame},

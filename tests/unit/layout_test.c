@@ -1,8 +1,8 @@
 /* The recorder's containers: address spaces, the timeline and tables of names. */
 #include "tests/unit/unit.h"
 #include "tracer/front/layout.h"
-#include "tracer/front/symbols.h"
 #include "tracer/front/timeline.h"
+#include "tracer/naming/symbols.h"
 
 #define AUTO_SYMBOLS CLEANUP(symbols_free)
 #define CELLS 200
@@ -99,10 +99,10 @@ static void the_timeline_gives_what_is_due_in_order_and_keeps_the_rest(UNUSED_ST
     assert_int_equal(count, 1000);
 }
 
-static void read_text(struct symbols *symbols, void (*read)(struct symbols *, FILE *), const char *text)
+static void read_text(struct symbols *symbols, const char *text)
 {
     AUTO_FCLOSE FILE *file = fmemopen((char *)text, strlen(text), "r");
-    read(symbols, file);
+    symbols_read_kernel(symbols, file);
 }
 
 static const char *name_at(const struct symbols *symbols, uint64_t address)
@@ -115,7 +115,7 @@ static void kernel_names_are_found_in_any_order(UNUSED_STATE)
 {
     AUTO_SYMBOLS struct symbols symbols = {0};
     read_text(
-        &symbols, symbols_read_kernel,
+        &symbols,
         "ffffffffc0000000 t driver_poll\t[driver]\nffffffff81000100 T memcpy\nffffffff81000100 T __memcpy\n"
         "ffffffff81000000 T first\nffffffff81000180 D data\nnonsense\n");
     assert_string_equal(name_at(&symbols, 0xffffffff810000ff), "first");
@@ -127,22 +127,8 @@ static void kernel_names_are_found_in_any_order(UNUSED_STATE)
 static void hidden_kernel_addresses_name_nothing(UNUSED_STATE)
 {
     AUTO_SYMBOLS struct symbols symbols = {0};
-    read_text(&symbols, symbols_read_kernel, "0000000000000000 T first\n0000000000000000 T second\n");
+    read_text(&symbols, "0000000000000000 T first\n0000000000000000 T second\n");
     assert_int_equal(symbols.all.count, 0);
-}
-
-#define FIRST_LINES "1000 100 JS:*old app.js:1\nbad line\nffffffffffffff00 200 wraps\n0x2000 0x10 half"
-
-static void a_perf_map_is_read_as_it_grows(UNUSED_STATE)
-{
-    AUTO_SYMBOLS struct symbols symbols = {0};
-    read_text(&symbols, symbols_read_perf_map, FIRST_LINES);
-    assert_string_equal(name_at(&symbols, 0x10ff), "JS:*old app.js:1");
-    assert_int_equal(symbols.all.count, 1);
-    read_text(&symbols, symbols_read_perf_map, FIRST_LINES " written\n1080 10 new\n");
-    assert_string_equal(name_at(&symbols, 0x2000), "half written");
-    assert_string_equal(name_at(&symbols, 0x1080), "new");
-    assert_string_equal(name_at(&symbols, 0x1000), "");
 }
 
 int main(void)
@@ -152,7 +138,6 @@ int main(void)
         cmocka_unit_test(the_timeline_gives_what_is_due_in_order_and_keeps_the_rest),
         cmocka_unit_test(kernel_names_are_found_in_any_order),
         cmocka_unit_test(hidden_kernel_addresses_name_nothing),
-        cmocka_unit_test(a_perf_map_is_read_as_it_grows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

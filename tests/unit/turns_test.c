@@ -2,7 +2,7 @@
 #include "pmu/passes.h"
 #include "tests/unit/sampling.h"
 #include "tracer/front/metering.h"
-#include "tracer/totals.h"
+#include "tracer/stat/totals.h"
 
 #define RUN_NS 1200
 #define MAX_EVENTS 16

@@ -6,7 +6,7 @@
 #include "tracer/front/catalog.h"
 
 #include "base/filemap.h"
-#include "tracer/front/filetime.h"
+#include "tracer/naming/filetime.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pmu/record.h"
-#include "tracer/front/module.h"
+#include "tracer/front/function.h"
 #include "tracer/message.h"
 
 #define MODULE_KERNEL "[kernel]"

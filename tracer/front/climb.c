@@ -1,7 +1,7 @@
 #include "tracer/front/climb.h"
 
 #include "image/x86_64/prologue.h"
-#include "tracer/first_frame.h"
+#include "tracer/naming/first_frame.h"
 
 /* How much a routine of tripline's may have pushed since a stub called it. */
 #define RUNTIME_FRAME_BYTES 160

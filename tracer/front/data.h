@@ -2,8 +2,8 @@
 #pragma once
 
 #include "pmu/record.h"
+#include "tracer/front/function.h"
 #include "tracer/front/layout.h"
-#include "tracer/front/module.h"
 
 /* Whether some pattern is about the module at `path`; with NULL, about any module. */
 bool data_filter_concerns(const pattern_vec *filters, const char *path);

@@ -36,13 +36,3 @@ bool filter_may_keep_in(const pattern_vec *filters, const char *path, run_addr a
             return true;
     return !filters->count;
 }
-
-char *filters_as_typed(const pattern_vec *filters)
-{
-    char *text = NULL;
-    VEC_EACH (pattern, filters) {
-        AUTO_FREE char *before = text;
-        text = text_format("%s%s%s", before ? before : "", before ? " " : "", pattern->text);
-    }
-    return text;
-}

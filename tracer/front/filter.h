@@ -19,5 +19,3 @@ bool filter_holds(const pattern_vec *filters, const char *path, elf_addr address
                   uint64_t bias);
 /* False if it is clear from its path that they keep nothing in a file. */
 bool filter_may_keep_in(const pattern_vec *filters, const char *path, run_addr address);
-/* Joined by spaces, for the caller to free; NULL if there are none. */
-char *filters_as_typed(const pattern_vec *filters);

@@ -1,6 +1,7 @@
 #include "tracer/front/frames.h"
 
-#define FRAMES_MAX 1024
+/* As many as the largest copy of a stack can hold, so this only ends a walk that goes in circles. */
+#define FRAMES_MAX 4096
 
 static struct writer *writer_of(const struct framer *framer)
 {

@@ -8,11 +8,11 @@
 #define MIN_COVERAGE 0.9
 #define MIN_MISSING_SAMPLES 50
 
-static double sample_ns(const struct choice *choice, const struct sampler_totals *totals)
+double gaps_sample_ns(const struct choice *choice, double ns_per_unit)
 {
     const struct perf_event_attr *attr = &choice_time_base(choice)->attr;
     return attr->freq ? (double)NS_PER_SECOND / (double)attr->sample_freq
-                      : (double)attr->sample_period * totals->ns_per_unit;
+                      : (double)attr->sample_period * ns_per_unit;
 }
 
 void gaps_note(struct ledger *ledger, const struct choice *choice, struct sampler_totals totals,
@@ -31,7 +31,8 @@ void gaps_note(struct ledger *ledger, const struct choice *choice, struct sample
                     "the time in the kernel could not be measured apart, so it is spread over all functions");
     double sampled_ns = (double)totals.sampled * totals.ns_per_unit, due_ns = (double)totals.due_ns;
     double missing_ns = due_ns - sampled_ns;
-    if (sampled_ns < MIN_COVERAGE * due_ns && missing_ns > MIN_MISSING_SAMPLES * sample_ns(choice, &totals))
+    if (sampled_ns < MIN_COVERAGE * due_ns &&
+        missing_ns > MIN_MISSING_SAMPLES * gaps_sample_ns(choice, totals.ns_per_unit))
         ledger_warn(ledger, "the samples cover %.0f%% of the CPU time that was used, so times are too low%s",
                     100 * sampled_ns / due_ns,
                     totals.lost || totals.throttles ? "" : "; if threads are short-lived, a higher -F helps");

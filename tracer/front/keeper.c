@@ -3,7 +3,7 @@
 #include "tracer/front/keeper.h"
 
 #include "base/clock.h"
-#include "tracer/front/module.h"
+#include "tracer/front/function.h"
 
 #define ROOM_AT_FIRST (UINT64_C(256) << 10)
 #define ROOM_PER_SAMPLE 32

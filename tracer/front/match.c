@@ -78,18 +78,19 @@ bool match_in_usdts(struct replay *replay, const struct timeline *timeline, cons
     return *why != NULL;
 }
 
+static bool picks_symbol(const struct symbol *symbol, const void *context)
+{
+    const struct pattern *pattern = context;
+    return pattern->is_range ? range_overlaps(pattern, symbol->start, symbol->end)
+                             : pattern->function && pattern_matches_name(pattern, symbol->name);
+}
+
 static bool match_in_symbols(const struct symbols *symbols, const struct pattern *pattern)
 {
     VEC_EACH (symbol, &symbols->all)
-        if (pattern->is_range ? range_overlaps(pattern, symbol->start, symbol->end)
-                              : pattern->function && pattern_matches_name(pattern, symbol->name))
+        if (picks_symbol(symbol, pattern))
             return true;
     return false;
-}
-
-static bool may_be_in(const struct pattern *pattern, const char *path)
-{
-    return !pattern->module || pattern_matches_module(pattern, path);
 }
 
 bool match_elsewhere(struct replay *replay, const struct pattern *pattern, bool with_kernel)
@@ -97,10 +98,10 @@ bool match_elsewhere(struct replay *replay, const struct pattern *pattern, bool 
     if (names_whole_module(pattern, MODULE_JIT) || names_whole_module(pattern, MODULE_ANONYMOUS))
         return true;
     MAP_EACH (entry, &replay->tasks.processes)
-        if (may_be_in(pattern, MODULE_JIT) &&
-            match_in_symbols(process_jit_symbols(entry->value.pointer), pattern))
+        if (pattern_matches_module(pattern, MODULE_JIT) &&
+            perf_map_any(locator_perf_map(&replay->locator, entry->value.pointer), picks_symbol, pattern))
             return true;
-    if (!with_kernel || !may_be_in(pattern, MODULE_KERNEL))
+    if (!with_kernel || !pattern_matches_module(pattern, MODULE_KERNEL))
         return false;
     return names_whole_module(pattern, MODULE_KERNEL) ||
            match_in_symbols(kernel_symbols(&replay->locator.kernel), pattern);

@@ -1,6 +1,6 @@
 #include "tracer/front/metering.h"
 
-#include "tracer/totals.h"
+#include "tracer/stat/totals.h"
 
 #include <math.h>
 

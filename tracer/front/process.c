@@ -33,7 +33,7 @@ struct process *process_new(pid_t pid, const struct process *parent, uint64_t bo
 void process_free(struct process *process)
 {
     layout_free(&process->layout);
-    symbols_free(&process->jit);
+    perf_map_free(&process->jit);
     map_free(&process->threads);
     free(process->command);
     free(process->why_unwatched);
@@ -98,7 +98,7 @@ void process_drop_code(struct process *process)
     VEC_EACH (region, &process->layout.mappings)
         judge(process, region, false);
     layout_free(&process->layout);
-    symbols_free(&process->jit);
+    perf_map_free(&process->jit);
     process->program = NULL;
     process->unread_program = NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "tracer/front/catalog.h"
 #include "tracer/front/layout.h"
-#include "tracer/front/symbols.h"
+#include "tracer/naming/perf_map.h"
 
 struct process {
     pid_t pid, parent; /* the parent is 0 if it is not known */
@@ -13,7 +13,7 @@ struct process {
     struct layout layout;
     struct module *program; /* the first file that it mapped */
     const struct unread_file *unread_program;
-    struct symbols jit;
+    struct perf_map jit;
     bool has_fresh_jit; /* its perf map was read since the last commit */
     struct map threads; /* by tid; tasks.c keeps them */
     bool was_empty;     /* of threads, at the last commit */

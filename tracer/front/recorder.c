@@ -7,11 +7,11 @@
 #include "pmu/sampler.h"
 #include "tracer/front/data.h"
 #include "tracer/front/demands.h"
-#include "tracer/front/filter.h"
 #include "tracer/front/gaps.h"
 #include "tracer/front/machine.h"
 #include "tracer/front/match.h"
 #include "tracer/front/metering.h"
+#include "tracer/front/opening.h"
 #include "tracer/front/sifter.h"
 #include "tracer/own_glibc.h"
 
@@ -150,34 +150,6 @@ void recorder_expect_glibc(struct recorder *recorder)
     own_glibc_each(catalog_read_ahead, &recorder->replay.catalog);
 }
 
-static void add_events(struct recorder *recorder)
-{
-    struct ledger *ledger = &recorder->replay.ledger;
-    VEC_EACH (event, &recorder->choice.events) {
-        const struct event_row row = {.name = event->name,
-                                      .is_time_base = event->is_time_base,
-                                      .is_clock = event_is_clock(event),
-                                      .frequency = event->attr.freq ? event->attr.sample_freq : 0,
-                                      .period = event->attr.freq ? 0 : event->attr.sample_period,
-                                      .is_data_filtered =
-                                          ledger->data_filters->count && event_has_data_address(event)};
-        VEC_PUSH(&recorder->replay.events, writer_add_event(ledger->writer, &row));
-        VEC_PUSH(&recorder->replay.are_watches, event_is_breakpoint(event) && event_has_data_address(event));
-        if (event->is_kernel_only && !ledger->why_no_counts)
-            ledger_note(ledger, "%s includes what tripline's own stops cause; --no-count makes none",
-                        event->name);
-        if (event_is_breakpoint(event) && !event_has_data_address(event) && !ledger->why_no_counts)
-            ledger_note(ledger, "%s is exact only with --no-count, as counting moves instructions",
-                        event->name);
-    }
-    if (recorder->choice.use_timer) {
-        ledger_note(ledger, "%s", recorder->choice.notice);
-    } else if (recorder->sampler && choice_time_base(&recorder->choice)->attr.exclude_kernel) {
-        ledger_note(ledger, "only user mode is sampled, so the kernel's functions are left out");
-        recorder->replay.live.lacks_kernel = true;
-    }
-}
-
 /* What an earlier look found may be gone by now, by an exec or a dlclose. */
 static void map_root(struct replay *replay)
 {
@@ -191,42 +163,21 @@ struct error *recorder_begin(struct recorder *recorder, struct store *store, pid
 {
     const struct recorder_options *options = recorder->options;
     struct replay *replay = &recorder->replay;
-    AUTO_FREE char *filter = filters_as_typed(&options->filters);
-    AUTO_FREE char *data_filter = filters_as_typed(&options->data_filters);
-    const struct session_row session = {.label = options->label,
-                                        .command = command,
-                                        .pid = pid,
-                                        .attached = attached,
-                                        .counting = options->counting,
-                                        .has_edges = options->edges,
-                                        .is_first_hit = options->first_hit,
-                                        .sampling = recorder_sampling(recorder),
-                                        .selection = options->selection,
-                                        .filter = filter,
-                                        .data_filter = data_filter,
-                                        .system_wide = options->system_wide,
-                                        .stacks = replay->stacks,
-                                        .off_cpu = recorder->off_cpu};
-    replay->ledger = (struct ledger){.filters = &options->filters,
-                                     .data_filters = &options->data_filters,
-                                     .is_selective = options->selection != NULL,
-                                     .has_edges = options->edges,
-                                     .is_first_hit = options->first_hit,
-                                     .is_system_wide = options->system_wide};
-    if (options->counting == COUNTING_NONE || !controller)
-        replay->ledger.why_no_counts =
-            options->counting == COUNTING_NONE ? "--no-count" : "it was not traced";
-    if (options->system_wide)
-        replay->ledger.why_no_counts = "-a counts no calls";
     if (attached)
         TRY(events_resolve(&recorder->choice.events, pid));
-    TRY(writer_begin(store, &session, &replay->ledger.writer));
+    const struct session_row session = {.command = command,
+                                        .pid = pid,
+                                        .attached = attached,
+                                        .sampling = recorder_sampling(recorder),
+                                        .stacks = replay->stacks,
+                                        .off_cpu = recorder->off_cpu};
+    TRY(opening_add_session(options, session, controller != 0, store, &replay->ledger));
     recorder->controller = controller;
     recorder->attached = attached;
     recorder->has_store = store != NULL;
     tasks_begin(&replay->tasks, &replay->ledger, options->system_wide ? 0 : pid, command,
                 attached || options->system_wide);
-    add_events(recorder);
+    opening_add_events(replay, &recorder->choice);
     hit_log_begin(&replay->hits, options->probes, &replay->catalog);
     sifter_begin(&recorder->sifter);
     /* This reads the files, so that it need not be done while the target is stopped. */
@@ -300,7 +251,7 @@ int recorder_poll_fd(const struct recorder *recorder)
     return recorder->sampler ? sampler_poll_fd(recorder->sampler) : -1;
 }
 
-static void add_record(void *context, const struct record *record)
+void recorder_accept_record(void *context, const struct record *record)
 {
     struct recorder *recorder = context;
     timeline_add_record(&recorder->timeline, record);
@@ -315,7 +266,7 @@ void recorder_drain(struct recorder *recorder)
         recorder->deadline_ns = 0;
     }
     if (recorder->sampler)
-        sampler_drain(recorder->sampler, add_record, recorder);
+        sampler_drain(recorder->sampler, recorder_accept_record, recorder);
     sifter_act(&recorder->sifter);
 }
 
@@ -339,6 +290,32 @@ void recorder_accept(struct recorder *recorder, const struct message *message)
         timeline_add_message(&recorder->timeline, shrunk ? shrunk : message);
 }
 
+static uint64_t deadline_in(uint64_t ns, bool is_last)
+{
+    return is_last ? UINT64_MAX : clock_now_ns() + ns;
+}
+
+/* Those that no one happening brings. */
+static void write_rows(struct recorder *recorder, bool is_last)
+{
+    struct replay *replay = &recorder->replay;
+    graph_write(&replay->graph, replay->ledger.writer);
+    tasks_review(&replay->tasks, is_last);
+    hit_log_write(&replay->hits, is_last);
+    details_write(&replay->details, deadline_in(ROW_TIME_PER_COMMIT_NS, is_last));
+    if (recorder->has_store)
+        keeper_work(&replay->ledger.keeper, replay->samples, deadline_in(CODE_TIME_PER_COMMIT_NS, is_last));
+    recorder_drain(recorder);
+    uint64_t deadline_ns = deadline_in(ROW_TIME_PER_COMMIT_NS, is_last);
+    VEC_EACH (module, &replay->catalog.modules)
+        if (!recorder->has_store || !module_write_rows(*module, deadline_ns))
+            break;
+    VEC_EACH (module, &replay->catalog.modules)
+        if ((*module)->image)
+            image_release_pages((*module)->image);
+    recorder_drain(recorder);
+}
+
 static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_last)
 {
     struct replay *replay = &recorder->replay;
@@ -348,7 +325,7 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
     CLEANUP(happenings_free) happening_vec due = timeline_take(&recorder->timeline, time_ns);
     for (size_t i = 0; i < due.count; i++) {
         struct record *record = &due.items[i].record;
-        if (!due.items[i].message && record->type == RECORD_SAMPLE)
+        if (recorder->sampler && !due.items[i].message && record->type == RECORD_SAMPLE)
             metering_scale(&recorder->metering, sampler_tally(recorder->sampler, record->sample.event),
                            &record->sample);
         replay_happening(replay, &due.items[i]);
@@ -356,22 +333,7 @@ static void work_through(struct recorder *recorder, uint64_t time_ns, bool is_la
             recorder_drain(recorder);
     }
     waits_catch_up(&replay->waits, time_ns < replay->window_end_ns ? time_ns : replay->window_end_ns);
-    graph_write(&replay->graph, replay->ledger.writer);
-    tasks_review(&replay->tasks, is_last);
-    hit_log_write(&replay->hits, is_last);
-    details_write(&replay->details, is_last ? UINT64_MAX : clock_now_ns() + ROW_TIME_PER_COMMIT_NS);
-    if (recorder->has_store)
-        keeper_work(&replay->ledger.keeper, replay->samples,
-                    is_last ? UINT64_MAX : clock_now_ns() + CODE_TIME_PER_COMMIT_NS);
-    recorder_drain(recorder);
-    uint64_t deadline_ns = is_last ? UINT64_MAX : clock_now_ns() + ROW_TIME_PER_COMMIT_NS;
-    VEC_EACH (module, &replay->catalog.modules)
-        if (!recorder->has_store || !module_write_rows(*module, deadline_ns))
-            break;
-    VEC_EACH (module, &replay->catalog.modules)
-        if ((*module)->image)
-            image_release_pages((*module)->image);
-    recorder_drain(recorder);
+    write_rows(recorder, is_last);
 }
 
 static struct session_progress measure_progress(struct recorder *recorder, uint64_t time_ns)
@@ -409,18 +371,12 @@ struct recorder_totals recorder_totals(const struct recorder *recorder)
                                     .lost_samples = recorder->progress.lost_samples};
 }
 
-static double nominal_ns_per_sample(const struct recorder *recorder)
-{
-    if (!recorder->options->sample)
-        return NAN;
-    const struct perf_event_attr *attr = &choice_time_base(&recorder->choice)->attr;
-    return attr->freq ? NS_PER_SECOND / (double)attr->sample_freq
-                      : (double)attr->sample_period * recorder->progress.ns_per_unit;
-}
-
 void recorder_publish(struct recorder *recorder)
 {
-    live_publish(&recorder->replay.live, &recorder->progress, nominal_ns_per_sample(recorder));
+    double ns_per_sample = recorder->options->sample
+                               ? gaps_sample_ns(&recorder->choice, recorder->progress.ns_per_unit)
+                               : (double)NAN;
+    live_publish(&recorder->replay.live, &recorder->progress, ns_per_sample);
 }
 
 void recorder_toggle(struct recorder *recorder, uint32_t row, order_vec *orders)

@@ -129,15 +129,16 @@ static void replay_uncounted(struct replay *replay, const struct message_uncount
 static void replay_patched(struct replay *replay, const struct message_patched *message)
 {
     struct module *module = catalog_binary(&replay->catalog, message->binary);
-    function_ref function = function_row(module_function(module, message->entry));
+    struct function *function = module_function(module, message->entry);
     char method[sizeof message->method + 1] = "";
     memcpy(method, message->method, sizeof message->method);
-    function_note_patch(module_function(module, message->entry), method, message->counts_tails);
+    function_note_patch(function, method, message->counts_tails);
     uint64_t time_ns = message->header.time_ns, start_ns = replay->window_start_ns;
     if (message->is_hit && replay->ledger.is_first_hit)
-        function_add_calls(module_function(module, message->entry), (thread_ref){0}, 1);
+        function_add_calls(function, (thread_ref){0}, 1);
     if (message->is_hit)
-        writer_set_first_hit(replay->ledger.writer, function, time_ns > start_ns ? time_ns - start_ns : 0);
+        writer_set_first_hit(replay->ledger.writer, function_row(function),
+                             time_ns > start_ns ? time_ns - start_ns : 0);
 }
 
 static void replay_counts(struct replay *replay, const struct message_counts *message)
@@ -146,11 +147,12 @@ static void replay_counts(struct replay *replay, const struct message_counts *me
         const struct count_change *change = &message->changes[i];
         struct module *module = catalog_binary(&replay->catalog, change->binary);
         struct function *function = module_function(module, change->entry);
-        function_add_calls(function, tasks_row_of_serial(&replay->tasks, message->thread), change->calls);
-        live_add_calls(&replay->live, function, change->calls);
+        int64_t calls = function_believe(function, change->calls);
+        function_add_calls(function, tasks_row_of_serial(&replay->tasks, message->thread), calls);
+        live_add_calls(&replay->live, function, calls);
         if (replay->ledger.has_edges) {
             struct spot nowhere = spot_nowhere(&replay->locator);
-            graph_add(&replay->graph, &nowhere, module, change->entry, change->calls);
+            graph_add(&replay->graph, &nowhere, module, change->entry, calls);
         }
     }
 }
@@ -171,12 +173,14 @@ static void replay_edges(struct replay *replay, const struct message_edges *mess
     for (const struct edge_change *change = message->changes; change < message->changes + message->count;
          change++) {
         struct module *module = catalog_binary(&replay->catalog, change->binary);
+        struct function *function = module_function(module, change->entry);
+        int64_t calls = function_believe(function, change->calls);
         struct spot back = caller_of(replay, message->pid, change);
         if (change->tail.value) {
-            graph_add_jumps(&replay->graph, &back, module, change->entry, change->tail, change->calls);
+            graph_add_jumps(&replay->graph, &back, module, change->entry, change->tail, calls);
         } else {
-            function_add_calls(module_function(module, change->entry), thread, change->calls);
-            graph_add(&replay->graph, &back, module, change->entry, change->calls);
+            function_add_calls(function, thread, calls);
+            graph_add(&replay->graph, &back, module, change->entry, calls);
         }
     }
 }

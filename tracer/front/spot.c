@@ -15,11 +15,12 @@ const char *locator_kernel_name(struct locator *locator, run_addr ip)
     return symbol ? symbol->name : "";
 }
 
-const struct symbols *process_jit_symbols(struct process *process)
+const struct perf_map *locator_perf_map(struct locator *locator, struct process *process)
 {
-    AUTO_FCLOSE FILE *file = process->has_fresh_jit ? NULL : perf_map_open(process->pid, process->born_ns);
-    if (file)
-        symbols_read_perf_map(&process->jit, file);
+    AUTO_ERROR struct error *error =
+        process->has_fresh_jit ? NULL : perf_map_update(&process->jit, process->pid, process->born_ns);
+    if (error)
+        ledger_note(locator->catalog->ledger, "%s", error->message);
     process->has_fresh_jit = true;
     return &process->jit;
 }
@@ -72,7 +73,7 @@ struct spot spot_in_module(struct module *module, elf_addr address, bool is_retu
 static struct spot fileless_spot(struct locator *locator, struct process *process, run_addr ip,
                                  bool is_mapped)
 {
-    const struct symbol *symbol = symbols_find(process_jit_symbols(process), ip);
+    const struct symbol *symbol = perf_map_find(locator_perf_map(locator, process), ip);
     if (symbol)
         return named_spot(locator, SPOT_GENERATED, MODULE_JIT, symbol->name, NULL);
     if (is_mapped)

@@ -2,8 +2,8 @@
  * some name. */
 #pragma once
 
-#include "tracer/front/kernel.h"
 #include "tracer/front/process.h"
+#include "tracer/naming/kernel.h"
 
 /* All zeroes but for the catalog is a new one. */
 struct locator {
@@ -38,4 +38,5 @@ struct spot spot_nowhere(struct locator *locator);
 
 /* "" if it has none. */
 const char *locator_kernel_name(struct locator *locator, run_addr ip);
-const struct symbols *process_jit_symbols(struct process *process);
+/* As of the last commit. */
+const struct perf_map *locator_perf_map(struct locator *locator, struct process *process);

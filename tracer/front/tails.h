@@ -4,7 +4,7 @@
  * chain is seen with that address, and their code says where each can jump. */
 #pragma once
 
-#include "tracer/front/module.h"
+#include "tracer/front/function.h"
 
 struct arrival {
     struct function *function;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "image/chart_counts.h"
-#include "tracer/front/module.h"
+#include "tracer/front/function.h"
 
 struct tally_sheet;
 

@@ -1,6 +1,6 @@
 #include "tracer/stack/places.h"
 
-#include "tracer/first_frame.h"
+#include "tracer/naming/first_frame.h"
 
 #include <errno.h>
 
@@ -49,11 +49,11 @@ static const char *jit_name(struct places *places, run_addr address)
 {
     if (!places->has_read_jit) {
         places->has_read_jit = true;
-        AUTO_FCLOSE FILE *file = perf_map_open(places->snapshot->pid, 0);
-        if (file)
-            symbols_read_perf_map(&places->jit, file);
+        AUTO_ERROR struct error *error = perf_map_update(&places->jit, places->snapshot->pid, 0);
+        if (error)
+            VEC_PUSH(&places->caveats, text_copy(error->message));
     }
-    const struct symbol *symbol = symbols_find(&places->jit, address);
+    const struct symbol *symbol = perf_map_find(&places->jit, address);
     return symbol ? symbol->name : NULL;
 }
 
@@ -106,5 +106,5 @@ void places_free(struct places *places)
     VEC_EACH (caveat, &places->caveats)
         free(*caveat);
     VEC_FREE(&places->caveats);
-    symbols_free(&places->jit);
+    perf_map_free(&places->jit);
 }

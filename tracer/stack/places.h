@@ -2,7 +2,7 @@
 #pragma once
 
 #include "image/source.h"
-#include "tracer/front/symbols.h"
+#include "tracer/naming/perf_map.h"
 #include "tracer/stack/snapshot.h"
 
 struct place {
@@ -22,7 +22,7 @@ struct places {
     const struct snapshot *snapshot;
     VEC(struct place_module) modules;
     VEC(char *) caveats; /* why names or lines are missing */
-    struct symbols jit;
+    struct perf_map jit;
     bool has_read_jit;
 };
 

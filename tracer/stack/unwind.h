@@ -5,7 +5,7 @@
 #include "base/proc.h"
 #include "tracer/space/memory.h"
 
-#define STACK_DEPTH_MAX 1024
+#define STACK_DEPTH_MAX 16384
 
 struct stack_frame {
     run_addr address;

@@ -1,4 +1,4 @@
-#include "tracer/front/kernel.h"
+#include "tracer/naming/kernel.h"
 
 #include "base/cache.h"
 #include "base/map.h"

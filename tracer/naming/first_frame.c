@@ -1,4 +1,4 @@
-#include "tracer/first_frame.h"
+#include "tracer/naming/first_frame.h"
 
 #include "base/alloc.h"
 

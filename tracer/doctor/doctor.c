@@ -1,6 +1,6 @@
 /* Settings do not tell what works: a seccomp filter, a security module or a sandbox's kernel may refuse
  * anything, and may kill the caller. So each thing is tried, in a child whose death is an answer too. */
-#include "tracer/doctor.h"
+#include "tracer/doctor/doctor.h"
 
 #include "base/proc.h"
 #include "image/image.h"

@@ -3,7 +3,7 @@
 
 #include "pmu/sysfs.h"
 #include "pmu/trial.h"
-#include "tracer/stat.h"
+#include "tracer/stat/stat.h"
 
 struct stat_choice {
     event_vec events;

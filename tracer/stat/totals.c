@@ -1,4 +1,4 @@
-#include "tracer/totals.h"
+#include "tracer/stat/totals.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Nothing is written into the target, and it is not traced, but for a moment at its start if a breakpoint has
  * to be aimed. One run is one start of the command, or one stretch of -d. */
-#include "tracer/stat.h"
+#include "tracer/stat/stat.h"
 
 #include "base/clock.h"
 #include "base/proc.h"
@@ -12,8 +12,8 @@
 #include "tracer/job.h"
 #include "tracer/output_name.h"
 #include "tracer/refusal.h"
-#include "tracer/stat_choice.h"
-#include "tracer/totals.h"
+#include "tracer/stat/choice.h"
+#include "tracer/stat/totals.h"
 
 #include <poll.h>
 #include <pthread.h>

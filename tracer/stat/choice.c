@@ -1,4 +1,4 @@
-#include "tracer/stat_choice.h"
+#include "tracer/stat/choice.h"
 
 #include "pmu/power.h"
 

@@ -1,4 +1,4 @@
-#include "tracer/doctor.h"
+#include "tracer/doctor/doctor.h"
 
 #include <errno.h>
 

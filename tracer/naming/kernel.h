@@ -5,7 +5,7 @@
 
 #include "base/filemap.h"
 #include "base/task.h"
-#include "tracer/front/symbols.h"
+#include "tracer/naming/symbols.h"
 
 /* All zeroes is one that has not been read. */
 struct kernel {
