@@ -357,12 +357,11 @@ struct error *condition_parse(const char *text, struct condition *condition)
         return NULL;
     condition_free(condition);
     AUTO_GUESS struct guess guess = guess_name(error->message);
-    if (guess.name)
-        return error_new("%s (did you mean %s?)", error->message, guess.name);
+    AUTO_FREE char *advice = guess.name ? text_format(" (did you mean %s?)", guess.name) : text_copy("");
     AUTO_FREE char *columns = list_columns();
-    return error_new("%s; the columns are %s, and there are reaches('PAT'), reached_from('PAT'), "
+    return error_new("%s%s; the columns are %s, and there are reaches('PAT'), reached_from('PAT'), "
                      "depth_from('PAT') and matches('PAT')",
-                     error->message, columns);
+                     error->message, advice, columns);
 }
 
 void condition_free(struct condition *condition)

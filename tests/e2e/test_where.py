@@ -308,7 +308,7 @@ def test_an_at_sign_means_a_module_unless_it_names_a_list(tripline, flow):
     for option, value, message in [
         ("--include", "@lists/hot", "cannot read lists/hot"), ("--include", "@hot.txt", "cannot read hot.txt"),
         ("--include", "@empty", "has no pattern"), ("--exclude", "@wrong", "wrong, line 3"),
-        ("--where", "@absent", "cannot read absent"), ("--where", "@app", "not a text file"),
+        ("--where", "@absent", "cannot read absent"), ("--where", "@app", "not text"),
         ("--where", "@empty", "empty: the condition is empty"),
     ]:
         assert message in tripline("functions", "app", option, value, status=2).stderr
