@@ -1,9 +1,11 @@
+#include "base/text_file.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
 #include "report/sql/listing.h"
 #include "report/sql/script.h"
 #include "store/query.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -24,15 +26,17 @@ static struct error *read_script(const struct sql_options *options, char **scrip
         return NULL;
     }
     if (!options->file || strcmp(options->file, "-") == 0)
-        return script_read(stdin, "standard input", script);
-    AUTO_FCLOSE FILE *file = fopen(options->file, "re");
-    return file ? script_read(file, options->file, script) : error_errno("cannot read %s", options->file);
+        return text_file_read_fd(STDIN_FILENO, "standard input", script);
+    return text_file_read(options->file, script);
 }
 
 static struct error *run_script(const struct sql_options *options)
 {
     AUTO_FREE char *script = NULL;
-    TRY(read_script(options, &script));
+    struct error *error = read_script(options, &script);
+    TRY(error && error->code == ENOEXEC
+            ? error_wrap(error, "this takes a query, and a database goes after -i")
+            : error);
     script_clean(script);
     AUTO_STORE struct store *store = NULL;
     TRY(store_open(options->reading.input, STORE_READ, &store));
