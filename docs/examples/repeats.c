@@ -1,7 +1,7 @@
 /* Would a cache help? Gives each function a small one, keyed by its first argument, and counts the hits.
  * Only the argument's value is compared, not what it may point to.
  *
- *     tripline record --hook 'lookup_*=repeats.so' -- ./app */
+ *     tripline record --hook 'lookup*=repeats.so' -- ./app */
 #include <tripline_hook.h>
 
 #define FUNCTIONS 1024
