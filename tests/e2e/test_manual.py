@@ -15,12 +15,13 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, PROGRAMS, ROOT, TRIPLINE, Spawner, Tripline, build, cache, needs, wait_until
+from harness.events import needs_breakpoints, needs_event
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 INSTALLED = {ROOT / "README.md", ROOT / "COPYING", *DOCS.rglob("*")}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```\n", re.MULTILINE | re.DOTALL)
-USES_TRIPLINE = re.compile(r"^(sudo |mpirun .*)?tripline ")
+USES_TRIPLINE = re.compile(r"^(sudo |mpirun .*)?tripline [-\w]+( |$)")
 ATTACHES = re.compile(r"-p (1234|\$\(pidof app\))")
 ARMED = re.compile(r"^tripline: (recording|watching)", re.MULTILINE)
 # What needs the whole machine, a PMU, or a program other than ./app.
@@ -137,8 +138,13 @@ class Desk:
 
 @pytest.mark.parametrize("page, commands", examples())
 def test_an_example_runs(spawn, page, commands):
-    for tool in OTHER_TOOLS.findall("\n".join(commands)):
+    text = "\n".join(commands)
+    for tool in OTHER_TOOLS.findall(text):
         needs("ld.lld" if tool == "lld" else tool)
+    if "-e page-faults" in text:
+        needs_event()
+    if "-e mem:" in text:
+        needs_breakpoints()
     desk = Desk(spawn, page)
     for command in commands:
         desk.run(command)
