@@ -51,12 +51,6 @@ static struct process *process_of(const struct controller *controller, pid_t pid
     return NULL;
 }
 
-static bool is_exiting(pid_t tid)
-{
-    char state = proc_state(tid);
-    return !state || state == 'Z' || state == 'X';
-}
-
 static bool is_ours(pid_t tid)
 {
     AUTO_FREE char *status = proc_read(tid, "status", NULL);
@@ -79,7 +73,7 @@ static struct error *on_refusal(struct attachment *attachment, pid_t tid, int co
     }
     bool is_believed = ++map_put(&attachment->failures, (uint64_t)tid)->number >= REFUSALS_BELIEVED;
     attachment->has_changed |= !is_believed;
-    if (!is_believed || code == ESRCH || is_exiting(tid) || is_ours(tid))
+    if (!is_believed || code == ESRCH || stop_is_ruled_out(tid) || is_ours(tid))
         return NULL;
     return refusal_explain(attachment->pid, code);
 }
@@ -174,7 +168,7 @@ static struct error *await_parked(struct attachment *attachment)
         if (stop_await(0, LOOK_AGAIN_NS, &stop)) {
             dispatch_stop(controller, &stop);
             last_stop_ns = clock_now_ns();
-        } else if (late->tid == pid && (is_exiting(pid) || !is_ours(pid))) {
+        } else if (late->tid == pid && (stop_is_ruled_out(pid) || !is_ours(pid))) {
             family_remove(late); /* a main thread that was seized in its last moments is not heard of again */
         } else if (clock_now_ns() - last_stop_ns > STOP_PATIENCE_NS) {
             return stuck(pid, late->tid);

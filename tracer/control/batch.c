@@ -2,13 +2,13 @@
 
 #include "patcher/x86_64/opcodes.h"
 #include "tracer/control/counters.h"
-#include "tracer/control/hooks.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
-#include "tracer/control/replicas.h"
 #include "tracer/control/reserve.h"
 #include "tracer/control/thread.h"
+#include "tracer/details/hooks.h"
+#include "tracer/details/replicas.h"
 
 #define STUB_GAP_MAX 64
 
@@ -50,8 +50,7 @@ bool batch_add_trap(struct batch *batch, const struct site *site)
 static const struct plan *plan_within(const struct batch *batch, const struct site *site, unsigned limits)
 {
     const struct space *space = space_of(batch->thread);
-    /* A goroutine that was preempted in unpatched code may resume at any instruction, and we cannot find it.
-     */
+    /* A goroutine that was preempted in unpatched code may resume at any instruction, unseen by us. */
     bool runs_unpatched = space->attached || space->controller->options->is_live;
     if (site->function->is_go && runs_unpatched)
         limits |= LIMIT_NARROW;

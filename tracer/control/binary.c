@@ -5,7 +5,7 @@
 #include "image/source.h"
 #include "tracer/control/choosing.h"
 #include "tracer/control/outbox.h"
-#include "tracer/control/usdts.h"
+#include "tracer/details/usdts.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -3,13 +3,12 @@
 
 #include "base/clock.h"
 #include "tracer/control/attach.h"
+#include "tracer/control/audit.h"
 #include "tracer/control/binary.h"
 #include "tracer/control/budget.h"
 #include "tracer/control/choosing.h"
 #include "tracer/control/dispatch.h"
 #include "tracer/control/family.h"
-#include "tracer/control/glimpse.h"
-#include "tracer/control/hits.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
@@ -18,9 +17,11 @@
 #include "tracer/control/space.h"
 #include "tracer/control/spin.h"
 #include "tracer/control/thread.h"
-#include "tracer/control/timer.h"
 #include "tracer/control/undo.h"
+#include "tracer/details/hits.h"
 #include "tracer/own_glibc.h"
+#include "tracer/timer/glimpse.h"
+#include "tracer/timer/timer.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -63,7 +64,7 @@ static void audit(const struct controller *controller, struct schedule *schedule
     if (!controller->options->is_live || begun_ns < schedule->audit_ns)
         return;
     VEC_EACH (space, &controller->spaces)
-        patches_report_lost_so_far(*space);
+        audit_so_far(*space);
     schedule->audit_ns = begun_ns + (clock_now_ns() - begun_ns) * AUDIT_DUTY;
 }
 
@@ -274,6 +275,11 @@ static void controller_free(struct controller *controller)
     VEC_FREE(&controller->outbox);
     map_free(&controller->threads);
     map_free(&controller->notes);
+    MAP_EACH (entry, &controller->replica_marks) {
+        stub_free(entry->value.pointer);
+        free(entry->value.pointer);
+    }
+    map_free(&controller->replica_marks);
 }
 
 void controller_run(const struct controller_options *options, int socket)

@@ -2,16 +2,16 @@
 
 #include "base/clock.h"
 #include "tracer/control/delivery.h"
-#include "tracer/control/escort.h"
 #include "tracer/control/family.h"
-#include "tracer/control/mending.h"
 #include "tracer/control/notice.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
 #include "tracer/control/thread.h"
-#include "tracer/control/timer.h"
 #include "tracer/control/trap.h"
 #include "tracer/control/undo.h"
+#include "tracer/details/escort.h"
+#include "tracer/timer/mending.h"
+#include "tracer/timer/timer.h"
 #include "tracer/x86_64/restart.h"
 
 #define NET_PATIENCE_NS NS_PER_SECOND

@@ -1,24 +1,24 @@
 #include "tracer/control/family.h"
 
 #include "base/clock.h"
+#include "tracer/control/audit.h"
+#include "tracer/control/clone.h"
 #include "tracer/control/counters.h"
-#include "tracer/control/glimpse.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/privilege.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/space.h"
 #include "tracer/control/thread.h"
-#include "tracer/control/timer.h"
 #include "tracer/control/undo.h"
+#include "tracer/timer/glimpse.h"
+#include "tracer/timer/timer.h"
 
 #include <fcntl.h>
 #include <linux/sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define ORPHANED_AFTER_NS NS_PER_SECOND
-#define USER_CODE_SEGMENT 0x33
 
 struct process *family_add_process(struct space *space, pid_t pid)
 {
@@ -83,7 +83,7 @@ void family_remove(struct thread *thread)
     struct process *process = thread->process;
     struct controller *controller = controller_of(thread);
     if (process->threads.count == 1) {
-        patches_report_lost(thread);
+        audit_finally(thread);
         space_report(process->space);
     }
     counters_take_back(thread);
@@ -109,27 +109,6 @@ void family_let_go(struct thread *thread)
         describe(thread, MESSAGE_THREAD_NAME, "");
     family_remove(thread);
     trace(PTRACE_DETACH, tid, 0, 0);
-}
-
-/* The flags of the fork, vfork, clone or clone3 that the thread is in. */
-static uint64_t clone_flags(struct thread *parent)
-{
-    enum {
-        FORK_32 = 2,
-        VFORK_32 = 190
-    };
-    const struct user_regs_struct *registers = thread_registers(parent);
-    if (!registers)
-        return 0;
-    bool is_64 = registers->cs == USER_CODE_SEGMENT;
-    uint64_t flags = is_64 ? registers->rdi : (uint32_t)registers->rbx;
-    if (registers->orig_rax == (is_64 ? SYS_fork : FORK_32))
-        return 0;
-    if (registers->orig_rax == (is_64 ? SYS_vfork : VFORK_32))
-        return CLONE_VM | CLONE_VFORK;
-    if (registers->orig_rax != SYS_clone3)
-        return (uint32_t)flags;
-    return memory_read(space_of(parent)->memory, RUN_ADDR(flags), &flags, sizeof flags) ? flags : 0;
 }
 
 /* Waits for the child's first stop, unless that has come already. False if it has died. */

@@ -1,11 +1,11 @@
 #include "tracer/control/fitness.h"
 
 #include "tracer/control/thread.h"
+#include "tracer/x86_64/registers.h"
 
 #include <errno.h>
 #include <sys/resource.h>
 
-#define USER_CODE_SEGMENT 0x33
 #define GET_DISPATCH_CONFIGURATION 0x4211 /* since Linux 6.4 */
 /* What tripline maps for a few dozen threads. */
 #define ADDRESS_SPACE_NEEDED (UINT64_C(128) << 20)

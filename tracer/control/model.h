@@ -158,6 +158,8 @@ enum goal {
     GOAL_LEAVE, /* the same, then put everything back and detach */
 };
 
+#define WHY_STRAYS "a thread was still in the code of an earlier recording"
+
 struct space {
     struct controller *controller;
     VEC(struct process *) processes;

@@ -4,6 +4,7 @@
 #include "tracer/control/binary.h"
 #include "tracer/control/choosing.h"
 #include "tracer/control/counters.h"
+#include "tracer/control/gs.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/thread.h"
@@ -21,8 +22,7 @@ struct module *module_at(const struct space *space, run_addr address)
     return space->modules.items[index];
 }
 
-/* A file's code is in its executable mapping, or a huge-page loader has put a copy right after its headers.
- */
+/* A file's code is in its executable mapping, or a huge-page loader has put a copy after its headers. */
 static bool may_start_module(const struct mappings *mappings, const struct mapping *mapping)
 {
     if (!mapping->file.inode || mapping->shared)
@@ -33,8 +33,7 @@ static bool may_start_module(const struct mappings *mappings, const struct mappi
             journal_owner_is_mapped((struct journal_owner){next->start, {0}}, mappings));
 }
 
-/* Whether a loader has mapped the whole of it, privately. A second mapping of some of its code is no module.
- */
+/* Whether a loader has mapped the whole of it, privately. A second mapping of some code is no module. */
 static bool is_loaded(const struct module *module, const struct mappings *mappings)
 {
     const struct mapping *first = mappings_find(mappings, module->owner.base);
@@ -153,7 +152,7 @@ static void add(struct thread *thread, const struct module *found, const resume_
     VEC_INSERT(&space->modules, index, module);
     announce(thread, module);
     if (flow_uses_gs(image_flow(module->binary->image)))
-        patches_give_up_gs(thread);
+        gs_give_up(thread);
     patches_arm(thread, module, points);
 }
 

@@ -89,6 +89,16 @@ void outbox_code(const struct space *space, const struct module *module, const s
     }
 }
 
+void outbox_common_code(const struct space *space, run_addr start, uint32_t size)
+{
+    VEC_EACH (process, &space->processes) {
+        struct message_stub *message = OUTBOX_ADD(space->controller, MESSAGE_STUB, message_stub, 0);
+        message->pid = (*process)->pid;
+        message->start = start;
+        message->size = size;
+    }
+}
+
 bool outbox_flush(struct controller *controller)
 {
     while (controller->outbox_sent < controller->outbox.count) {

@@ -36,6 +36,8 @@ void outbox_no_replica(struct controller *controller, const struct binary *binar
 /* Code of ours that serves the site. */
 void outbox_code(const struct space *space, const struct module *module, const struct site *site,
                  run_addr start, uint32_t size, const struct stub_span *spans, size_t count);
+/* Code of ours that serves no one function, so that samples there are not taken for the program's. */
+void outbox_common_code(const struct space *space, run_addr start, uint32_t size);
 
 /* Sends what the socket takes now, and returns whether anything is left. */
 bool outbox_flush(struct controller *controller);

@@ -1,20 +1,17 @@
 #include "tracer/control/patch.h"
 
-#include "patcher/x86_64/opcodes.h"
 #include "tracer/control/batch.h"
 #include "tracer/control/counters.h"
-#include "tracer/control/delivery.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
-#include "tracer/control/replicas.h"
 #include "tracer/control/reserve.h"
 #include "tracer/control/thread.h"
-#include "tracer/control/usdts.h"
+#include "tracer/details/replicas.h"
+#include "tracer/details/usdts.h"
 
 #include <errno.h>
 
 #define WHY_UNWRITABLE "its code could not be written to"
-#define WHY_REPLACED "the program replaced its code, and the patch with it"
 
 struct patch *patch_of(const struct module *module, const struct site *site)
 {
@@ -178,81 +175,4 @@ void patch_first_hit(struct thread *thread, struct module *module, const struct 
     if (!planned || !written)
         disarm(space, module, site);
     step_if_crowded(space);
-}
-
-/* An int3 is an older copy of ours, and has lost no call. Memory that cannot be read has gone with its
- * process. */
-static bool is_lost(struct code_reader *reader, const struct module *module, const struct site *site)
-{
-    const struct patch *patch = patch_of(module, site);
-    run_addr at = elf_to_run(site->at, module->bias);
-    if (!site->counts || (!patch && *module_state(module, site) != SITE_ARMED) ||
-        code_reader_matches(reader, at, &(uint8_t){OP_INT3}, TRAP_SIZE) || !reader->size)
-        return false;
-    if (!patch || patch->plan->changed != JUMP_SIZE)
-        return !patch || !code_reader_matches(reader, at, &(uint8_t){OP_HOP}, 1);
-    uint8_t jump[JUMP_SIZE] = {OP_JUMP};
-    uint32_t offset = (uint32_t)(patch->stub.value - at.value - JUMP_SIZE);
-    memcpy(jump + 1, &offset, sizeof offset);
-    return !code_reader_matches(reader, at, jump, JUMP_SIZE) && reader->size;
-}
-
-static void report_lost(const struct space *space, pid_t stopped)
-{
-    AUTO_FREE struct code_reader *reader = alloc_resize(NULL, 1, sizeof *reader);
-    code_reader_begin(reader, memory_through(space->memory, stopped));
-    if (!space->followed || !is_alive(space))
-        return;
-    VEC_EACH (module, &space->modules) {
-        struct binary *binary = (*module)->binary;
-        for (size_t i = 0; i < binary->sites.count; i++) {
-            const struct site *site = &binary->sites.items[i];
-            if (!bitset_has(&binary->lost, i) && is_lost(reader, *module, site)) {
-                bitset_add(&binary->lost, i);
-                outbox_uncounted(space->controller, binary, WHY_REPLACED, &site->function->address, 1);
-            }
-        }
-    }
-}
-
-void patches_report_lost(const struct thread *thread)
-{
-    report_lost(space_of(thread), thread->stopped ? thread->tid : 0);
-}
-
-void patches_report_lost_so_far(const struct space *space)
-{
-    if (space->armed)
-        report_lost(space, 0);
-}
-
-static void rewrite_prefixes(const struct space *space, const struct module *module)
-{
-    AUTO_STUB struct stub stub = {0};
-    VEC_EACH (patch, &module->patches)
-        if (patch->plan->site->counts && patch_stub(space, module, patch, &stub))
-            memory_write(space->memory, patch->stub, stub.code, stub.size);
-}
-
-void patches_give_up_gs(struct thread *thread)
-{
-    struct space *space = space_of(thread);
-    if (space->shares_counters)
-        return;
-    space_freeze(space);
-    AUTO_ERROR struct error *error = counters_map_shared(thread);
-    if (error)
-        counters_spoil(space, "the program uses the GS register, and shared counters could not be set up");
-    journal_step(&space->journal);
-    space->shares_counters = true;
-    journal_set_shared(&space->journal, true);
-    VEC_EACH (module, &space->modules)
-        rewrite_prefixes(space, *module);
-    journal_step(&space->journal);
-    SPACE_EACH_THREAD (other, space) {
-        const struct user_regs_struct *registers = thread_registers(*other);
-        if (registers && registers->gs_base == (*other)->gs_base)
-            thread_set_gs(*other, 0);
-        delivery_look_again(*other);
-    }
 }

@@ -7,12 +7,6 @@
 void patches_arm(struct thread *thread, struct module *module, const resume_vec *points);
 /* Patches an armed site that the thread has just hit, or else restores it. Other threads may be running. */
 void patch_first_hit(struct thread *thread, struct module *module, const struct site *site);
-/* Says which counts are not whole because the program has put other code over their patches. */
-void patches_report_lost(const struct thread *thread);
-/* The same while it runs. Code that it is just moving or unloading may pass for lost. */
-void patches_report_lost_so_far(const struct space *space);
-/* Switches the space to shared counters, so that the program can have GS. */
-void patches_give_up_gs(struct thread *thread);
 
 /* The site's patch, or NULL. */
 struct patch *patch_of(const struct module *module, const struct site *site);

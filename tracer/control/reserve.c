@@ -1,6 +1,5 @@
 #include "tracer/control/reserve.h"
 
-#include "tracer/control/outbox.h"
 #include "tracer/control/thread.h"
 #include "tracer/space/placement.h"
 
@@ -20,7 +19,6 @@
 #define ARENA_LEAST_BYTES (64 * KIB)
 #define STUB_ALIGNMENT 8
 #define CACHE_LINE 64
-#define STAT_START_BRK 47
 
 static run_addr heap_start(struct thread *thread)
 {
@@ -54,10 +52,10 @@ static uint64_t home_bytes(const struct space *space, const struct mappings *map
     bool is_crowded = mappings->all.count && mappings->all.items[0].start.value < LOW_MEMORY_END;
     bool is_eager = space->controller->options->counting == COUNTING_EAGER;
     if (selection_wants_details(space->controller->options->selection))
-        return PAGE_BYTES + (is_crowded ? 3 * MIB - PAGE_BYTES : 8 * MIB);
+        return PAGE_BYTES + (is_crowded ? 3 * MIB - PAGE_BYTES : SLAB_BYTES_MAX);
     if (space->controller->options->edges)
         return PAGE_BYTES + (is_crowded ? 2 * MIB : 3 * MIB);
-    return PAGE_BYTES + (is_eager && !is_crowded ? 3 * MIB : is_eager ? 3 * MIB / 2 : MIB);
+    return PAGE_BYTES + (is_eager && !is_crowded ? 3 * MIB : is_eager ? 3 * MIB / 2 : SLAB_BYTES_MIN);
 }
 
 struct error *reserve_journal(struct remote *remote)
@@ -163,14 +161,4 @@ bool reserve_holds(const struct space *space, run_addr address)
         if (address.value - header->arenas[i].start.value < header->arenas[i].size)
             return true;
     return false;
-}
-
-void reserve_announce_runtime(struct space *space)
-{
-    VEC_EACH (process, &space->processes) {
-        struct message_stub *message = OUTBOX_ADD(space->controller, MESSAGE_STUB, message_stub, 0);
-        message->pid = (*process)->pid;
-        message->start = run_plus(space->journal.start, RUNTIME_CODE_AT);
-        message->size = PAGE_BYTES;
-    }
 }

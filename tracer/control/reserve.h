@@ -1,5 +1,4 @@
-/* The mappings that tripline adds to a target and leaves there: the journal, the home, and arenas for stubs.
- */
+/* The mappings that tripline adds to a target and leaves there: the journal, the home, stubs' arenas. */
 #pragma once
 
 #include "tracer/control/remote.h"
@@ -14,9 +13,6 @@ bool reserve_reaches(const struct module *module, run_addr start);
 struct error *reserve_stub(struct thread *thread, const struct module *module, uint64_t size,
                            run_addr *start) MUST_CHECK;
 bool reserve_holds(const struct space *space, run_addr address);
-
-/* Tells the front process of code that is ours and serves no one function. */
-void reserve_announce_runtime(struct space *space);
 
 static inline run_addr home_slab(const struct journal *journal)
 {

@@ -4,9 +4,9 @@
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
-#include "tracer/control/replicas.h"
 #include "tracer/control/shortcuts.h"
 #include "tracer/control/thread.h"
+#include "tracer/details/replicas.h"
 
 static struct edit reversed(const struct edit *edit)
 {

@@ -3,6 +3,7 @@
 #include "tracer/control/seccomp.h"
 
 #include "tracer/control/counters.h"
+#include "tracer/control/slabs.h"
 #include "tracer/control/thread.h"
 
 #include <errno.h>
@@ -63,7 +64,7 @@ static struct error *probe(const struct thread *thread, const struct sock_fprog 
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
         if (!filter || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, filter, 0, 0) == 0)
-            try_calls(trial, counters_have_rings(controller_of(thread)));
+            try_calls(trial, slabs_have_rings(controller_of(thread)));
         syscall(SYS_exit_group, 0);
         __builtin_trap();
     }

@@ -4,16 +4,18 @@
 #include "tracer/control/choosing.h"
 #include "tracer/control/counters.h"
 #include "tracer/control/fitness.h"
-#include "tracer/control/hooks.h"
+#include "tracer/control/gs.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/privilege.h"
 #include "tracer/control/reserve.h"
 #include "tracer/control/sigtrap.h"
+#include "tracer/control/slabs.h"
 #include "tracer/control/thread.h"
-#include "tracer/control/timing.h"
 #include "tracer/control/undo.h"
+#include "tracer/details/hooks.h"
+#include "tracer/details/timing.h"
 
 #include <errno.h>
 #include <sys/auxv.h>
@@ -123,7 +125,7 @@ static struct error *set_up(struct thread *thread)
     REMOTE_SCOPE(remote, thread);
     TRY(reserve_journal(&remote));
     journal_set_shared(&space->journal, false);
-    TRY(counters_create_pool(&remote));
+    TRY(slabs_create_pool(&remote));
     TRY(timing_begin(&remote));
     if (is_lazy)
         TRY(sigtrap_adopt(&remote));
@@ -131,18 +133,6 @@ static struct error *set_up(struct thread *thread)
     journal_set_watches(&space->journal, WATCHING | (is_lazy ? WATCHING_SIGTRAP : 0) |
                                              (privilege_is_held() ? 0 : WATCHING_EXEC));
     return NULL;
-}
-
-static void give_counters(struct thread *thread)
-{
-    struct space *space = space_of(thread);
-    SPACE_EACH_THREAD (other, space) {
-        const struct user_regs_struct *registers = thread_registers(*other);
-        if (registers && (registers->gs_base || registers->gs))
-            patches_give_up_gs(thread);
-    }
-    SPACE_EACH_THREAD (other, space)
-        space_admit(*other);
 }
 
 static bool is_our_code(const struct space *space, run_addr address)
@@ -167,8 +157,10 @@ static struct error *arm(struct thread *thread, bool has_run)
         space->limits |= LIMIT_UNATTENDED;
     if (space->controller->options->edges)
         space->limits |= LIMIT_EDGES;
-    reserve_announce_runtime(space);
-    give_counters(thread);
+    outbox_common_code(space, journal_routine(&space->journal, runtime_start), PAGE_BYTES);
+    gs_give_up_if_used(thread);
+    SPACE_EACH_THREAD (other, space)
+        space_admit(*other);
     AUTO_MAPPINGS struct mappings mappings = {0};
     TRY(mappings_read(thread->tid, &mappings));
     AUTO_VEC resume_vec points = {0};

@@ -47,8 +47,7 @@ bool stop_peek(pid_t tid, struct stop *stop)
     return true;
 }
 
-/* A main thread that has died is not reported until the others are, so its state is looked at too. */
-static bool is_dead(pid_t tid)
+bool stop_is_ruled_out(pid_t tid)
 {
     char state = proc_state(tid);
     return !state || state == 'Z' || state == 'X';
@@ -62,7 +61,8 @@ bool stop_await(pid_t tid, uint64_t timeout_ns, struct stop *stop)
     for (uint64_t deadline = clock_now_ns() + timeout_ns; !stop_peek(tid, stop);) {
         if (errno == ECHILD || clock_now_ns() > deadline)
             return false;
-        if (sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = NAP_NS}) < 0 && tid && is_dead(tid))
+        if (sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = NAP_NS}) < 0 && tid &&
+            stop_is_ruled_out(tid))
             return stop_peek(tid, stop);
     }
     return true;

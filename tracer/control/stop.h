@@ -34,3 +34,5 @@ bool stop_peek(pid_t tid, struct stop *stop);
  * blocked. */
 bool stop_await(pid_t tid, uint64_t timeout_ns, struct stop *stop);
 void stop_collect(const struct stop *stop);
+/* Whether the thread has died. A main thread's death is not reported until the others' are. */
+bool stop_is_ruled_out(pid_t tid);

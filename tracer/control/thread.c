@@ -6,8 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define STAT_CAUGHT 34
-
 long trace(enum __ptrace_request request, pid_t tid, uintptr_t address, uintptr_t data)
 {
     return syscall(SYS_ptrace, (long)request, (long)tid, address, data);
@@ -61,6 +59,13 @@ static bool read_own_file(const struct thread *thread, const char *file, int *fd
 bool thread_stat(struct thread *thread, char stat[STAT_MAX])
 {
     return read_own_file(thread, "stat", &thread->stat_fd, stat);
+}
+
+char thread_state(struct thread *thread)
+{
+    char stat[STAT_MAX];
+    const char *state = thread_stat(thread, stat) ? proc_stat_field(stat, STAT_STATE) : NULL;
+    return state ? *state : '\0';
 }
 
 struct scheduled thread_scheduled(struct thread *thread)

@@ -32,8 +32,20 @@ bool thread_set_mask(const struct thread *thread, uint64_t mask);
 void thread_set_gs(struct thread *thread, uint64_t base);
 
 #define STAT_MAX 1024
+
+/* Fields of /proc/TID/stat, numbered as in proc(5). */
+enum {
+    STAT_STATE = 3,
+    STAT_CAUGHT = 34,
+    STAT_CPU = 39,
+    STAT_START_BRK = 47,
+};
+
 /* Its line in /proc, through a descriptor that stays open. */
 bool thread_stat(struct thread *thread, char stat[STAT_MAX]);
+
+/* The state letter in that line, or 0 if it is gone. */
+char thread_state(struct thread *thread);
 
 struct scheduled {
     uint64_t running_ns, queued_ns; /* exact while it does neither */

@@ -2,17 +2,20 @@
 
 #include "base/clock.h"
 #include "patcher/x86_64/opcodes.h"
+#include "tracer/control/audit.h"
 #include "tracer/control/counters.h"
 #include "tracer/control/delivery.h"
 #include "tracer/control/family.h"
+#include "tracer/control/gs.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
 #include "tracer/control/resume.h"
 #include "tracer/control/sigtrap.h"
+#include "tracer/control/slabs.h"
 #include "tracer/control/space.h"
 #include "tracer/control/thread.h"
-#include "tracer/control/timing.h"
+#include "tracer/details/timing.h"
 
 #include <errno.h>
 
@@ -28,16 +31,25 @@ bool undo_is_needed(const struct space *space, pid_t tid)
     AUTO_MAPPINGS struct mappings mappings = {0};
     error_free(mappings_read(tid, &mappings));
     VEC_EACH (mapping, &mappings.all)
-        if (!strcmp(mapping->path, COUNTERS_PATH))
+        if (slabs_are_in(mapping))
             return true;
     return journal_has_edits(&space->journal) || space->journal.header.watches;
 }
 
+static size_t first_point_from(const resume_vec *points, run_addr address)
+{
+    return VEC_PARTITION_POINT(points, point, point->address.value < address.value);
+}
+
+static bool is_point_at(const resume_vec *points, size_t index, run_addr address)
+{
+    return index < points->count && points->items[index].address.value == address.value;
+}
+
 static void move_all(const resume_vec *points, run_addr from, run_addr to)
 {
-    size_t index = VEC_PARTITION_POINT(points, point, point->address.value < from.value);
-    for (; index < points->count && points->items[index].address.value == from.value; index++)
-        resume_point_move(&points->items[index], to);
+    for (size_t i = first_point_from(points, from); is_point_at(points, i, from); i++)
+        resume_point_move(&points->items[i], to);
 }
 
 static bool is_made(const struct space *space, const struct edit *edit)
@@ -47,18 +59,14 @@ static bool is_made(const struct space *space, const struct edit *edit)
            memcmp(code, edit->after, sizeof code) == 0;
 }
 
-static bool has_point_at(const resume_vec *points, run_addr address)
-{
-    size_t index = VEC_PARTITION_POINT(points, point, point->address.value < address.value);
-    return index < points->count && points->items[index].address.value == address.value;
-}
-
 /* An island is about to be what it was, so whoever is on it takes its jump now. Whoever is on a relay goes
  * back to its switch. Stubs stay. */
 static void clear_detours(const struct space *space, const resume_vec *points, const edit_vec *edits)
 {
     VEC_EACH (edit, edits) {
-        if (edit_is_island(edit) && has_point_at(points, edit->address) && is_made(space, edit))
+        if (edit_is_island(edit) &&
+            is_point_at(points, first_point_from(points, edit->address), edit->address) &&
+            is_made(space, edit))
             move_all(points, edit->address, edit_jump_target(edit));
         else if (edit->phase == PHASE_SWITCH)
             move_all(points, edit_jump_target(edit), edit->address);
@@ -106,7 +114,7 @@ static struct error *undo_kernel_state(struct thread *thread, bool unmap)
     if (!unmap)
         return NULL;
     TRY(timing_unmap(&remote));
-    return counters_unmap(&remote);
+    return slabs_unmap(&remote);
 }
 
 void undo_all(struct thread *thread)
@@ -116,12 +124,12 @@ void undo_all(struct thread *thread)
     AUTO_MAPPINGS struct mappings mappings = {0};
     AUTO_ERROR struct error *unreadable = has_journal ? mappings_read(thread->tid, &mappings) : NULL;
     if (has_journal && !unreadable) {
-        patches_report_lost(thread);
+        audit_finally(thread);
         space_report(space);
         undo_code(space, thread, &mappings);
         SPACE_EACH_THREAD (parked, space)
             if ((*parked)->stopped)
-                counters_clear_gs(*parked, &mappings);
+                gs_clear(*parked, &mappings);
     }
     bool is_last_round = has_journal && are_all_stopped(space);
     VEC_EACH (process, &space->processes) {

@@ -13,8 +13,7 @@ struct undo_entry {
     uint8_t after[EDIT_CHECKED];
 };
 
-/* Entries end at the first one of zeroes. A write within one page is never cut short, so there are no others.
- */
+/* Entries end at the first one of zeroes. A write within one page is never cut short. */
 struct journal_page {
     uint32_t kind;
     struct journal_owner owner;
@@ -78,12 +77,29 @@ static void remember_stub(struct journal *journal, struct known_stub stub)
     }
 }
 
+/* A power of two, and no more than two thirds. */
+static uint32_t table_bytes(uint32_t slab_bytes)
+{
+    uint32_t bytes = PAGE_BYTES;
+    while (bytes * 3 <= slab_bytes)
+        bytes *= 2;
+    return bytes;
+}
+
+/* The target can write anything over its journal. That may cost it its own code, but must not harm us. */
+static bool is_sound(const struct journal_header *header)
+{
+    return memcmp(header->magic, MAGIC, sizeof header->magic) == 0 && header->version == runtime_version() &&
+           header->page_count <= PAGES_MAX && header->arena_count <= ARENAS_MAX &&
+           !header->guarded[GUARDED_MAX].end.value && header->slab_bytes >= SLAB_BYTES_MIN &&
+           header->slab_bytes <= SLAB_BYTES_MAX && header->slab_bytes % PAGE_BYTES == 0 &&
+           header->edge_bytes == table_bytes(header->slab_bytes) + EDGES_TAIL_BYTES;
+}
+
 static bool load(struct journal *journal, run_addr start)
 {
     struct journal_header header;
-    if (!memory_read(journal->memory, start, &header, sizeof header) ||
-        memcmp(header.magic, MAGIC, sizeof header.magic) != 0 || header.version != runtime_version() ||
-        header.page_count > PAGES_MAX || header.arena_count > ARENAS_MAX)
+    if (!memory_read(journal->memory, start, &header, sizeof header) || !is_sound(&header))
         return false;
     journal->start = start;
     journal->header = header;
@@ -109,15 +125,6 @@ bool journal_find(struct journal *journal, const struct mappings *mappings)
                 return true;
     }
     return false;
-}
-
-/* A power of two, and no more than two thirds. */
-static uint32_t table_bytes(uint32_t slab_bytes)
-{
-    uint32_t bytes = PAGE_BYTES;
-    while (bytes * 3 <= slab_bytes)
-        bytes *= 2;
-    return bytes;
 }
 
 bool journal_create(struct journal *journal, run_addr start, run_addr home, uint32_t slab_bytes)

@@ -7,13 +7,15 @@
 
 #include "base/map.h"
 #include "base/proc.h"
-#include "tracer/space/memory.h"
+#include "tracer/space/edits.h"
 #include "tracer/x86_64/runtime.h"
 
 #define JOURNAL_BYTES (UINT64_C(32) << 20)
 /* A journal starts one page past a multiple of this. That is how it is found even when the kernel has merged
  * it with a neighbour, and it keeps a huge page from being spent on it. */
 #define JOURNAL_ALIGNMENT (UINT64_C(2) << 20)
+#define SLAB_BYTES_MIN (UINT32_C(1) << 20)
+#define SLAB_BYTES_MAX (UINT32_C(8) << 20)
 #define ARENAS_MAX 64
 #define GUARDED_MAX 32
 
@@ -131,6 +133,5 @@ bool journal_has_edits(const struct journal *journal);
 /* A module's edits are gone, or with a `base` of 0 everyone's. */
 void journal_retire(struct journal *journal, run_addr base);
 
-/* Whether the module's code is still there: its file, or a copy such as huge-page loaders put in its place.
- */
+/* Whether the module's code is still there: its file, or a copy such as huge-page loaders make. */
 bool journal_owner_is_mapped(struct journal_owner owner, const struct mappings *mappings);

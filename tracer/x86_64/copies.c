@@ -5,6 +5,7 @@
 #include "tracer/control/patch.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/thread.h"
+#include "tracer/x86_64/jump.h"
 
 /* Fewer bytes than this could well follow an int3 of the program's own. */
 #define EVIDENCE_LEAST 3
@@ -66,12 +67,10 @@ static bool rescue_jump(struct thread *thread)
         VEC_EACH (patch, &(*module)->patches) {
             run_addr site = elf_to_run(patch->plan->site->at, (*module)->bias);
             run_addr copy = run_plus(site, thread->registers.rip - patch->stub.value);
-            uint8_t found[JUMP_SIZE], ours[JUMP_SIZE] = {OP_JUMP};
-            uint32_t offset = (uint32_t)(patch->stub.value - site.value - JUMP_SIZE);
-            memcpy(ours + 1, &offset, sizeof offset);
+            uint8_t found[JUMP_SIZE];
             size_t available = 0;
             if (patch->plan->changed == JUMP_SIZE && memory_read(space->memory, copy, found, sizeof found) &&
-                memcmp(found, ours, sizeof ours) == 0)
+                memcmp(found, jump_code(site, patch->stub).bytes, sizeof found) == 0)
                 return resume_in_mended_copy(
                     thread, copy, image_bytes((*module)->binary->image, patch->plan->site->at, &available),
                     JUMP_SIZE);

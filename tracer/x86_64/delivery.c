@@ -4,14 +4,15 @@
 #include "tracer/control/copies.h"
 #include "tracer/control/counters.h"
 #include "tracer/control/edges.h"
+#include "tracer/control/gs.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
-#include "tracer/control/replicas.h"
 #include "tracer/control/retreat.h"
 #include "tracer/control/shortcuts.h"
 #include "tracer/control/thread.h"
-#include "tracer/control/timing.h"
+#include "tracer/details/replicas.h"
+#include "tracer/details/timing.h"
 #include "tracer/x86_64/restart.h"
 #include "tracer/x86_64/whereabouts.h"
 
@@ -159,8 +160,7 @@ static bool is_under_patch(const struct whereabouts *where, elf_addr address)
                           site->at.value - site->function->address.value + present->plan->moved;
 }
 
-/* A handler may go on at the instruction where the thread is or at the next, so both must be where they were.
- */
+/* A handler may go on at the instruction where the thread is or at the next, so both must be in place. */
 static void clear_the_way(struct thread *thread, const struct whereabouts *where, const char *why)
 {
     const struct site *site = where->patch.plan->site;
@@ -210,16 +210,6 @@ static bool is_fault(const siginfo_t *info)
     int signal = info->si_signo;
     return info->si_code > 0 &&
            (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL);
-}
-
-static bool has_lost_gs(struct thread *thread)
-{
-    struct space *space = space_of(thread);
-    if (space->shares_counters || thread->registers.gs_base == thread->gs_base)
-        return false;
-    counters_spoil(space, WHY_GS_TAKEN);
-    patches_give_up_gs(thread);
-    return true;
 }
 
 static bool is_between_instructions(const struct whereabouts *where)
@@ -283,7 +273,7 @@ int delivery_prepare(struct thread *thread, siginfo_t *info)
     } else if (where.mark.reader) {
         skip_probe(thread, &where);
         return 0;
-    } else if (has_lost_gs(thread)) {
+    } else if (gs_was_taken(thread)) {
         return 0;
     } else if (where.counts_edge && where.mark.kind != MARK_COUNTED) {
         count_in_its_place(thread, &where);

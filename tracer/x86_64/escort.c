@@ -1,6 +1,6 @@
 /* The thread is stepped. If we die meanwhile, it gets the trap of one step, which the net turns into a
  * SIGURG. */
-#include "tracer/control/escort.h"
+#include "tracer/details/escort.h"
 
 #include "tracer/control/delivery.h"
 #include "tracer/control/stop.h"

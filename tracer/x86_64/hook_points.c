@@ -1,7 +1,7 @@
 /* Writes what a hook is told about each place where it runs. */
 #include "image/source.h"
-#include "tracer/control/hook_memory.h"
 #include "tracer/control/outbox.h"
+#include "tracer/details/hook_memory.h"
 
 #include <cpuid.h>
 

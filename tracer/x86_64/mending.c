@@ -1,4 +1,4 @@
-#include "tracer/control/mending.h"
+#include "tracer/timer/mending.h"
 
 #include "patcher/x86_64/opcodes.h"
 #include "tracer/control/thread.h"
@@ -11,7 +11,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define USER_CODE_SEGMENT 0x33
 #define MEMORY_DEVICES 1 /* zero, urandom and the like, which give the same if they are read again */
 
 static bool stat_descriptor(const struct thread *thread, uint64_t fd, struct stat *status)

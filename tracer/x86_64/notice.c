@@ -3,6 +3,7 @@
 #include "tracer/control/edges.h"
 #include "tracer/control/family.h"
 #include "tracer/control/fitness.h"
+#include "tracer/control/gs.h"
 #include "tracer/control/guard.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
@@ -120,7 +121,7 @@ static bool on_syscall(struct thread *thread)
         on_sigaction(thread, &frame);
         break;
     case SYS_arch_prctl:
-        patches_give_up_gs(thread);
+        gs_give_up(thread);
         break;
     case SYS_prctl:
         if (first == SET_SYSCALL_DISPATCH && frame.rsi)

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "tracer/control/model.h"
-
-#define NOT_IN_SYSCALL UINT64_MAX
+#include "tracer/x86_64/registers.h"
 
 /* Whether the kernel will back up to the `syscall` instruction when the thread goes on. */
 bool restart_is_due(const struct user_regs_struct *registers);

@@ -11,7 +11,6 @@
 #define OWN_STACK_SCANNED (UINT64_C(16) << 20)
 #define GUARD_MOST (UINT64_C(1) << 20)
 #define STACKS_PER_THREAD 4
-#define USER_CODE_SEGMENT 0x33
 #define FRAME_WORDS (offsetof(ucontext_t, uc_sigmask) / sizeof(uint64_t))
 #define WORD(field) (offsetof(ucontext_t, field) / sizeof(uint64_t))
 

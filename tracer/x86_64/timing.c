@@ -1,10 +1,11 @@
-#include "tracer/control/timing.h"
+#include "tracer/details/timing.h"
 
 #include "base/clock.h"
 #include "tracer/control/counters.h"
-#include "tracer/control/hits.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/slabs.h"
 #include "tracer/control/thread.h"
+#include "tracer/details/hits.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -73,7 +74,7 @@ static struct error *find_histogram(struct slab_pool *pool, const struct binary 
     }
     if (histograms->next + HISTOGRAM_BYTES > histograms->end) {
         uint32_t slab = 0;
-        TRY(counters_take_slab(pool, &slab));
+        TRY(slabs_take(pool, &slab));
         histograms->next = slab * pool->slab_bytes;
         histograms->end = histograms->next + pool->slab_bytes;
     }
@@ -93,7 +94,7 @@ struct error *timing_place(struct thread *thread, const struct binary *binary, c
     TRY(find_histogram(space->pool, binary, site, offset));
     REMOTE_SCOPE(remote, thread);
     run_addr slab;
-    TRY(counters_slab_address(&remote, (uint32_t)(*offset / space->pool->slab_bytes), &slab));
+    TRY(slabs_address(&remote, (uint32_t)(*offset / space->pool->slab_bytes), &slab));
     timing.histograms = space->windows.items[space->windows.count - 1].start;
     if (timing.histograms.value != space->journal.header.timing.histograms.value)
         journal_set_timing(&space->journal, timing);
@@ -151,7 +152,7 @@ void timing_report(const struct space *space)
     struct comparison comparison = {.histograms = &space->pool->histograms};
     VEC_EACH (place, &comparison.histograms->places) {
         comparison.place = place;
-        counters_each(space->pool, place->offset, HISTOGRAM_BYTES, compare, &comparison);
+        slabs_each_word(space->pool, place->offset, HISTOGRAM_BYTES, compare, &comparison);
     }
     OUTBOX_ADD_CHANGES(space->controller, MESSAGE_DURATIONS, message_durations, &comparison.changes);
     VEC_FREE(&comparison.changes);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "patcher/x86_64/opcodes.h"
 #include "tracer/control/counters.h"
+#include "tracer/control/gs.h"
 #include "tracer/control/module.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/patch.h"
@@ -184,10 +185,8 @@ bool trap_handle(struct thread *thread, const siginfo_t *info)
     sigtrap_mend(thread);
     if (was_sent)
         tgkill(thread->process->pid, thread->tid, SIGTRAP);
-    if (!space->shares_counters && registers->gs_base != thread->gs_base) {
-        counters_spoil(space, WHY_GS_TAKEN);
-        patches_give_up_gs(thread);
-    }
+    gs_was_taken(thread);
+
     if (hit.kind == HIT_FIRST)
         patch_first_hit(thread, hit.module, hit.site);
     else if (hit.kind == HIT_LASTING)

@@ -1,6 +1,6 @@
 /* Reads what tripline_add() has written. */
-#include "tracer/control/hook_memory.h"
 #include "tracer/control/outbox.h"
+#include "tracer/details/hook_memory.h"
 
 #include <unistd.h>
 

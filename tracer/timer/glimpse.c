@@ -1,11 +1,10 @@
-#include "tracer/control/glimpse.h"
+#include "tracer/timer/glimpse.h"
 
 #include "base/clock.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/thread.h"
-#include "tracer/control/timer.h"
+#include "tracer/timer/timer.h"
 
-#define STAT_STATE 3
 /* The tail of the wait before, and short ones between two looks, count towards a new wait. Time beyond this
  * many periods was spent in some stop. */
 #define CARRIED_PERIODS 2
@@ -18,9 +17,8 @@ struct blocked {
 /* The line has the system call, its arguments if it is in one, and the stack and instruction pointers. */
 static bool read_blocked(struct thread *thread, struct blocked *blocked)
 {
-    char stat[STAT_MAX];
-    const char *state = thread_stat(thread, stat) ? proc_stat_field(stat, STAT_STATE) : NULL;
-    AUTO_FREE char *line = state && strchr("SD", *state) ? proc_read(thread->tid, "syscall", NULL) : NULL;
+    char state = thread_state(thread);
+    AUTO_FREE char *line = state == 'S' || state == 'D' ? proc_read(thread->tid, "syscall", NULL) : NULL;
     char *ip = line ? strrchr(line, ' ') : NULL;
     char *sp = ip ? memrchr(line, ' ', (size_t)(ip - line)) : NULL;
     if (!sp)

@@ -1,7 +1,8 @@
 #include "tracer/control/counters.h"
-#include "tracer/control/hook_memory.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/slabs.h"
 #include "tracer/control/thread.h"
+#include "tracer/details/hook_memory.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -38,10 +39,10 @@ static struct error *map_tables(struct remote *remote, run_addr at)
 {
     struct slab_pool *pool = space_of(remote->thread)->pool;
     if (!pool->hook_tables.has_slab)
-        TRY(counters_take_slab(pool, &pool->hook_tables.slab));
+        TRY(slabs_take(pool, &pool->hook_tables.slab));
     pool->hook_tables.has_slab = true;
     run_addr slab;
-    TRY(counters_slab_address(remote, pool->hook_tables.slab, &slab));
+    TRY(slabs_address(remote, pool->hook_tables.slab, &slab));
     return REMOTE_CALL(remote, NULL, mremap, slab.value + pool->slab_bytes - RING_BYTES, 0, RING_BYTES,
                        MREMAP_MAYMOVE | MREMAP_FIXED, at.value);
 }
@@ -58,28 +59,18 @@ static struct error *load_all(struct thread *thread, const hook_vec *hooks)
     return map_tables(&remote, run_plus(points, POINTS_BYTES));
 }
 
-/* So that samples in a hook are not taken for the program's. */
-static void announce(const struct space *space, const hook_vec *hooks)
-{
-    VEC_EACH (process, &space->processes) {
-        struct message_stub *message = OUTBOX_ADD(space->controller, MESSAGE_STUB, message_stub, 0);
-        message->pid = (*process)->pid;
-        message->start = space->journal.header.hooks.start;
-        message->size = (uint32_t)hook_offset(hooks, hooks->count);
-    }
-}
-
 void hooks_begin(struct thread *thread)
 {
     struct space *space = space_of(thread);
     const hook_vec *hooks = &space->controller->options->selection->hooks;
     space->points_used = 0;
-    space->why_no_hooks = space->has_strays ? "a thread was still in the code of an earlier recording" : NULL;
+    space->why_no_hooks = space->has_strays ? WHY_STRAYS : NULL;
     if (!hooks->count || space->why_no_hooks)
         return;
     AUTO_ERROR struct error *error = load_all(thread, hooks);
     if (!error) {
-        announce(space, hooks);
+        outbox_common_code(space, space->journal.header.hooks.start,
+                           (uint32_t)hook_offset(hooks, hooks->count));
         return;
     }
     space->why_no_hooks = "the hook could not be loaded into the process";

@@ -1,10 +1,10 @@
 /* Pages that have been read are given back, so a ring takes memory only for the hits that wait in it. */
-#include "tracer/control/hits.h"
+#include "tracer/details/hits.h"
 
 #include "base/clock.h"
 #include "tracer/control/outbox.h"
 #include "tracer/control/thread.h"
-#include "tracer/control/timing.h"
+#include "tracer/details/timing.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -87,8 +87,7 @@ static uint64_t time_of(const struct draining *draining, uint64_t ticks)
     return reader->last_ns = ns > reader->last_ns ? ns : reader->last_ns;
 }
 
-/* Returns how many bytes it has taken. A hit that is not whole stops it, unless its thread will never go on.
- */
+/* Returns how many bytes it has taken. A hit that is not whole stops it, unless its thread has ended. */
 static size_t send_chunk(const struct draining *draining, const uint8_t *chunk, size_t size)
 {
     const struct space *space = draining->space;

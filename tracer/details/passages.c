@@ -1,7 +1,8 @@
-#include "tracer/control/passages.h"
+#include "tracer/details/passages.h"
 
 #include "tracer/control/counters.h"
 #include "tracer/control/outbox.h"
+#include "tracer/control/slabs.h"
 #include "tracer/control/thread.h"
 
 #include <unistd.h>
@@ -86,8 +87,8 @@ void passages_report(const struct space *space, struct counters *counters)
 {
     struct comparison comparison = {.space = space, .counters = counters};
     uint32_t start = passages_start(space);
-    counters_each(space->pool, counters->slab * space->pool->slab_bytes + start,
-                  space->journal.header.slab_bytes - start, compare, &comparison);
+    slabs_each_word(space->pool, counters->slab * space->pool->slab_bytes + start,
+                    space->journal.header.slab_bytes - start, compare, &comparison);
     OUTBOX_ADD_CHANGES(space->controller, MESSAGE_PASSAGES, message_passages, &comparison.changes);
     VEC_FREE(&comparison.changes);
 }

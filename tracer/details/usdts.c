@@ -1,20 +1,22 @@
-#include "tracer/control/usdts.h"
+#include "tracer/details/usdts.h"
 
 #include "tracer/control/outbox.h"
 
-static bool is_named(const struct probe *probe, const struct usdt *usdt)
+/* Reading them is not worth it for other probes. */
+static const usdt_vec *usdts_for(const struct probe *probe, struct image *image)
 {
-    return probe->kind == PROBE_USDT && probe_names_usdt(probe, usdt);
+    static const usdt_vec none;
+    return probe->kind == PROBE_USDT ? image_usdts(image) : &none;
 }
 
 void usdts_announce(struct controller *controller, const struct binary *binary)
 {
     const user_probe_vec *probes = &controller->options->selection->probes;
     VEC_EACH (probe, probes)
-        VEC_EACH (usdt, image_usdts(binary->image)) {
-            const struct image_function *function = image_function_at(binary->image, usdt->at);
-            if (!is_named(probe, usdt))
+        VEC_EACH (usdt, usdts_for(probe, binary->image)) {
+            if (!probe_names_usdt(probe, usdt))
                 continue;
+            const struct image_function *function = image_function_at(binary->image, usdt->at);
             const char *why = function ? probe_why_unreadable(probe, usdt) : "it is in no known function";
             if (why)
                 outbox_refusal(controller, binary,
@@ -39,8 +41,8 @@ void usdts_enable(const struct space *space, const struct module *module, edit_v
 {
     CLEANUP(map_free) struct map raised = {0};
     VEC_EACH (probe, &space->controller->options->selection->probes)
-        VEC_EACH (usdt, image_usdts(module->binary->image))
-            if (usdt->semaphore.value && is_named(probe, usdt) &&
+        VEC_EACH (usdt, usdts_for(probe, module->binary->image))
+            if (usdt->semaphore.value && probe_names_usdt(probe, usdt) &&
                 !map_put(&raised, usdt->semaphore.value)->number++)
                 raise_semaphore(space, elf_to_run(usdt->semaphore, module->bias), edits);
 }

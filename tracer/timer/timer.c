@@ -1,4 +1,4 @@
-#include "tracer/control/timer.h"
+#include "tracer/timer/timer.h"
 
 #include "base/clock.h"
 #include "tracer/control/outbox.h"
@@ -10,8 +10,6 @@
 #define SLEEP_NS_MIN (100 * NS_PER_US)
 /* Less unsampled time than this gets no note. */
 #define MISSING_NS_MIN (50 * NS_PER_MS)
-#define STAT_STATE 3
-#define STAT_CPU 39
 
 static uint64_t idle_ns(const struct scheduled *scheduled)
 {

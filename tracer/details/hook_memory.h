@@ -1,7 +1,7 @@
 /* Private to hooks: where things are in their mapping. */
 #pragma once
 
-#include "tracer/control/hooks.h"
+#include "tracer/details/hooks.h"
 
 #define POINTS_BYTES (UINT64_C(32) << 20)
 #define TABLE_BYTES PAGE_BYTES

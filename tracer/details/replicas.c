@@ -1,18 +1,15 @@
-#include "tracer/control/replicas.h"
+#include "tracer/details/replicas.h"
 
 #include "tracer/control/guard.h"
-#include "tracer/control/passages.h"
 #include "tracer/control/stop.h"
 #include "tracer/control/thread.h"
-#include "tracer/control/timing.h"
-
-#define STAT_STATE 3
+#include "tracer/details/passages.h"
+#include "tracer/details/timing.h"
 
 static bool is_asleep(struct thread *thread)
 {
-    char stat[STAT_MAX];
-    const char *state = thread_stat(thread, stat) ? proc_stat_field(stat, STAT_STATE) : NULL;
-    return !state || strchr("SZX", *state);
+    char state = thread_state(thread);
+    return !state || strchr("SZX", state);
 }
 
 /* A coroutine that was suspended in the function at attach may have been resumed since. A sleeping thread is
@@ -52,7 +49,7 @@ struct error *replica_prepare(struct batch *batch, struct patch *patch)
     struct space *space = space_of(batch->thread);
     const struct plan *plan = patch->plan;
     if (space->has_strays)
-        return error_new("a thread was still in the code of an earlier recording");
+        return error_new(WHY_STRAYS);
     if (!guard_module(space, batch->module))
         return error_new(WHY_UNGUARDED);
     if (!is_original(batch, plan))
