@@ -5,7 +5,7 @@
  * function would be worse than listing a cold part. So a part is taken for cold only if nothing calls it or
  * holds its address, one function alone leads there, and that function treats it as its own. It helps that
  * compilers write a cold part's FDE right after its parent's, wherever the linker then puts the code. */
-#include "image/scan.h"
+#include "image/flow/scan.h"
 #include "image/x86_64/code.h"
 
 /* How many bytes of the name are the parent's, or 0 if it is no cold part's. gcc 8 and BOLT number their cold

@@ -1,4 +1,4 @@
-#include "image/scan.h"
+#include "image/flow/scan.h"
 
 #include <errno.h>
 #include <libelf.h>

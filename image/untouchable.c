@@ -1,6 +1,6 @@
 /* Code that must stay as it is. A copy of patched code would jump to nowhere, and a copy of a trap would be
  * one that nobody knows; and code that is hashed or compared would no longer match. */
-#include "image/scan.h"
+#include "image/flow/scan.h"
 #include "image/x86_64/code.h"
 
 #include <fnmatch.h>

@@ -4,7 +4,7 @@
  * itself: it decodes to its exact end, without an unlikely instruction, and its own jumps land on instruction
  * starts. Where that fails, a real jump may have been swallowed by a false instruction, and every byte is
  * tried as the start of one. Such guesses can only make the patcher more careful. */
-#include "image/scan.h"
+#include "image/flow/scan.h"
 #include "image/x86_64/code.h"
 
 #define SYSCALL_REACH 40

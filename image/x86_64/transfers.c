@@ -1,7 +1,7 @@
 #include "image/transfers.h"
 
 #include "image/cfi.h"
-#include "image/scan.h"
+#include "image/flow/scan.h"
 #include "image/x86_64/abi.h"
 #include "image/x86_64/code.h"
 #include "image/x86_64/operands.h"

@@ -1,7 +1,7 @@
 /* DW_AT_inline would be the cheap way to learn that a function was inlined, but GCC also sets it for clones,
  * and it says nothing of other units, where a C++ inline function has most of its uses. So the walk visits
  * every inlined copy. It stays out of types that cannot hold code, which are most of the entries. */
-#include "image/source_index.h"
+#include "image/source/index.h"
 
 #include <dwarf.h>
 

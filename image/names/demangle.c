@@ -1,7 +1,7 @@
 #include "image/demangle.h"
 
 #include "base/vec.h"
-#include "image/demangle_rust.h"
+#include "image/names/rust.h"
 
 /* From the C++ runtime, whose header is not C. */
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);

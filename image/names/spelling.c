@@ -1,4 +1,4 @@
-#include "image/spelling.h"
+#include "image/names/spelling.h"
 
 #include "image/demangle.h"
 #include "image/internal.h"

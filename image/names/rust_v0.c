@@ -5,7 +5,7 @@
  * Depth, steps and output are therefore all bounded. Any fault fails the cursor, after which every read
  * gives 0 and every loop ends; only the top checks. */
 #include "base/cursor.h"
-#include "image/demangle_rust.h"
+#include "image/names/rust.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* Turns the scan into answers. The patcher overwrites padding and may aim a listed jump elsewhere, so both
  * come only from parts that are surely all instructions and may be touched. What other parts seem to do is
  * reported as an arrival, which can only keep a patch away. */
-#include "image/flow_cache.h"
-#include "image/scan.h"
+#include "image/flow/cache.h"
+#include "image/flow/scan.h"
 #include "image/x86_64/code.h"
 
 struct builder {

@@ -1,4 +1,4 @@
-#include "image/flow_cache.h"
+#include "image/flow/cache.h"
 
 #include "base/cache.h"
 #include "image/internal.h"

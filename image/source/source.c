@@ -5,10 +5,10 @@
 #include "image/source.h"
 
 #include "image/demangle.h"
-#include "image/source_declarations.h"
-#include "image/source_index.h"
-#include "image/source_inlined.h"
-#include "image/source_shared.h"
+#include "image/source/declarations.h"
+#include "image/source/index.h"
+#include "image/source/inlined.h"
+#include "image/source/shared.h"
 
 #include <dwarf.h>
 

@@ -1,4 +1,4 @@
-#include "image/scan.h"
+#include "image/flow/scan.h"
 
 static void note_certain(void *scan, uint64_t address)
 {

@@ -1,6 +1,6 @@
 /* libdw looks for this file by itself, but it cannot follow a relative link from an image in memory, and it
  * does not compare build ids: the shared file of another build would give wrong files and lines. */
-#include "image/source_shared.h"
+#include "image/source/shared.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

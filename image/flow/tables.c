@@ -1,7 +1,7 @@
 /* Where indirect jumps lead. Matching each compiler's instructions for a switch would miss the next
  * compiler's. Instead, every address that code computes is tried as the start of each kind of table, which
  * goes on for as long as its entries point into code. Other data hardly ever does. */
-#include "image/scan.h"
+#include "image/flow/scan.h"
 
 #define MAX_LABELS 16 /* of one function, tried as the base of its tables */
 

@@ -1,6 +1,6 @@
 /* The characters of Rust names. */
 #include "base/cursor.h"
-#include "image/demangle_rust.h"
+#include "image/names/rust.h"
 
 enum {
     LAST_CHARACTER = 0x10ffff,

@@ -1,4 +1,4 @@
-#include "image/source_declarations.h"
+#include "image/source/declarations.h"
 
 #include "base/cache.h"
 #include "image/internal.h"

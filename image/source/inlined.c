@@ -1,6 +1,6 @@
 /* dwarf_getscopes() walks a unit for each address, which takes milliseconds in an interpreter's main loop. So
  * a function's copies are listed once, at its first sample. */
-#include "image/source_inlined.h"
+#include "image/source/inlined.h"
 
 #include <dwarf.h>
 

@@ -1,6 +1,6 @@
 /* Rust's first mangling borrows C++'s nested names: _ZN, parts that each follow their length, and E. The last
  * part is a hash, which tells it from C++, and punctuation is spelled like $LT$. */
-#include "image/demangle_rust.h"
+#include "image/names/rust.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 

@@ -2,7 +2,7 @@
 
 #include "image/demangle.h"
 #include "image/name.h"
-#include "image/spelling.h"
+#include "image/names/spelling.h"
 
 #include <ctype.h>
 #include <errno.h>
