@@ -1,11 +1,13 @@
 #include "base/cache.h"
 
 #include "base/map.h"
+#include "base/trust.h"
 
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -31,31 +33,39 @@ static bool is_only_ours(int fd)
 static char *folder_path(void)
 {
     const char *chosen = getenv("TRIPLINE_CACHE"), *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    size_t length = chosen ? strlen(chosen) : 0;
+    while (length > 1 && chosen[length - 1] == '/')
+        length--;
     if (chosen)
-        return *chosen ? text_copy(chosen) : NULL;
+        return length ? text_format("%.*s", (int)length, chosen) : NULL;
     if (caches && *caches == '/')
         return text_format("%s/tripline", caches);
     return home && *home == '/' ? text_format("%s/.cache/tripline", home) : NULL;
 }
 
 /* Only inside a folder of our own: under sudo, the home may be the user's. */
-static void make_folder(const char *path, unsigned levels)
+static void make_folder(const char *path)
 {
-    AUTO_FREE char *copy = text_copy(path);
-    const char *parent = dirname(copy);
+    AUTO_PLACE struct place place = {0};
+    AUTO_ERROR struct error *error = trust_find_place(path, &place);
     struct stat status;
-    if (levels > 1 && stat(parent, &status) != 0)
-        make_folder(parent, levels - 1);
-    if (stat(parent, &status) == 0 && status.st_uid == geteuid())
-        mkdir(path, 0700);
+    if (!error && fstat(place.folder, &status) == 0 && status.st_uid == geteuid())
+        mkdirat(place.folder, place.name, 0700);
 }
 
 static int open_folder(bool creates)
 {
     AUTO_FREE char *path = folder_path();
-    if (path && creates)
-        make_folder(path, 2);
-    int fd = path ? open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (!path)
+        return -1;
+    if (creates) {
+        AUTO_FREE char *copy = text_copy(path);
+        make_folder(dirname(copy));
+        make_folder(path);
+    }
+    AUTO_PLACE struct place place = {0};
+    AUTO_ERROR struct error *error = trust_find_place(path, &place);
+    int fd = error ? -1 : openat(place.folder, place.name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 || is_only_ours(fd))
         return fd;
     close(fd);
@@ -89,10 +99,17 @@ struct cursor cache_read(const char *name, uint64_t stamp, struct filemap *file)
     return cursor_over(NULL, 0);
 }
 
+/* A write beyond the limit would raise SIGXFSZ. */
+static bool is_within_limit(size_t size)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && sizeof(struct header) + size <= limit.rlim_cur;
+}
+
 /* The file gets its name only when it is whole and on the disk. */
 void cache_write(const char *name, uint64_t stamp, const void *bytes, size_t size)
 {
-    AUTO_CLOSE int folder = open_folder(true);
+    AUTO_CLOSE int folder = is_within_limit(size) ? open_folder(true) : -1;
     AUTO_CLOSE int fd = folder < 0 ? -1 : openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     const struct header header = {
         .stamp = full_stamp(stamp), .size = size, .checksum = CRC32(0, bytes, size)};

@@ -2,6 +2,7 @@
 
 #include "base/address.h"
 #include "base/map.h"
+#include "base/trust.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,22 +57,32 @@ static void install_handler(void)
         previous_action = old;
 }
 
-static void guard_add(const struct filemap *map)
+void filemap_guard(void *bytes, size_t size)
 {
     install_handler();
     for (struct guard *guard = guards; guard; guard = guard->next) {
         uint8_t *unused = NULL;
-        if (atomic_compare_exchange_strong(&guard->start, &unused, map->bytes)) {
-            guard->size = map->size;
+        if (atomic_compare_exchange_strong(&guard->start, &unused, bytes)) {
+            guard->size = size;
             return;
         }
     }
     struct guard *guard = NEW(struct guard);
-    guard->start = map->bytes;
-    guard->size = map->size;
+    guard->start = bytes;
+    guard->size = size;
     guard->next = guards;
     while (!atomic_compare_exchange_weak(&guards, &guard->next, guard))
         continue;
+}
+
+void filemap_unguard(const void *bytes)
+{
+    for (struct guard *guard = guards; guard; guard = guard->next) {
+        if (guard->start == bytes) {
+            guard->size = 0;
+            guard->start = NULL;
+        }
+    }
 }
 
 static size_t reserved_size(size_t size)
@@ -88,14 +99,20 @@ static struct error *reserve(size_t size, struct filemap *map)
     return NULL;
 }
 
-struct error *file_open_regular(const char *path, int *fd)
+struct error *file_reopen_regular(int found, int *fd)
 {
     struct stat status;
-    bool is_there = stat(path, &status) == 0;
-    if (is_there && !S_ISREG(status.st_mode))
+    if (fstat(found, &status) != 0 || !S_ISREG(status.st_mode))
         return error_coded(ENOEXEC, "not a regular file");
-    *fd = is_there ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    AUTO_FREE char *again = text_format("/proc/self/fd/%d", found);
+    *fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return *fd < 0 ? error_coded(errno, "%s", strerror(errno)) : NULL;
+}
+
+struct error *file_open_regular(const char *path, int *fd)
+{
+    AUTO_CLOSE int found = open(path, O_PATH | O_CLOEXEC);
+    return found < 0 ? error_coded(errno, "%s", strerror(errno)) : file_reopen_regular(found, fd);
 }
 
 uint64_t file_version(const struct stat *status)
@@ -121,7 +138,8 @@ struct error *filemap_open(int fd, struct filemap *map)
                              status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
     map->stamp = hash_bytes(0, facts, sizeof facts);
     map->modified = status.st_mtim;
-    guard_add(map);
+    map->author = trust_author_of(&status);
+    filemap_guard(map->bytes, map->size);
     return NULL;
 }
 
@@ -152,12 +170,7 @@ void filemap_close(struct filemap *map)
 {
     if (!map->bytes)
         return;
-    for (struct guard *guard = guards; guard; guard = guard->next) {
-        if (guard->start == map->bytes) {
-            guard->size = 0;
-            guard->start = NULL;
-        }
-    }
+    filemap_unguard(map->bytes);
     munmap(map->bytes, reserved_size(map->size));
     *map = (struct filemap){0};
 }

@@ -2,15 +2,13 @@
  * if tripline is killed. "-" is standard output; that, a pipe or a device is written as it goes. */
 #pragma once
 
-#include "base/error.h"
-
-#include <stdbool.h>
+#include "base/trust.h"
 
 struct output {
     FILE *file;
-    char *name;      /* as the user gave it */
-    char *path;      /* with links followed; NULL if it is written as it goes */
-    char *temporary; /* where the file system has no nameless files */
+    char *name;         /* as the user gave it */
+    struct place place; /* closed if it is written as it goes */
+    char *temporary;    /* its name there, if the file system has no nameless files */
 };
 
 /* Abandons the output, unless it was finished. */

@@ -28,6 +28,9 @@ static inline struct span segment_span(const Elf64_Phdr *segment)
 
 /* Parses `binary->file`. */
 struct error *binary_parse(struct binary *binary) MUST_CHECK;
+/* For a file that is to be loaded, which a debug file is not. Forgets the sections that the file or its
+ * segments contradict. Returns NULL, or what the user should know. */
+const char *binary_check(struct binary *binary);
 void binary_close(struct binary *binary);
 /* A hash of the file's two ends, which have its headers and its build id. */
 uint64_t binary_seal(const struct binary *binary);
@@ -43,7 +46,20 @@ struct cursor binary_section_bytes(const struct binary *binary, const Elf64_Shdr
 struct cursor binary_at(const struct binary *binary, uint64_t address);
 struct cursor binary_range(const struct binary *binary, uint64_t address, uint64_t size);
 
+/* The entries of the dynamic section, each an Elf64_Dyn, without the DT_NULL that ends them. */
+struct cursor binary_dynamic_entries(const struct binary *binary);
 /* The value of a tag of the dynamic section, or 0. */
 uint64_t binary_dynamic(const struct binary *binary, int64_t tag);
+
+struct note {
+    uint32_t type;
+    const char *owner;
+    struct cursor bytes;
+};
+
+/* False at the end. */
+bool notes_next(struct cursor *notes, uint64_t alignment, struct note *note);
+/* The caller frees it. */
+char *build_id_spell(struct cursor id);
 /* The build id in hex, if these notes hold one. The caller frees it. */
 char *notes_build_id(struct cursor notes, uint64_t alignment);

@@ -159,7 +159,7 @@ static const struct source_text *text_at(struct excerpter *excerpter, const char
     uint64_t key = hash_bytes(0, path, strlen(path));
     if (!map_find(&excerpter->texts, key)) {
         struct source_text text = {0};
-        AUTO_ERROR struct error *error = source_text_read(path, &text);
+        AUTO_ERROR struct error *error = source_text_read(path, excerpter->image->binary.file.author, &text);
         source_text_drop_lines(&text);
         map_put(&excerpter->texts, key)->pointer = error ? NULL : alloc_copy(&text, sizeof text);
     }

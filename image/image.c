@@ -9,11 +9,6 @@
 #define SMALL_CODE_BYTES (UINT64_C(256) << 10)
 #define RELEASED_BYTES_MIN ((size_t)4 << 20)
 
-static int compare_spans(const void *left, const void *right)
-{
-    return COMPARE(((const struct span *)left)->start, ((const struct span *)right)->start);
-}
-
 static void find_code_sections(struct image *image)
 {
     AUTO_VEC span_vec found = {0};
@@ -26,7 +21,7 @@ static void find_code_sections(struct image *image)
                  (struct span){section->sh_addr,
                                section->sh_addr + (section->sh_size < room ? section->sh_size : room)});
     }
-    VEC_SORT(&found, compare_spans);
+    VEC_SORT(&found, span_compare);
     VEC_EACH (span, &found)
         if (!image->areas.count || image->areas.items[image->areas.count - 1].end <= span->start)
             VEC_PUSH(&image->areas, *span);
@@ -96,9 +91,20 @@ void image_release_pages(const struct image *image)
     }
 }
 
+void image_add_caveat(struct image *image, const char *text)
+{
+    if (image->caveat && strstr(image->caveat, text))
+        return;
+    AUTO_FREE char *before = image->caveat;
+    image->caveat = before ? text_format("%s; and %s", before, text) : text_copy(text);
+}
+
 static struct error *analyse(struct image *image, const char *root)
 {
     TRY(binary_parse(&image->binary));
+    const char *damage = binary_check(&image->binary);
+    if (damage)
+        image_add_caveat(image, damage);
     TRY(find_code(image));
     debug_file_find(image, root);
     relocations_read(image);
@@ -115,10 +121,12 @@ static struct error *analyse(struct image *image, const char *root)
         untouchable_find_by_flow(image, image_scan(image));
     }
     list_functions(image);
+    if (damage && !image->functions.count)
+        return error_coded(ENOEXEC, "it is cut short or damaged, and no function can be found in it");
     ifuncs_find(image);
     elf_version(EV_CURRENT);
     image->elf = elf_memory((char *)image->binary.file.bytes, image->binary.file.size);
-    image->caveat = debug_caveat(image);
+    debug_check(image);
     image_release_pages(image);
     return NULL;
 }

@@ -1,7 +1,7 @@
-/* What the files of this room share. An image is built in steps, each of which reads what the earlier ones
- * left: symbols, frames and relocations say what the file claims; parts divide its code by those claims; the
- * scan settles the doubtful ones; and functions are the parts that control enters from outside.
- * Every plain number that is an address here is an ELF address. */
+/* What the files of this room share; the other headers in this folder are its interface. An image is built in
+ * steps, each of which reads what the earlier ones left: symbols, frames and relocations say what the file
+ * claims; parts divide its code by those claims; the scan settles the doubtful ones; and functions are the
+ * parts that control enters from outside. Every plain number that is an address here is an ELF address. */
 #pragma once
 
 #include "base/map.h"
@@ -128,22 +128,31 @@ struct image {
     bool has_read_usdts;
 };
 
+/* image.c: adds to what image_caveat() says. */
+void image_add_caveat(struct image *image, const char *text);
+
 /* lookup.c */
+/* With its last slash; "" if the path has none. The caller frees it. */
+char *image_folder(const struct image *image);
 const struct span *image_area_at(const struct image *image, uint64_t address);
 /* The bytes of a span that lies within one segment. */
 const uint8_t *image_code(const struct image *image, struct span span);
 
-/* debug_file.c: both leave their result empty if there is none. */
+/* elf/debug_file.c: these two leave their result empty if there is none. */
 void debug_file_find(struct image *image, const char *root);
 void debug_file_unpack_mini(const struct binary *binary, struct binary *mini);
+/* Maps a file that is to say more about the image. As root, it gives EPERM for one that is neither root's nor
+ * the image's author's. `root` is trust_open()'s. */
+struct error *debug_file_map(const struct image *image, const char *root, const char *path,
+                             struct filemap *file) MUST_CHECK;
 
-/* dwarf.c */
-char *debug_caveat(const struct image *image);
+/* source/dwarf.c */
+void debug_check(struct image *image);
 /* What the cache calls this kind of thing about the image's DWARF. NULL if that is not worth keeping. */
 char *debug_cache_name(const struct image *image, const char *kind, uint64_t *stamp);
 void debug_close(struct image *image);
 
-/* symbols.c */
+/* elf/symbols.c */
 #define VERSION_IS_HIDDEN 0x8000
 
 struct symbol_table {
@@ -162,16 +171,16 @@ const struct symbol *symbols_at(const struct image *image, uint64_t address, siz
 const struct symbol *symbols_named(const struct image *image, const char *name, size_t length,
                                    const struct symbol *previous);
 
-/* aliases.c: negative if a programmer would sooner call `a` than `b`. */
+/* names/aliases.c: negative if a programmer would sooner call `a` than `b`. */
 int symbol_compare_names(const struct symbol *a, const struct symbol *b);
 
-/* frames.c */
+/* elf/frames.c */
 void frames_read(struct image *image);
 /* Calls `visit` for each landing pad of the frame. */
 void frame_each_landing_pad(const struct image *image, const struct frame *frame,
                             void (*visit)(void *context, uint64_t address), void *context);
 
-/* relocations.c */
+/* elf/relocations.c */
 void relocations_read(struct image *image);
 /* NULL if the loader does not write there. */
 const struct relocation *relocation_at(struct image *image, uint64_t address);
@@ -188,7 +197,7 @@ const char *symbol_of_plt(struct image *image, uint64_t address);
 /* x86_64/usdt_operand.c: reads SIZE@OPERAND. */
 struct operand usdt_operand_parse(const struct image *image, const char *text);
 
-/* golang.c */
+/* elf/golang.c */
 void golang_read(struct image *image);
 
 /* parts.c */
@@ -213,5 +222,5 @@ void untouchable_find_by_flow(struct image *image, const struct scan *scan);
 void ifuncs_find(struct image *image);
 const struct ifunc_choice *ifunc_choices_at(const struct image *image, uint64_t address, size_t *count);
 
-/* flow.c */
+/* flow/flow.c */
 void flow_free(struct flow *flow);

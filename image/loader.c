@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -34,8 +33,7 @@ void loader_close(struct loader *loader)
 {
     free(loader->root);
     free(loader->environment);
-    if (loader->cache.bytes)
-        filemap_close(&loader->cache);
+    filemap_close(&loader->cache);
 }
 
 void path_vec_free(path_vec *paths)
@@ -67,11 +65,9 @@ static int find_file(const struct loader *loader, const char *path)
 int loader_open_file(const struct loader *loader, const char *path)
 {
     AUTO_CLOSE int found = find_file(loader, path);
-    struct stat status;
-    if (found < 0 || fstat(found, &status) != 0 || !S_ISREG(status.st_mode))
-        return -1;
-    AUTO_FREE char *again = text_format("/proc/self/fd/%d", found);
-    return open(again, O_RDONLY | O_CLOEXEC);
+    int fd = -1;
+    error_free(file_reopen_regular(found, &fd));
+    return fd;
 }
 
 static void add_words(const char *list, path_vec *words)

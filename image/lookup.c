@@ -12,6 +12,11 @@ const char *image_name(const struct image *image)
     return slash ? slash + 1 : image->path;
 }
 
+char *image_folder(const struct image *image)
+{
+    return text_format("%.*s", (int)(image_name(image) - image->path), image->path);
+}
+
 const char *image_build_id(const struct image *image)
 {
     return image->binary.build_id;

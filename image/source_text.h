@@ -5,6 +5,7 @@
 #include "base/vec.h"
 
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 /* Checksums are stored in sessions, so they must stay what they are. They ignore how lines end. */
@@ -16,9 +17,8 @@ struct source_text {
     struct timespec modified;
 };
 
-/* Opens nothing but a regular file. The message is a bare reason, and the code is ENOENT if nothing is there.
- */
-struct error *source_text_read(const char *path, struct source_text *text) MUST_CHECK;
+/* Opens it as trust_open() does. The message is a bare reason, and the code is ENOENT if nothing is there. */
+struct error *source_text_read(const char *path, uid_t author, struct source_text *text) MUST_CHECK;
 /* Leaves the checksums. */
 void source_text_drop_lines(struct source_text *text);
 void source_text_free(struct source_text *text);

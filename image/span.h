@@ -1,3 +1,4 @@
+/* Stretches of an image. */
 #pragma once
 
 #include "base/vec.h"
@@ -15,4 +16,10 @@ typedef VEC(struct span) span_vec;
 static inline bool span_has(struct span span, uint64_t address)
 {
     return address >= span.start && address < span.end;
+}
+
+/* By their starts, for VEC_SORT. */
+static inline int span_compare(const void *left, const void *right)
+{
+    return COMPARE(((const struct span *)left)->start, ((const struct span *)right)->start);
 }

@@ -74,27 +74,32 @@ static void read_sections(struct binary *binary)
         binary->section_names = binary_section_bytes(binary, &binary->sections.items[names]);
 }
 
-static char *hex_of(struct cursor bytes)
+char *build_id_spell(struct cursor id)
 {
-    char *text = alloc_zeroed(2 * cursor_left(&bytes) + 1, 1);
-    for (char *digits = text; cursor_left(&bytes); digits += 2)
-        (void)snprintf(digits, 3, "%02x", cursor_u8(&bytes));
+    char *text = alloc_zeroed(2 * cursor_left(&id) + 1, 1);
+    for (char *digits = text; cursor_left(&id); digits += 2)
+        (void)snprintf(digits, 3, "%02x", cursor_u8(&id));
     return text;
+}
+
+bool notes_next(struct cursor *notes, uint64_t alignment, struct note *note)
+{
+    uint64_t mask = alignment == 8 ? 7 : 3;
+    Elf64_Nhdr header;
+    cursor_skip(notes, -cursor_offset(notes) & mask);
+    cursor_read(notes, &header, sizeof header);
+    struct cursor owner = cursor_split(notes, header.n_namesz);
+    cursor_skip(notes, -cursor_offset(notes) & mask);
+    *note = (struct note){header.n_type, cursor_string(&owner), cursor_split(notes, header.n_descsz)};
+    return !notes->failed;
 }
 
 char *notes_build_id(struct cursor notes, uint64_t alignment)
 {
-    uint64_t mask = alignment == 8 ? 7 : 3;
-    Elf64_Nhdr note;
-    while (cursor_read(&notes, &note, sizeof note)) {
-        struct cursor owner = cursor_split(&notes, note.n_namesz);
-        cursor_skip(&notes, -cursor_offset(&notes) & mask);
-        struct cursor id = cursor_split(&notes, note.n_descsz);
-        if (note.n_type == NT_GNU_BUILD_ID && strcmp(cursor_string(&owner), ELF_NOTE_GNU) == 0 &&
-            cursor_left(&id) >= 2 && cursor_left(&id) <= MAX_BUILD_ID)
-            return hex_of(id);
-        cursor_skip(&notes, -cursor_offset(&notes) & mask);
-    }
+    for (struct note note; notes_next(&notes, alignment, &note);)
+        if (note.type == NT_GNU_BUILD_ID && strcmp(note.owner, ELF_NOTE_GNU) == 0 &&
+            cursor_left(&note.bytes) >= 2 && cursor_left(&note.bytes) <= MAX_BUILD_ID)
+            return build_id_spell(note.bytes);
     return NULL;
 }
 
@@ -126,6 +131,46 @@ struct error *binary_parse(struct binary *binary)
     read_build_id(binary);
     binary->seal = binary_seal(binary);
     return NULL;
+}
+
+static bool is_cut_short(const struct binary *binary)
+{
+    VEC_EACH (segment, &binary->segments)
+        if (segment->p_type == PT_LOAD && segment->p_filesz &&
+            file_range(binary, segment->p_offset, segment->p_filesz).failed)
+            return true;
+    const Elf64_Ehdr *header = &binary->header;
+    return header->e_shoff &&
+           file_range(binary, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)).failed;
+}
+
+static bool is_where_it_says(const struct binary *binary, const Elf64_Shdr *section)
+{
+    if (section->sh_type == SHT_NULL || section->sh_type == SHT_NOBITS || !section->sh_size)
+        return true;
+    struct cursor bytes = binary_section_bytes(binary, section);
+    struct cursor loaded = binary_range(binary, section->sh_addr, section->sh_size);
+    return !bytes.failed && (!(section->sh_flags & SHF_ALLOC) || (!loaded.failed && loaded.at == bytes.at));
+}
+
+/* A program runs all the same if its sections lie. But unwind tables that are read at the wrong address put
+ * every function in the wrong place, and a list of code sections that lacks one hides its jumps. */
+const char *binary_check(struct binary *binary)
+{
+    bool has_lost_code = false, has_lost_any = binary->header.e_shoff && !cursor_left(&binary->section_names);
+    VEC_EACH (section, &binary->sections) {
+        if (is_where_it_says(binary, section))
+            continue;
+        has_lost_any = true;
+        has_lost_code |= section->sh_flags & SHF_EXECINSTR;
+        *section = (Elf64_Shdr){.sh_type = SHT_NOBITS, .sh_flags = section->sh_flags & SHF_ALLOC};
+    }
+    VEC_EACH (section, &binary->sections)
+        section->sh_flags &= has_lost_code ? ~(uint64_t)SHF_EXECINSTR : UINT64_MAX;
+    if (is_cut_short(binary))
+        return "the file is cut short or its headers are damaged, so functions, names and lines may be "
+               "missing";
+    return has_lost_any ? "its section table is damaged, so names and lines may be missing" : NULL;
 }
 
 void binary_close(struct binary *binary)
@@ -190,14 +235,21 @@ struct cursor binary_range(const struct binary *binary, uint64_t address, uint64
     return cursor_split(&rest, size);
 }
 
-uint64_t binary_dynamic(const struct binary *binary, int64_t tag)
+struct cursor binary_dynamic_entries(const struct binary *binary)
 {
     const Elf64_Phdr *segment = binary_segment(binary, PT_DYNAMIC);
-    if (!segment)
-        return 0;
-    struct cursor entries = binary_range(binary, segment->p_vaddr, segment->p_filesz);
-    Elf64_Dyn entry;
-    while (cursor_read(&entries, &entry, sizeof entry) && entry.d_tag != DT_NULL)
+    struct cursor all =
+        segment ? binary_range(binary, segment->p_vaddr, segment->p_filesz) : cursor_over(NULL, 0);
+    size_t size = 0;
+    for (Elf64_Dyn entry; cursor_read(&all, &entry, sizeof entry) && entry.d_tag != DT_NULL;)
+        size += sizeof entry;
+    return cursor_over(all.start, size);
+}
+
+uint64_t binary_dynamic(const struct binary *binary, int64_t tag)
+{
+    struct cursor entries = binary_dynamic_entries(binary);
+    for (Elf64_Dyn entry; cursor_read(&entries, &entry, sizeof entry);)
         if (entry.d_tag == tag)
             return entry.d_un.d_val;
     return 0;

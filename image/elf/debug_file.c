@@ -1,8 +1,12 @@
 /* Where a stripped file's symbols went. The symbols of another build would put traps in the middle of
- * instructions, so a debug file counts only if its build id or its checksum is the right one. */
+ * instructions, so a debug file counts only if its build id or its checksum is the right one. Anyone can copy
+ * those, so for root it also matters whose the file is. */
+#include "base/trust.h"
 #include "image/internal.h"
 
+#include <errno.h>
 #include <lzma.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -15,16 +19,30 @@ static bool is_same_build(const struct binary *binary, const struct binary *debu
     return checksum && crc32_z(0, debug->file.bytes, debug->file.size) == *checksum;
 }
 
-/* Takes `path` over. */
-static bool try_file(struct image *image, char *path, const uint32_t *checksum)
+struct error *debug_file_map(const struct image *image, const char *root, const char *path,
+                             struct filemap *file)
 {
+    uid_t author = image->binary.file.author;
     AUTO_CLOSE int fd = -1;
-    AUTO_ERROR struct error *error = file_open_regular(path, &fd);
-    free(path);
-    if (error)
-        return false;
+    TRY(trust_open(root, path, author, &fd));
+    TRY(filemap_open(fd, file));
+    if (geteuid() != 0 || file->author == AUTHOR_SELF || file->author == author)
+        return NULL;
+    filemap_close(file);
+    return error_coded(EPERM,
+                       "%s is not used, because another user than root or the binary's owner may have "
+                       "written it; use chown and chmod",
+                       path);
+}
+
+/* Takes `path` over. */
+static bool try_file(struct image *image, const char *root, char *path, const uint32_t *checksum)
+{
     struct binary *debug = &image->debug;
-    error = filemap_open(fd, &debug->file);
+    AUTO_ERROR struct error *error = debug_file_map(image, root, path, &debug->file);
+    free(path);
+    if (error && error->code == EPERM)
+        image_add_caveat(image, error->message);
     if (!error)
         error = binary_parse(debug);
     if (!error && (binary_section(debug, ".symtab") || binary_section(debug, ".debug_info")) &&
@@ -37,8 +55,7 @@ static bool try_file(struct image *image, char *path, const uint32_t *checksum)
 static bool try_build_id(struct image *image, const char *root)
 {
     const char *id = image->binary.build_id;
-    return id &&
-           try_file(image, text_format("%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug", root, id, id + 2), NULL);
+    return id && try_file(image, root, text_format(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2), NULL);
 }
 
 static bool try_debug_link(struct image *image, const char *root)
@@ -48,12 +65,12 @@ static bool try_debug_link(struct image *image, const char *root)
     const char *name = cursor_string(&link);
     cursor_skip(&link, -cursor_offset(&link) & 3);
     uint32_t checksum = cursor_u32(&link);
-    if (link.failed || strchr(name, '/') || (*root && *image->path != '/'))
+    if (link.failed || strchr(name, '/') || (root && *image->path != '/'))
         return false;
-    AUTO_FREE char *folder = text_format("%.*s", (int)(image_name(image) - image->path), image->path);
-    return try_file(image, text_format("%s%s%s", root, folder, name), &checksum) ||
-           try_file(image, text_format("%s%s.debug/%s", root, folder, name), &checksum) ||
-           try_file(image, text_format("%s" DEBUG_ROOT "/%s%s", root, folder, name), &checksum);
+    AUTO_FREE char *folder = image_folder(image);
+    return try_file(image, root, text_format("%s%s", folder, name), &checksum) ||
+           try_file(image, root, text_format("%s.debug/%s", folder, name), &checksum) ||
+           try_file(image, root, text_format(DEBUG_ROOT "/%s%s", folder, name), &checksum);
 }
 
 void debug_file_find(struct image *image, const char *root)
@@ -62,8 +79,8 @@ void debug_file_find(struct image *image, const char *root)
         return;
     if (root && (try_build_id(image, root) || try_debug_link(image, root)))
         return;
-    if (!try_build_id(image, ""))
-        try_debug_link(image, "");
+    if (!try_build_id(image, NULL))
+        try_debug_link(image, NULL);
 }
 
 void debug_file_unpack_mini(const struct binary *binary, struct binary *mini)

@@ -11,10 +11,8 @@ static const char *string_at(struct cursor strings, uint64_t offset)
 
 static void read_tags(const struct binary *binary, struct cursor strings, struct dynamic *dynamic)
 {
-    const Elf64_Phdr *segment = binary_segment(binary, PT_DYNAMIC);
-    struct cursor entries =
-        segment ? binary_range(binary, segment->p_vaddr, segment->p_filesz) : cursor_over(NULL, 0);
-    for (Elf64_Dyn entry; cursor_read(&entries, &entry, sizeof entry) && entry.d_tag != DT_NULL;) {
+    struct cursor entries = binary_dynamic_entries(binary);
+    for (Elf64_Dyn entry; cursor_read(&entries, &entry, sizeof entry);) {
         const char *text = string_at(strings, entry.d_un.d_val);
         if (entry.d_tag == DT_NEEDED && text)
             VEC_PUSH(&dynamic->needed, text);
@@ -25,7 +23,7 @@ static void read_tags(const struct binary *binary, struct cursor strings, struct
         else if (entry.d_tag == DT_RUNPATH)
             dynamic->runpath = text;
     }
-    segment = binary_segment(binary, PT_INTERP);
+    const Elf64_Phdr *segment = binary_segment(binary, PT_INTERP);
     dynamic->interpreter = segment ? string_at(binary_at(binary, segment->p_vaddr), 0) : NULL;
 }
 

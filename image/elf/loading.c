@@ -29,13 +29,9 @@ const char *image_soname(const struct image *image)
 
 bool image_needs(const struct image *image, const struct image *library)
 {
-    const Elf64_Phdr *segment = binary_segment(&image->binary, PT_DYNAMIC);
-    if (!segment)
-        return false;
     const char *name = basename(image_soname(library));
-    struct cursor entries = binary_range(&image->binary, segment->p_vaddr, segment->p_filesz);
-    Elf64_Dyn entry;
-    while (cursor_read(&entries, &entry, sizeof entry) && entry.d_tag != DT_NULL)
+    struct cursor entries = binary_dynamic_entries(&image->binary);
+    for (Elf64_Dyn entry; cursor_read(&entries, &entry, sizeof entry);)
         if (entry.d_tag == DT_NEEDED &&
             strcmp(basename(dynamic_string(&image->binary, entry.d_un.d_val)), name) == 0)
             return true;

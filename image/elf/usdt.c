@@ -72,14 +72,9 @@ static void read_notes(struct image *image, struct cursor bytes)
     VEC_PUSH(&image->texts, copy);
     struct cursor notes = cursor_over(copy, cursor_left(&bytes));
     const Elf64_Shdr *base = binary_section(&image->binary, ".stapsdt.base");
-    for (Elf64_Nhdr header; cursor_read(&notes, &header, sizeof header);) {
-        struct cursor owner = cursor_split(&notes, header.n_namesz);
-        cursor_skip(&notes, -cursor_offset(&notes) % NOTE_ALIGNMENT);
-        struct cursor note = cursor_split(&notes, header.n_descsz);
-        if (header.n_type == NOTE_TYPE && strcmp(cursor_string(&owner), NOTE_OWNER) == 0)
-            read_note(image, note, base);
-        cursor_skip(&notes, -cursor_offset(&notes) % NOTE_ALIGNMENT);
-    }
+    for (struct note note; notes_next(&notes, NOTE_ALIGNMENT, &note);)
+        if (note.type == NOTE_TYPE && strcmp(note.owner, NOTE_OWNER) == 0)
+            read_note(image, note.bytes, base);
 }
 
 static int compare_usdts(const void *left, const void *right)

@@ -44,12 +44,35 @@ static void *take(struct cursor *bytes, uint64_t count, size_t size, size_t *tak
 #define TAKE_VEC(bytes, vec, wanted) \
     ((vec)->items = take(bytes, wanted, sizeof *(vec)->items, &(vec)->count), (vec)->capacity = (vec)->count)
 
-struct flow *flow_recall(const struct image *image)
+static bool is_code(const struct image *image, uint64_t start, uint64_t size)
 {
-    uint64_t stamp = 0;
-    AUTO_FREE char *name = cache_name(image, &stamp);
-    CLEANUP(filemap_close) struct filemap file = {0};
-    struct cursor bytes = name ? cache_read(name, stamp, &file) : cursor_over(NULL, 0);
+    return span_has(image->code, start) && size <= image->code.end - start;
+}
+
+static bool is_bool(const bool *flag)
+{
+    return *(const uint8_t *)flag <= 1;
+}
+
+/* The patcher writes where these point. */
+static bool stays_in_code(const struct image *image, const struct flow *flow)
+{
+    VEC_EACH (jump, &flow->jumps)
+        if (!is_code(image, jump->from.value, jump->length) || !is_code(image, jump->to.value, 1) ||
+            (jump->offset_size != 1 && jump->offset_size != 4) || jump->length <= jump->offset_size ||
+            !is_bool(&jump->from_inside))
+            return false;
+    VEC_EACH (padding, &flow->padding)
+        if (!is_code(image, padding->start.value, padding->size) || !is_bool(&padding->may_not_run))
+            return false;
+    VEC_EACH (site, &flow->syscalls)
+        if (!is_code(image, site->before.value, site->distance))
+            return false;
+    return true;
+}
+
+struct flow *flow_unpack(const struct image *image, struct cursor bytes)
+{
     struct header header;
     if (!cursor_read(&bytes, &header, sizeof header))
         return NULL;
@@ -60,13 +83,34 @@ struct flow *flow_recall(const struct image *image)
     TAKE_VEC(&bytes, &flow->padding, header.padding);
     TAKE_VEC(&bytes, &flow->syscalls, header.syscalls);
     TAKE_VEC(&bytes, &flow->oddities, header.oddities);
-    if (cursor_read(&bytes, flow->arrivals.words, bytes_of(&flow->arrivals)) && !cursor_left(&bytes))
+    if (cursor_read(&bytes, flow->arrivals.words, bytes_of(&flow->arrivals)) && !cursor_left(&bytes) &&
+        stays_in_code(image, flow))
         return flow;
     flow_free(flow);
     return NULL;
 }
 
 #define WRITE_VEC(vec, out) ((vec)->count && fwrite((vec)->items, sizeof *(vec)->items, (vec)->count, out))
+
+void flow_pack(const struct flow *flow, FILE *out)
+{
+    struct header header = {flow->jumps.count, flow->padding.count, flow->syscalls.count,
+                            flow->oddities.count, flow->uses_gs};
+    fwrite(&header, sizeof header, 1, out);
+    (void)WRITE_VEC(&flow->jumps, out);
+    (void)WRITE_VEC(&flow->padding, out);
+    (void)WRITE_VEC(&flow->syscalls, out);
+    (void)WRITE_VEC(&flow->oddities, out);
+    fwrite(flow->arrivals.words, bytes_of(&flow->arrivals), 1, out);
+}
+
+struct flow *flow_recall(const struct image *image)
+{
+    uint64_t stamp = 0;
+    AUTO_FREE char *name = cache_name(image, &stamp);
+    CLEANUP(filemap_close) struct filemap file = {0};
+    return name ? flow_unpack(image, cache_read(name, stamp, &file)) : NULL;
+}
 
 void flow_keep(const struct image *image, const struct flow *flow)
 {
@@ -77,14 +121,7 @@ void flow_keep(const struct image *image, const struct flow *flow)
     AUTO_FCLOSE FILE *out = name ? open_memstream(&bytes, &size) : NULL;
     if (!out)
         return;
-    struct header header = {flow->jumps.count, flow->padding.count, flow->syscalls.count,
-                            flow->oddities.count, flow->uses_gs};
-    fwrite(&header, sizeof header, 1, out);
-    (void)WRITE_VEC(&flow->jumps, out);
-    (void)WRITE_VEC(&flow->padding, out);
-    (void)WRITE_VEC(&flow->syscalls, out);
-    (void)WRITE_VEC(&flow->oddities, out);
-    fwrite(flow->arrivals.words, bytes_of(&flow->arrivals), 1, out);
+    flow_pack(flow, out);
     if (fflush(out) == 0 && !ferror(out))
         cache_write(name, stamp, bytes, size);
 }

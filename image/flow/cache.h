@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bitset.h"
+#include "base/cursor.h"
 #include "base/vec.h"
 #include "image/flow.h"
 
@@ -28,3 +29,7 @@ struct flow {
 /* NULL if it has to be worked out. */
 struct flow *flow_recall(const struct image *image);
 void flow_keep(const struct image *image, const struct flow *flow);
+
+/* The form in which it is kept. NULL if the bytes are no flow of this image. */
+void flow_pack(const struct flow *flow, FILE *out);
+struct flow *flow_unpack(const struct image *image, struct cursor bytes);

@@ -111,9 +111,15 @@ const char *image_function_alias(struct image *image, const struct image_functio
 {
     size_t count;
     const struct symbol *symbols = symbols_at(image, function->address.value, &count);
-    for (size_t i = 0; i < count; i++)
-        if (symbols[i].kind != SYMBOL_IFUNC && index-- == 0)
-            return symbols[i].name;
+    if (function->is_resolver) {
+        for (size_t i = 0; i < count; i++)
+            if (symbols[i].kind != SYMBOL_IFUNC && index-- == 0)
+                return symbols[i].name;
+        return NULL;
+    }
+    if (index < count) /* a linker may fold thousands of functions into one */
+        return symbols[index].name;
+    index -= count;
     const struct ifunc_choice *choices = ifunc_choices_at(image, function->address.value, &count);
     return index < count ? choices[index].symbol->name : NULL;
 }

@@ -3,19 +3,60 @@
 #include "base/vec.h"
 #include "image/names/rust.h"
 
-/* From the C++ runtime, whose header is not C. */
+#include <setjmp.h>
+
+#define MAX_NAME_BYTES ((size_t)1 << 20)
+
+/* From the C++ runtime, whose header is not C. Only its static library has the second. */
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
+int __gcclibcxx_demangle_callback(const char *symbol, void (*write)(const char *, size_t, void *),
+                                  void *context) __attribute__((weak));
+
+struct writer {
+    VEC(char) name;
+    jmp_buf enough;
+};
+
+/* A symbol may repeat its own parts, so a short one can stand for gigabytes. The runtime has nothing on the
+ * heap that the jump would lose. */
+static void write_piece(const char *bytes, size_t size, void *context)
+{
+    struct writer *writer = context;
+    if (writer->name.count + size > MAX_NAME_BYTES)
+        longjmp(writer->enough, 1);
+    VEC_RESERVE(&writer->name, writer->name.count + size + 1);
+    memcpy(writer->name.items + writer->name.count, bytes, size);
+    writer->name.count += size;
+}
+
+static bool write_name(const char *symbol, struct writer *writer)
+{
+    if (setjmp(writer->enough))
+        return false;
+    return __gcclibcxx_demangle_callback(symbol, write_piece, writer) == 0;
+}
+
+static char *ask_runtime(const char *symbol)
+{
+    if (!__gcclibcxx_demangle_callback)
+        return __cxa_demangle(symbol, NULL, NULL, &(int){0});
+    struct writer writer = {0};
+    if (write_name(symbol, &writer))
+        VEC_PUSH(&writer.name, '\0');
+    else
+        VEC_FREE(&writer.name);
+    return writer.name.items;
+}
 
 static char *demangle_cxx(const char *symbol)
 {
-    int status = 0;
-    char *name = __cxa_demangle(symbol, NULL, NULL, &status);
+    char *name = ask_runtime(symbol);
     const char *suffix = strpbrk(symbol, ".@");
     if (name || !suffix)
         return name;
     /* The runtime knows GCC's clone suffixes, and gives up on the whole symbol for any other. */
     AUTO_FREE char *stem = text_format("%.*s", (int)(suffix - symbol), symbol);
-    AUTO_FREE char *stem_name = __cxa_demangle(stem, NULL, NULL, &status);
+    AUTO_FREE char *stem_name = ask_runtime(stem);
     if (!stem_name)
         return NULL;
     return *suffix == '.' ? text_format("%s [clone %s]", stem_name, suffix)

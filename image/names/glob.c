@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+#define MAX_POINTERS 8 /* the stars of one type */
 
 static bool follows(const char *text, const char *at, const char *before)
 {
@@ -21,11 +22,13 @@ static bool star_is_literal(const char *text, const char *at)
         return true;
     if (follows(text, at, ".(") && (isalpha((unsigned char)at[1]) || at[1] == '_'))
         return true;
-    const char *type_end = at, *next = at + strspn(at, "*&");
-    while (type_end > text && type_end[-1] == '*')
+    const char *type_end = at;
+    while (type_end > text && type_end[-1] == '*' && at - type_end < MAX_POINTERS)
         type_end--;
-    bool after_type = type_end > text && (isalnum((unsigned char)type_end[-1]) || type_end[-1] == '>');
-    return after_type && *next && (strchr("),>", *next) || strncmp(next, " const", 6) == 0);
+    if (type_end == text || !(isalnum((unsigned char)type_end[-1]) || type_end[-1] == '>'))
+        return false;
+    const char *next = at + strspn(at, "*&");
+    return *next && (strchr("),>", *next) || strncmp(next, " const", 6) == 0);
 }
 
 /* The length of the class that starts at `at`, or 0. */

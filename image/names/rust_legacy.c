@@ -60,7 +60,7 @@ char *demangle_rust_legacy(const char *symbol)
             return NULL;
         char *part = NULL;
         size_t size = strtoull(at, &part, 10);
-        if (size > strlen(part))
+        if (size > strnlen(part, size))
             return NULL;
         if (name.count)
             rust_text_append(&name, "::", 2);

@@ -13,12 +13,14 @@ enum {
     MAX_DEPTH = 256,
     MAX_STEPS = 1 << 16,
     MAX_NAME_BYTES = 1 << 16,
+    MAX_REREAD_BYTES = 1 << 20,
 };
 
 struct reader {
     struct cursor in; /* starts after "_R", as back references count */
     rust_text name;
     unsigned depth, steps;
+    size_t reread;      /* bytes, for back references */
     unsigned muted;     /* inside a part that is read and not shown */
     uint64_t lifetimes; /* how many the enclosing for<...> have bound */
 };
@@ -123,6 +125,8 @@ static void descend(struct reader *reader, rule *read)
             struct cursor resume = reader->in;
             cursor_seek(&reader->in, target);
             descend(reader, read);
+            reader->reread += cursor_offset(&reader->in) - target;
+            require(reader, reader->reread <= MAX_REREAD_BYTES);
             if (!reader->in.failed)
                 reader->in = resume;
         }

@@ -8,11 +8,8 @@ struct row {
     uint32_t also_inlined;
 }; /* and then the file's name, or "" */
 
-bool declarations_recall(const struct image *image, struct filemap *file, declaration_vec *declarations)
+bool declarations_unpack(const struct image *image, struct cursor bytes, declaration_vec *declarations)
 {
-    uint64_t stamp = 0;
-    AUTO_FREE char *name = debug_cache_name(image, "functions", &stamp);
-    struct cursor bytes = name ? cache_read(name, stamp, file) : cursor_over(NULL, 0);
     for (struct row row; cursor_left(&bytes) && cursor_read(&bytes, &row, sizeof row);) {
         const char *path = cursor_string(&bytes);
         VEC_PUSH(declarations, (struct declaration){{*path ? path : NULL, row.line}, row.also_inlined != 0});
@@ -20,6 +17,13 @@ bool declarations_recall(const struct image *image, struct filemap *file, declar
     if (bytes.failed || declarations->count != image->functions.count)
         VEC_FREE(declarations);
     return declarations->count > 0;
+}
+
+bool declarations_recall(const struct image *image, struct filemap *file, declaration_vec *declarations)
+{
+    uint64_t stamp = 0;
+    AUTO_FREE char *name = debug_cache_name(image, "functions", &stamp);
+    return name && declarations_unpack(image, cache_read(name, stamp, file), declarations);
 }
 
 bool declarations_are_kept(const struct image *image)
@@ -42,6 +46,6 @@ void declarations_keep(const struct image *image, const declaration_vec *declara
         fwrite(&(struct row){declaration->place.line, declaration->also_inlined}, sizeof(struct row), 1, out);
         fwrite(path, strlen(path) + 1, 1, out);
     }
-    if (fflush(out) == 0)
+    if (fflush(out) == 0 && !ferror(out))
         cache_write(name, stamp, bytes, size);
 }

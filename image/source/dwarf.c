@@ -61,16 +61,16 @@ bool image_has_dwarf(const struct image *image, const char *section)
     return find_section(holder_of(image), "debug_info") && find_section(holder_of(image), section);
 }
 
-char *debug_caveat(const struct image *image)
+void debug_check(struct image *image)
 {
     const Elf64_Shdr *section = find_section(holder_of(image), "debug_info");
     struct cursor header = binary_section_bytes(holder_of(image), section);
     if (!section || !(section->sh_flags & SHF_COMPRESSED) || cursor_u32(&header) != COMPRESSION_ZSTD ||
         _ELFUTILS_PREREQ(0, 189))
-        return NULL;
-    return text_copy(
-        "its debug sections are compressed with zstd, which this elfutils cannot read, so there are "
-        "no source lines; use objcopy --decompress-debug-sections");
+        return;
+    image_add_caveat(
+        image, "its debug sections are compressed with zstd, which this elfutils cannot read, so there are "
+               "no source lines; use objcopy --decompress-debug-sections");
 }
 
 /* What is not packed with zlib is left to libdw. */

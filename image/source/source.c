@@ -5,10 +5,10 @@
 #include "image/source.h"
 
 #include "image/demangle.h"
+#include "image/source/companions.h"
 #include "image/source/declarations.h"
 #include "image/source/index.h"
 #include "image/source/inlined.h"
-#include "image/source/shared.h"
 
 #include <dwarf.h>
 
@@ -28,7 +28,7 @@ struct unit_range {
 struct source {
     struct image *image;
     Dwarf *dwarf; /* NULL if there is none */
-    struct source_shared shared;
+    struct companions companions;
     bool has_units, is_prepared;
     declaration_vec declarations;               /* if they are cached */
     const struct image_function *last_function; /* if they are not */
@@ -61,7 +61,7 @@ void source_close(struct source *source)
     filemap_close(&source->cached);
     VEC_FREE(&source->ranges);
     VEC_FREE(&source->units);
-    source_shared_close(&source->shared);
+    companions_close(&source->companions);
     free(source);
 }
 
@@ -93,13 +93,13 @@ static void load_units(struct source *source)
         return;
     source->has_units = true;
     source->dwarf = image_dwarf(source->image);
-    if (!source->dwarf || !source_shared_open(&source->shared, source->dwarf, source->image))
+    if (!source->dwarf || !companions_join_shared(&source->companions, source->dwarf, source->image))
         return;
     struct unit unit = {0};
     uint8_t type = 0;
-    for (Dwarf_CU *at = NULL;
-         dwarf_get_units(source->dwarf, at, &at, NULL, &type, &unit.die, &unit.entries) == 0;) {
-        if (type != DW_UT_skeleton || !unit.entries.addr)
+    for (Dwarf_CU *at = NULL; dwarf_get_units(source->dwarf, at, &at, NULL, &type, &unit.die, NULL) == 0;) {
+        if (type != DW_UT_skeleton ||
+            !companions_find_split(&source->companions, &unit.die, source->image, &unit.entries))
             unit.entries = unit.die;
         if (type == DW_UT_compile || type == DW_UT_skeleton)
             add_unit(source, unit);

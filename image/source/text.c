@@ -1,6 +1,6 @@
 #include "image/source_text.h"
 
-#include "base/filemap.h"
+#include "base/trust.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -28,10 +28,10 @@ static void split_lines(struct source_text *text, size_t size)
                                        text->checksums.count * VEC_ITEM_SIZE(&text->checksums));
 }
 
-struct error *source_text_read(const char *path, struct source_text *text)
+struct error *source_text_read(const char *path, uid_t author, struct source_text *text)
 {
     AUTO_CLOSE int fd = -1;
-    TRY(file_open_regular(path, &fd));
+    TRY(trust_open(NULL, path, author, &fd));
     struct stat status;
     if (fstat(fd, &status) != 0)
         return error_coded(errno, "%s", strerror(errno));

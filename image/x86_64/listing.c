@@ -2,11 +2,6 @@
 
 #define OP_POP 0x58
 
-static int compare_spans(const void *left, const void *right)
-{
-    return COMPARE(((const struct span *)left)->start, ((const struct span *)right)->start);
-}
-
 static bool decode(const struct image *image, struct span span, listed_vec *listing)
 {
     struct listed listed = {.at = span.start, .code = image_code(image, span)};
@@ -31,7 +26,7 @@ bool listing_read(struct block_reader *reader, const struct image_function *func
 {
     AUTO_VEC span_vec spans = {0};
     transfers_spans(reader->transfers, function, &spans);
-    VEC_SORT(&spans, compare_spans);
+    VEC_SORT(&spans, span_compare);
     bool is_whole = true;
     VEC_EACH (span, &spans)
         is_whole &= decode(reader->image, *span, listing);

@@ -138,8 +138,10 @@ static enum operand_kind read_memory(const struct image *image, const char **at,
     if (**at != '(' && !take_sum(image, at, &sum))
         return OPERAND_UNREADABLE;
     operand->value = (int64_t)sum.value;
-    if (!take(at, "(") || (take(at, "%rip") && take(at, ")")))
+    if (!take(at, "("))
         return sum.has_symbol ? OPERAND_STATIC : OPERAND_UNREADABLE;
+    if (take(at, "%rip"))
+        return take(at, ")") && sum.has_symbol ? OPERAND_STATIC : OPERAND_UNREADABLE;
     if (**at != ',' && take_register(at, &operand->base) != 8)
         return OPERAND_UNREADABLE;
     if ((take(at, ",") && !take_index(at, operand)) || !take(at, ")"))

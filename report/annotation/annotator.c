@@ -83,7 +83,7 @@ struct error *annotator_open(struct store *store, const struct metric *metric,
     AUTO_ANNOTATOR struct annotator *opened = NEW(struct annotator);
     *opened = (struct annotator){.store = store,
                                  .metric = metric,
-                                 .sources.folders = options->folders,
+                                 .sources = {.folders = options->folders, .database = store_name(store)},
                                  .binaries.elsewhere = options->binary};
     TRY(disassembler_open(options->syntax, &opened->disassembler));
     if (metric->event)

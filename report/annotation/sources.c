@@ -2,9 +2,11 @@
  * the lines that were left alone, wherever they have moved, and never a wrong one. */
 #include "report/annotation/sources.h"
 
+#include "base/trust.h"
 #include "image/source_text.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #define LONGEST_LINE 1000
 
@@ -21,20 +23,28 @@ struct search {
     struct source_candidate *same, *other;
 };
 
-static struct source_candidate *candidate_at(struct sources *sources, const char *path)
+/* A path that the recording could not read is the word of whoever made the binary. */
+static uid_t author_of(const struct sources *sources, const struct excerpt_file *recorded)
 {
-    union map_value *slot = map_put(&sources->by_path, hash_bytes(0, path, strlen(path)));
+    struct stat status;
+    return recorded->was_read && stat(sources->database, &status) == 0 ? trust_author_of(&status)
+                                                                       : AUTHOR_ANYONE;
+}
+
+static struct source_candidate *candidate_at(struct sources *sources, const char *path, uid_t author)
+{
+    union map_value *slot = map_put(&sources->by_path, hash_bytes(author, path, strlen(path)));
     if (slot->pointer)
         return slot->pointer;
     struct source_candidate *candidate = slot->pointer = NEW(struct source_candidate);
     candidate->path = text_copy(path);
-    candidate->error = source_text_read(path, &candidate->text);
+    candidate->error = source_text_read(path, author, &candidate->text);
     return candidate;
 }
 
-static void try_path(struct search *search, const char *path, bool only_if_same)
+static void try_path(struct search *search, const char *path, uid_t author, bool only_if_same)
 {
-    struct source_candidate *candidate = search->same ? NULL : candidate_at(search->sources, path);
+    struct source_candidate *candidate = search->same ? NULL : candidate_at(search->sources, path, author);
     if (!candidate || candidate->error)
         return;
     if (search->recorded->was_read && candidate->text.checksum == search->recorded->checksum)
@@ -50,19 +60,22 @@ static void try_folder(struct search *search, const char *folder, bool only_if_s
     for (const char *rest = search->recorded->path; rest; rest = strchr(rest, '/')) {
         rest += strspn(rest, "/");
         AUTO_FREE char *path = text_format("%s%s%s", folder, joint, rest);
-        try_path(search, path, only_if_same);
+        bool is_vouched_for = !only_if_same && !strstr(rest, "../"); /* by naming the folder */
+        try_path(search, path, is_vouched_for ? AUTHOR_SELF : author_of(search->sources, search->recorded),
+                 only_if_same);
     }
 }
 
 static struct found_source missing(struct sources *sources, const struct excerpt_file *recorded)
 {
-    const struct error *error = candidate_at(sources, recorded->path)->error;
+    const struct error *error = candidate_at(sources, recorded->path, author_of(sources, recorded))->error;
     bool is_absent = error->code == ENOENT || error->code == ENOTDIR;
-    return (struct found_source){
-        .state = SOURCE_MISSING,
-        .recorded = recorded,
-        .remark = is_absent ? text_format("%s is missing", recorded->path)
-                            : text_format("%s cannot be read (%s)", recorded->path, error->message)};
+    const char *advice = error->code == EACCES && geteuid() == 0 ? "; --source DIR allows a folder" : "";
+    return (struct found_source){.state = SOURCE_MISSING,
+                                 .recorded = recorded,
+                                 .remark = is_absent ? text_format("%s is missing", recorded->path)
+                                                     : text_format("%s cannot be read (%s)%s", recorded->path,
+                                                                   error->message, advice)};
 }
 
 static const char *caveat_of(enum source_state state, const struct excerpt_file *recorded)
@@ -85,7 +98,7 @@ struct found_source sources_find(struct sources *sources, const struct excerpt_f
     struct search search = {.sources = sources, .recorded = recorded};
     VEC_EACH (folder, &sources->folders)
         try_folder(&search, *folder, false);
-    try_path(&search, recorded->path, false);
+    try_path(&search, recorded->path, author_of(sources, recorded), false);
     if (recorded->was_read)
         try_folder(&search, ".", true);
     struct found_source found = {.recorded = recorded, .file = search.same ? search.same : search.other};

@@ -13,10 +13,11 @@ enum source_state {
 
 typedef VEC(const char *) source_folder_vec;
 
-/* All zeroes but for the folders is a new one. */
+/* All zeroes but for the first two is a new one. */
 struct sources {
     source_folder_vec folders;
-    struct map by_path; /* its hash -> what is there */
+    const char *database; /* the path of the one that names the files */
+    struct map by_path;   /* its hash -> what is there */
 };
 
 struct found_source {

@@ -13,7 +13,7 @@ from harness.scripted import MS, Script
 NAMES = [f"function_{number:04}_{'x' * 200}" for number in range(500)]  # more than a pipe holds
 WHOLE = "".join(f"{name} {MS}\n" for name in NAMES)
 FOLDED = ["export", "--format", "folded"]
-FDATASYNC, RENAME = 75, 82
+FDATASYNC, RENAME = 75, 264  # renameat
 
 
 def script():
