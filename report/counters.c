@@ -137,7 +137,7 @@ void counters_print(const struct profile *profile, size_t rows, enum table_forma
     typeof(put_data) *put_row = sheet.for_people ? put_shown : put_data;
     put_row(sheet, &printer, &(struct profile_counter){.name = ""});
     sheet.naming = false;
-    size_t count = profile->counters.count, shown = rows && rows < count ? rows : count;
+    size_t count = profile->counters.count, shown = rows_shown(count, rows);
     for (size_t i = 0; i < shown; i++)
         put_row(sheet, &printer, &profile->counters.items[i]);
     table_end(sheet.table);

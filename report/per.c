@@ -3,6 +3,7 @@
 #include "report/match.h"
 #include "report/queries.h"
 #include "report/text/shorten.h"
+#include "report/text/text.h"
 
 #define MOST_LISTED 3
 #define LISTED_WIDTH 60
@@ -32,23 +33,16 @@ static void search_free(struct search *search)
     pattern_free(&search->pattern);
 }
 
-static const char *text_at(struct query *row, int column)
-{
-    const char *text = query_text(row, column);
-    return text ? text : "";
-}
-
 static void consider(void *context, struct query *row)
 {
     struct search *search = context;
-    AUTO_FREE char *name = text_copy(text_at(row, 0));
+    AUTO_FREE char *name = row_copy(row, 0, "");
     AUTO_FREE char *place = function_place(query_text(row, 2), query_int(row, 4));
     enum match match = function_match(
         &search->pattern, (struct function_names){name, query_text(row, 1), query_text(row, 3), place});
     if (match == MATCH_NONE)
         return;
-    const char *why = query_text(row, 6);
-    VEC_PUSH(&search->found, (struct candidate){TAKE(name), TAKE(place), why ? text_copy(why) : NULL,
+    VEC_PUSH(&search->found, (struct candidate){TAKE(name), TAKE(place), row_copy(row, 6, NULL),
                                                 query_int(row, 5), query_int(row, 7), match == MATCH_EXACT});
 }
 
@@ -70,9 +64,8 @@ static struct error *ambiguous(const struct search *search, size_t equals)
     AUTO_FREE char *list = text_copy("");
     for (size_t i = 0; i < equals && i < MOST_LISTED; i++) {
         const struct candidate *candidate = &search->found.items[i];
-        AUTO_FREE char *before = list;
         AUTO_FREE char *name = shorten_name(candidate->name, LISTED_WIDTH);
-        list = text_format("%s%s%s at %s", before, i ? ", " : "", name, candidate->place);
+        text_append(&list, "%s%s at %s", i ? ", " : "", name, candidate->place);
     }
     return error_new("--per '%s' is ambiguous, as %zu such functions were called: %s%s; name one in full, as "
                      "FUNCTION@MODULE, or as MODULE+0xADDRESS",

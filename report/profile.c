@@ -7,41 +7,30 @@
 
 #define FEWEST_SAMPLES_IN_RATIO 20
 
-static void *own(struct profile *profile, void *block)
-{
-    VEC_PUSH(&profile->owned, block);
-    return block;
-}
-
-static const char *text_or(struct profile *profile, struct query *row, int column, const char *otherwise)
-{
-    const char *text = query_text(row, column);
-    return text ? own(profile, text_copy(text)) : otherwise;
-}
-
 static void read_session(void *context, struct query *row)
 {
     struct profile *profile = context;
-    const char *counting = text_or(profile, row, 11, "none");
-    const char *stacks = text_or(profile, row, 17, "none"), *off_cpu = text_or(profile, row, 18, "none");
+    const char *counting = row_keep(&profile->owned, row, 11, "none");
+    const char *stacks = row_keep(&profile->owned, row, 17, "none"),
+               *off_cpu = row_keep(&profile->owned, row, 18, "none");
     profile->session = (struct profile_session){
         .id = query_int(row, 0),
-        .label = text_or(profile, row, 1, NULL),
-        .command = text_or(profile, row, 2, ""),
+        .label = row_keep(&profile->owned, row, 1, NULL),
+        .command = row_keep(&profile->owned, row, 2, ""),
         .pid = query_int(row, 3),
-        .host = text_or(profile, row, 4, "?"),
-        .started_at = text_or(profile, row, 5, "?"),
+        .host = row_keep(&profile->owned, row, 4, "?"),
+        .started_at = row_keep(&profile->owned, row, 5, "?"),
         .duration_ns = query_int(row, 6),
         .exit_code = query_real(row, 7),
         .lost_samples = query_int(row, 8),
-        .status = text_or(profile, row, 9, ""),
+        .status = row_keep(&profile->owned, row, 9, ""),
         .attached = query_int(row, 10),
         .counted = strcmp(counting, "none") != 0 && !query_int(row, 22),
         .eager = strcmp(counting, "eager") == 0,
-        .timer_sampled = strcmp(text_or(profile, row, 12, ""), "timer") == 0,
-        .selection = text_or(profile, row, 13, NULL),
-        .filter = text_or(profile, row, 14, NULL),
-        .data_filter = text_or(profile, row, 15, NULL),
+        .timer_sampled = strcmp(row_keep(&profile->owned, row, 12, ""), "timer") == 0,
+        .selection = row_keep(&profile->owned, row, 13, NULL),
+        .filter = row_keep(&profile->owned, row, 14, NULL),
+        .data_filter = row_keep(&profile->owned, row, 15, NULL),
         .filtered_in_kernel = query_int(row, 16),
         .stacks = strcmp(stacks, "none") != 0 ? stacks : NULL,
         .has_off_cpu = strcmp(off_cpu, "none") != 0,
@@ -59,7 +48,7 @@ static void read_event(void *context, struct query *row)
     struct profile *profile = context;
     VEC_PUSH(&profile->events, (struct profile_event){
                                    .id = query_int(row, 0),
-                                   .name = text_or(profile, row, 1, "?"),
+                                   .name = row_keep(&profile->owned, row, 1, "?"),
                                    .is_clock = query_int(row, 2),
                                    .is_time_base = query_type(row, 3) != VALUE_NULL,
                                    .ns_per_event = query_real(row, 3),
@@ -75,8 +64,8 @@ static void read_counter(void *context, struct query *row)
 {
     struct profile *profile = context;
     struct profile_counter counter = {
-        .name = text_or(profile, row, 0, "?"),
-        .unit = text_or(profile, row, 1, NULL),
+        .name = row_keep(&profile->owned, row, 0, "?"),
+        .unit = row_keep(&profile->owned, row, 1, NULL),
         .value = query_real(row, 2),
         .raw_value = query_int(row, 3),
         .enabled_ns = query_int(row, 4),
@@ -97,15 +86,15 @@ static void read_blocked(void *context, struct query *row)
 static void read_note(void *context, struct query *row)
 {
     struct profile *profile = context;
-    struct profile_note note = {text_or(profile, row, 0, ""), query_int(row, 1) != 0};
+    struct profile_note note = {row_keep(&profile->owned, row, 0, ""), query_int(row, 1) != 0};
     VEC_PUSH(&profile->notes, note);
 }
 
 static void read_reason(void *context, struct query *row)
 {
     struct profile *profile = context;
-    struct profile_reason reason = {text_or(profile, row, 0, NULL), query_int(row, 1),
-                                    text_or(profile, row, 3, "?"), query_int(row, 2)};
+    struct profile_reason reason = {row_keep(&profile->owned, row, 0, NULL), query_int(row, 1),
+                                    row_keep(&profile->owned, row, 3, "?"), query_int(row, 2)};
     if (reason.why)
         VEC_PUSH(&profile->uncounted, reason);
     else
@@ -115,8 +104,9 @@ static void read_reason(void *context, struct query *row)
 static void read_probe(void *context, struct query *row)
 {
     struct profile *profile = context;
-    VEC_PUSH(&profile->probes, (struct profile_probe){text_or(profile, row, 0, "?"), query_int(row, 1),
-                                                      query_int(row, 2), text_or(profile, row, 3, NULL)});
+    VEC_PUSH(&profile->probes,
+             (struct profile_probe){row_keep(&profile->owned, row, 0, "?"), query_int(row, 1),
+                                    query_int(row, 2), row_keep(&profile->owned, row, 3, NULL)});
 }
 
 static void add_refusal(struct profile *profile, struct profile_details *details,
@@ -126,7 +116,8 @@ static void add_refusal(struct profile *profile, struct profile_details *details
     while (at < details->reasons.count && strcmp(details->reasons.items[at].why, why) != 0)
         at++;
     if (at == details->reasons.count)
-        VEC_PUSH(&details->reasons, (struct profile_reason){.why = own(profile, text_copy(why))});
+        VEC_PUSH(&details->reasons,
+                 (struct profile_reason){.why = holdings_add(&profile->owned, text_copy(why))});
     struct profile_reason *reason = &details->reasons.items[at];
     if (!reason->functions++ || function->calls > reason->busiest_calls) {
         reason->busiest = function->name;
@@ -157,12 +148,12 @@ static void read_function(void *context, struct query *row)
     struct profile *profile = context;
     struct profile_function function = {
         .id = query_int(row, 0),
-        .name = text_or(profile, row, 1, "?"),
-        .module = text_or(profile, row, 2, ""),
-        .file = text_or(profile, row, 3, NULL),
+        .name = row_keep(&profile->owned, row, 1, "?"),
+        .module = row_keep(&profile->owned, row, 2, ""),
+        .file = row_keep(&profile->owned, row, 3, NULL),
         .line = query_int(row, 4),
         .calls = query_int(row, 5),
-        .why_uncounted = text_or(profile, row, 6, NULL),
+        .why_uncounted = row_keep(&profile->owned, row, 6, NULL),
         .also_inlined = query_int(row, 7),
         .filtered = profile->time_event && query_int(row, 9),
         .time = {query_int(row, 8), (double)query_int(row, 10)},
@@ -178,8 +169,7 @@ static void read_function(void *context, struct query *row)
     profile->overhead_ns += isnan(function.overhead_ns) ? 0 : function.overhead_ns;
     if ((!function.why_uncounted || profile->session.is_first_hit) && function.calls > 0) {
         profile->functions_called++;
-        if (__builtin_add_overflow(profile->calls, function.calls, &profile->calls))
-            profile->calls = INT64_MAX;
+        profile->calls = saturated_sum(profile->calls, function.calls);
     }
 }
 
@@ -188,16 +178,20 @@ static int compare_ids(const void *a, const void *b)
     return COMPARE(((const struct profile_function *)a)->id, ((const struct profile_function *)b)->id);
 }
 
+const struct profile_function *profile_function_with(const struct profile *profile, int64_t id)
+{
+    size_t at = VEC_PARTITION_POINT(&profile->functions, function, function->id < id);
+    bool is_found = at < profile->functions.count && profile->functions.items[at].id == id;
+    return is_found ? &profile->functions.items[at] : NULL;
+}
+
 static void read_function_event(void *context, struct query *row)
 {
-    struct profile *profile = context;
-    int64_t id = query_int(row, 0);
-    size_t at = VEC_PARTITION_POINT(&profile->functions, function, function->id < id);
-    if (at == profile->functions.count || profile->functions.items[at].id != id)
-        return;
-    for (size_t i = 0; i < profile->events.count; i++)
+    const struct profile *profile = context;
+    const struct profile_function *function = profile_function_with(profile, query_int(row, 0));
+    for (size_t i = 0; function && i < profile->events.count; i++)
         if (profile->events.items[i].id == query_int(row, 1))
-            profile->functions.items[at].events[i] = (struct measure){query_int(row, 2), query_real(row, 3)};
+            function->events[i] = (struct measure){query_int(row, 2), query_real(row, 3)};
 }
 
 static void find_ratios(struct profile *profile)
@@ -222,9 +216,9 @@ static struct error *load_extra_events(struct store *store, struct profile *prof
     if (!wanted)
         return NULL;
     find_ratios(profile);
-    VEC_SORT(&profile->functions, compare_ids);
     VEC_EACH (function, &profile->functions)
-        function->events = own(profile, alloc_zeroed(profile->events.count, sizeof *function->events));
+        function->events =
+            holdings_add(&profile->owned, alloc_zeroed(profile->events.count, sizeof *function->events));
     return queries_read(store, "function_events", read_function_event, profile);
 }
 
@@ -243,14 +237,13 @@ struct error *profile_load(struct store *store, struct profile *profile)
     TRY(queries_read(store, "probes", read_probe, profile));
     TRY(queries_read(store, "reasons", read_reason, profile));
     TRY(queries_read(store, "functions", read_function, profile));
+    VEC_SORT(&profile->functions, compare_ids);
     return load_extra_events(store, profile);
 }
 
 void profile_free(struct profile *profile)
 {
-    VEC_EACH (block, &profile->owned)
-        free(*block);
-    VEC_FREE(&profile->owned);
+    holdings_free(&profile->owned);
     VEC_FREE(&profile->events);
     VEC_FREE(&profile->functions);
     VEC_FREE(&profile->uncounted);

@@ -1,7 +1,7 @@
 /* One session's figures by function, in memory. A real number that is not known is NAN. */
 #pragma once
 
-#include "base/vec.h"
+#include "report/holdings.h"
 #include "report/ratios.h"
 #include "store/store.h"
 
@@ -100,7 +100,7 @@ struct profile {
     int64_t functions_watched, functions_called, calls, waits;
     double self_ns, overhead_ns, blocked_ns;
     bool is_by_first_hit; /* the order of the functions */
-    VEC(void *) owned;
+    holdings owned;
 };
 
 #define AUTO_PROFILE CLEANUP(profile_free)
@@ -108,6 +108,9 @@ struct profile {
 /* After store_begin_reading() has picked the session. */
 struct error *profile_load(struct store *store, struct profile *profile) MUST_CHECK;
 void profile_free(struct profile *profile);
+/* NULL for one that did not run. The functions must still be as they were loaded, in the order of their ids.
+ */
+const struct profile_function *profile_function_with(const struct profile *profile, int64_t id);
 
 /* Whether the event says more than the time columns do. */
 bool profile_event_is_extra(const struct profile_event *event);
@@ -131,3 +134,10 @@ double measure_error(struct measure measure);
 /* An amount that a function without samples stays below. */
 double measure_bound(double per_sample);
 double profile_ns_per_sample(const struct profile *profile);
+
+/* Of counts or times, which stay at INT64_MAX rather than wrap. */
+static inline int64_t saturated_sum(int64_t a, int64_t b)
+{
+    int64_t sum = 0;
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}

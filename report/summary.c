@@ -36,9 +36,7 @@ static PRINTF_LIKE(2, 3) void also(summary *lines, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *more = text_vformat(format, arguments);
     va_end(arguments);
-    struct summary_line *line = &lines->items[lines->count - 1];
-    AUTO_FREE char *before = line->text;
-    line->text = text_format("%s%s", before, more);
+    text_append(&lines->items[lines->count - 1].text, "%s", more);
 }
 
 static void mark_as_warning(summary *lines)

@@ -56,19 +56,12 @@ static void print_finding(const struct advice_item *item, size_t rank, FILE *out
     fputc('\n', out);
 }
 
-/* Frees the list so far, which may be NULL. */
-static char *with_title(char *list, const struct advice_item *item)
-{
-    AUTO_FREE char *before = list;
-    return before ? text_format("%s; %s", before, item->rule->title) : text_copy(item->rule->title);
-}
-
 static void print_clear(const struct advice *advice, FILE *out)
 {
     AUTO_FREE char *list = NULL;
     VEC_EACH (item, &advice->items)
         if (item->status == ADVICE_CLEAR)
-            list = with_title(list, item);
+            text_append(&list, "%s%s", list ? "; " : "", item->rule->title);
     if (list)
         text_print_wrapped(out, "No sign of: ", list);
 }
@@ -87,7 +80,7 @@ static void print_unjudged(const struct advice *advice, FILE *out)
     AUTO_FREE char *titles = NULL;
     for (size_t i = VEC_PARTITION_POINT(&advice->items, item, item->status != ADVICE_UNJUDGED); i < count;
          i++) {
-        titles = with_title(titles, &items[i]);
+        text_append(&titles, "%s%s", titles ? "; " : "", items[i].rule->title);
         if (i + 1 < count && have_one_obstacle(&items[i], &items[i + 1]))
             continue;
         AUTO_FREE char *list = TAKE(titles);

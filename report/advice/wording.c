@@ -3,6 +3,7 @@
 #include "base/embed.h"
 #include "base/proc.h"
 #include "report/match.h"
+#include "report/queries.h"
 #include "report/text/shorten.h"
 #include "report/text/text.h"
 
@@ -52,12 +53,6 @@ static bool is_plain(const char *name)
     return *name && !name[strspn(name, PLAIN_CHARACTERS)] && strlen(name) <= WIDEST_NAME;
 }
 
-static char *copy_column(struct query *row, int column)
-{
-    const char *text = query_text(row, column);
-    return text_copy(text ? text : "?");
-}
-
 static struct error *find_subject(const struct filling *filling, const char *key, struct subject *subject)
 {
     int column = column_of(filling->row, key);
@@ -68,8 +63,8 @@ static struct error *find_subject(const struct filling *filling, const char *key
     query_restart_with(query, query_int(filling->row, column));
     if (!query_next(query))
         return query_error(query);
-    subject->name = copy_column(query, 0);
-    subject->module = copy_column(query, 1);
+    subject->name = row_copy(query, 0, "?");
+    subject->module = row_copy(query, 1, "?");
     bool is_typable = is_plain(subject->name) && !strchr(subject->name, '+') && is_plain(subject->module);
     subject->pattern = is_typable && query_int(query, 3)
                            ? text_format("%s@%s", subject->name, subject->module)
@@ -101,7 +96,7 @@ static char *fill_in_sentence(const struct filling *filling, const char *blank)
         return text_copy(units_count(query_int(filling->row, column)).text);
     if (query_type(filling->row, column) == VALUE_REAL)
         return text_copy(units_ratio(query_real(filling->row, column)).text);
-    return copy_column(filling->row, column);
+    return row_copy(filling->row, column, "?");
 }
 
 static char *quote(const char *word)
@@ -162,15 +157,14 @@ static char *fill_in(const struct filling *filling, const char *key, blank_fille
     int column = column_of(filling->row, key);
     if (column < 0)
         return NULL;
-    AUTO_FREE char *form = copy_column(filling->row, column);
+    AUTO_FREE char *form = row_copy(filling->row, column, "?");
     if (filling->wording->session->parts && strstr(form, "{again}"))
         return NULL;
     char *rest = form, *text = text_copy(strsep(&rest, "{"));
     while (rest) {
-        AUTO_FREE char *before = text;
         AUTO_FREE char *filled = fill(filling, strsep(&rest, "}"));
         const char *after = rest ? strsep(&rest, "{") : "";
-        text = text_format("%s%s%s", before, filled, after + (!*filled && *after == ' '));
+        text_append(&text, "%s%s", filled, after + (!*filled && *after == ' '));
     }
     return text;
 }

@@ -3,37 +3,24 @@
 
 #include <inttypes.h>
 
-void *annotation_own(struct annotation *annotation, void *block)
-{
-    VEC_PUSH(&annotation->owned, block);
-    return block;
-}
-
-static const char *text_or(struct annotation *annotation, struct query *row, int column,
-                           const char *otherwise)
-{
-    const char *text = query_text(row, column);
-    return text ? annotation_own(annotation, text_copy(text)) : otherwise;
-}
-
 static void read_function(void *context, struct query *row)
 {
     struct annotation *annotation = context;
     annotation->function = (struct annotated_function){
         .id = annotation->function.id,
-        .name = text_or(annotation, row, 0, "?"),
-        .module = text_or(annotation, row, 1, "?"),
-        .module_path = text_or(annotation, row, 2, NULL),
-        .build_id = text_or(annotation, row, 3, NULL),
-        .file = text_or(annotation, row, 4, NULL),
+        .name = row_keep(&annotation->owned, row, 0, "?"),
+        .module = row_keep(&annotation->owned, row, 1, "?"),
+        .module_path = row_keep(&annotation->owned, row, 2, NULL),
+        .build_id = row_keep(&annotation->owned, row, 3, NULL),
+        .file = row_keep(&annotation->owned, row, 4, NULL),
         .line = query_int(row, 5),
         .has_address = query_type(row, 6) != VALUE_NULL,
         .address = ELF_ADDR((uint64_t)query_int(row, 6)),
         .calls = query_int(row, 7),
-        .why_uncounted = text_or(annotation, row, 8, NULL),
+        .why_uncounted = row_keep(&annotation->owned, row, 8, NULL),
         .also_inlined = query_int(row, 9),
         .has_blocks = query_int(row, 10),
-        .why_no_blocks = text_or(annotation, row, 11, NULL),
+        .why_no_blocks = row_keep(&annotation->owned, row, 11, NULL),
     };
 }
 
@@ -71,7 +58,7 @@ static struct error *find_code(struct annotating *work)
     AUTO_ERROR struct error *absence = code_from_disk(work);
     annotation->origin = absence ? CODE_NOWHERE : CODE_ON_DISK;
     if (absence)
-        annotation->why_no_code = annotation_own(annotation, text_copy(absence->message));
+        annotation->why_no_code = holdings_add(&annotation->owned, text_copy(absence->message));
     return NULL;
 }
 
@@ -81,13 +68,13 @@ static const char *name_at(struct annotating *work, elf_addr address)
     size_t at = VEC_PARTITION_POINT(&excerpt->labels, label, label->address.value < address.value);
     if (at == excerpt->labels.count || excerpt->labels.items[at].address.value != address.value)
         return NULL;
-    return annotation_own(work->annotation, label_spell(&excerpt->labels.items[at]));
+    return holdings_add(&work->annotation->owned, label_spell(&excerpt->labels.items[at]));
 }
 
 static void list_part(struct annotating *work, const struct excerpt_part *part)
 {
     struct annotation *annotation = work->annotation;
-    const uint8_t *bytes = annotation_own(annotation, alloc_copy(part->bytes, part->size));
+    const uint8_t *bytes = holdings_add(&annotation->owned, alloc_copy(part->bytes, part->size));
     for (uint32_t offset = 0; offset < part->size;) {
         elf_addr address = elf_plus(part->start, offset);
         struct instruction_outline outline =
@@ -102,9 +89,9 @@ static void list_part(struct annotating *work, const struct excerpt_part *part)
             .is_direct = outline.is_direct,
             .target = outline.target,
             .target_name = outline.has_target ? name_at(work, outline.target) : NULL};
-        instruction.text = annotation_own(annotation, disassembler_spell(work->annotator->disassembler,
-                                                                         instruction.bytes, instruction.size,
-                                                                         address, &instruction.is_decoded));
+        instruction.text = holdings_add(
+            &annotation->owned, disassembler_spell(work->annotator->disassembler, instruction.bytes,
+                                                   instruction.size, address, &instruction.is_decoded));
         VEC_PUSH(&annotation->instructions, instruction);
         offset += outline.size;
     }
@@ -180,8 +167,8 @@ static void read_call(void *context, struct query *row)
     const struct annotating *work = context;
     struct annotation *annotation = work->annotation;
     const struct annotated_call call = {.callee_id = query_int(row, 1),
-                                        .callee = text_or(annotation, row, 2, "?"),
-                                        .module = text_or(annotation, row, 3, "?"),
+                                        .callee = row_keep(&annotation->owned, row, 2, "?"),
+                                        .module = row_keep(&annotation->owned, row, 3, "?"),
                                         .calls = query_int(row, 4),
                                         .is_lower_bound = query_int(row, 5),
                                         .is_roundabout = query_int(row, 6)};
@@ -191,8 +178,8 @@ static void read_call(void *context, struct query *row)
     }
     struct annotated_instruction *site = annotation_instruction_for(annotation, (uint64_t)query_int(row, 0));
     VEC_PUSH(&site->callees, call);
-    if (!call.is_roundabout && __builtin_add_overflow(site->calls, call.calls, &site->calls))
-        site->calls = INT64_MAX;
+    if (!call.is_roundabout)
+        site->calls = saturated_sum(site->calls, call.calls);
     /* A pointer may also have led to what was not selected. */
     bool has_one_callee = site->is_direct || site->target_name;
     bool may_be_its_own = call.is_roundabout && !query_int(row, 7);
@@ -248,9 +235,7 @@ void annotation_free(struct annotation *annotation)
         VEC_FREE(&instruction->cases);
     }
     timed_function_free(&annotation->timing);
-    VEC_EACH (block, &annotation->owned)
-        free(*block);
-    VEC_FREE(&annotation->owned);
+    holdings_free(&annotation->owned);
     VEC_FREE(&annotation->files);
     VEC_FREE(&annotation->lines);
     VEC_FREE(&annotation->instructions);

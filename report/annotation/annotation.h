@@ -6,6 +6,7 @@
 #include "image/disassembly.h"
 #include "report/annotation/sources.h"
 #include "report/details/durations.h"
+#include "report/holdings.h"
 #include "report/metric.h"
 
 /* What the samples of the metric's event say of a place. Over a function's instructions, `self` adds up to
@@ -126,7 +127,7 @@ struct annotation {
     /* By address from the entry on, and then what lies before the entry. */
     VEC(struct annotated_instruction) instructions;
     annotated_call_vec unplaced_calls; /* whose instruction is not known */
-    VEC(void *) owned;
+    holdings owned;
 };
 
 #define AUTO_ANNOTATION CLEANUP(annotation_free)

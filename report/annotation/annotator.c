@@ -105,12 +105,7 @@ void annotator_cleanup(struct annotator **annotator)
 }
 
 struct error *annotator_query(const struct annotator *annotator, const char *name, int64_t id,
-                              void (*read)(void *context, struct query *row), void *context)
+                              row_reader *read, void *context)
 {
-    AUTO_QUERY struct query *query = NULL;
-    TRY(query_named(annotator->store, annotation_sql, name, &query));
-    query_restart_with(query, id);
-    while (query_next(query))
-        read(context, query);
-    return query_error(query);
+    return queries_read_from(annotator->store, annotation_sql, name, id, read, context);
 }

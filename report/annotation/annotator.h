@@ -3,7 +3,7 @@
 
 #include "report/annotation/annotation.h"
 #include "report/annotation/binaries.h"
-#include "store/query.h"
+#include "report/queries.h"
 #include "store/stacks.h"
 
 /* The samples in which this frame is its function's innermost. So a recursion counts each sample once. */
@@ -41,10 +41,8 @@ struct annotating {
 
 /* Calls `read` for each row of a query of queries.sql, whose ?1 is `id`, or which has none. */
 struct error *annotator_query(const struct annotator *annotator, const char *name, int64_t id,
-                              void (*read)(void *context, struct query *row), void *context) MUST_CHECK;
+                              row_reader *read, void *context) MUST_CHECK;
 
-/* Frees the block with the annotation. */
-void *annotation_own(struct annotation *annotation, void *block);
 /* Adds a bare address if need be, so that no figure is lost. They must still be in order of address. */
 struct annotated_instruction *annotation_instruction_for(struct annotation *annotation, uint64_t address);
 struct error *annotating_add_counts(struct annotating *work) MUST_CHECK;

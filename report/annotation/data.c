@@ -1,5 +1,6 @@
 /* CSV and JSON: a row for each instruction, or for each line. */
 #include "report/annotation/print.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 
@@ -99,11 +100,8 @@ static void put_bytes(const struct data_printer *printer, const struct annotated
 static void put_cases(const struct data_printer *printer, const struct annotated_instruction *instruction)
 {
     AUTO_FREE char *cases = NULL;
-    VEC_EACH (way, &instruction->cases) {
-        AUTO_FREE char *before = cases;
-        cases = text_format("%s%s%" PRIu64 ":%" PRId64, before ? before : "", before ? " " : "",
-                            way->target.value, way->count);
-    }
+    VEC_EACH (way, &instruction->cases)
+        text_append(&cases, "%s%" PRIu64 ":%" PRId64, cases ? " " : "", way->target.value, way->count);
     put_text(printer, "cases", cases);
 }
 

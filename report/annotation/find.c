@@ -3,6 +3,7 @@
 #include "report/annotation/annotator.h"
 #include "report/match.h"
 #include "report/text/shorten.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 
@@ -161,10 +162,10 @@ static char *list_found(const struct search *search)
     char *list = text_copy("");
     for (size_t i = 0; i < search->found.count && i < MOST_LISTED; i++) {
         const struct candidate *candidate = &search->found.items[i];
-        AUTO_FREE char *before = list, *place = unique_name(search, candidate);
-        list = text_format("%s%s%s (%s%s%s)%s", before, i ? ", " : "", candidate->name,
-                           candidate->file ? candidate->file : "", candidate->file ? ", " : "", place,
-                           i + 1 == MOST_LISTED && search->found.count > MOST_LISTED ? ", …" : "");
+        AUTO_FREE char *place = unique_name(search, candidate);
+        text_append(&list, "%s%s (%s%s%s)%s", i ? ", " : "", candidate->name,
+                    candidate->file ? candidate->file : "", candidate->file ? ", " : "", place,
+                    i + 1 == MOST_LISTED && search->found.count > MOST_LISTED ? ", …" : "");
     }
     return list;
 }

@@ -22,7 +22,8 @@ static struct placing placing_by_row(struct annotating *work, elf_addr address)
     if (!row->copy)
         return (struct placing){.place = row->place, .own_place = row->place};
     const struct excerpt_copy *copy = &excerpt->copies.items[row->copy - 1];
-    return (struct placing){row->place, copy->call, annotation_own(work->annotation, text_copy(copy->name))};
+    return (struct placing){row->place, copy->call,
+                            holdings_add(&work->annotation->owned, text_copy(copy->name))};
 }
 
 /* Without the code, the samples still have their lines. */
@@ -33,7 +34,7 @@ static struct placing placing_by_frame(struct annotating *work, const struct sto
     struct placing placing = {
         .place = excerpt_place_of(&work->excerpt, (struct source_place){frame->file, (uint32_t)frame->line})};
     if (frame->inlined)
-        placing.inlined = annotation_own(work->annotation, text_copy(frame->inlined));
+        placing.inlined = holdings_add(&work->annotation->owned, text_copy(frame->inlined));
     else
         placing.own_place = placing.place;
     return placing;
@@ -64,10 +65,11 @@ static uint64_t place_key(const void *item)
 
 static void add_line(struct annotation *annotation, const struct found_source *source, uint32_t number)
 {
-    VEC_PUSH(&annotation->lines,
-             (struct annotated_line){.file = &annotation->files.items[annotation->files.count - 1],
-                                     .number = number,
-                                     .text = annotation_own(annotation, found_source_line(source, number))});
+    VEC_PUSH(
+        &annotation->lines,
+        (struct annotated_line){.file = &annotation->files.items[annotation->files.count - 1],
+                                .number = number,
+                                .text = holdings_add(&annotation->owned, found_source_line(source, number))});
 }
 
 /* `places` is in order. */
@@ -76,10 +78,11 @@ static void add_file(struct annotating *work, uint32_t file, const place_vec *pl
     struct annotation *annotation = work->annotation;
     struct found_source source =
         sources_find(&work->annotator->sources, &work->excerpt.files.items[file - 1]);
-    VEC_PUSH(&annotation->files,
-             (struct annotated_file){.path = annotation_own(annotation, text_copy(source.recorded->path)),
-                                     .state = source.state,
-                                     .remark = annotation_own(annotation, source.remark)});
+    VEC_PUSH(
+        &annotation->files,
+        (struct annotated_file){.path = holdings_add(&annotation->owned, text_copy(source.recorded->path)),
+                                .state = source.state,
+                                .remark = holdings_add(&annotation->owned, source.remark)});
     bool has_all_lines = source.state == SOURCE_SAME || source.state == SOURCE_DOUBTFUL;
     uint32_t last = 0;
     for (size_t i = VEC_PARTITION_POINT(places, place, place->file < file);

@@ -86,10 +86,9 @@ static void print_row(const struct layout *layout, const char *style, const stru
     AUTO_FREE char *line = text_copy("");
     for (size_t i = 0; i < FIGURE_COLUMNS; i++) {
         const char *figure = figures->of[i].text;
-        AUTO_FREE char *before = layout->widths[i] ? line : NULL;
-        if (before)
-            line = text_format("%s%*s%s%*s", before, (int)(layout->widths[i] - text_width(figure)), "",
-                               figure, GAP, "");
+        if (layout->widths[i])
+            text_append(&line, "%*s%s%*s", (int)(layout->widths[i] - text_width(figure)), "", figure, GAP,
+                        "");
     }
     AUTO_FREE char *whole_where = text_harmless(raw_where), *whole_text = text_harmless(raw_text);
     AUTO_FREE char *where = shorten_start(whole_where, layout->room ? layout->where : SIZE_MAX);

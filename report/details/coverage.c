@@ -8,12 +8,6 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-static char *copy_of(struct query *row, int column)
-{
-    const char *text = query_text(row, column);
-    return text ? text_copy(text) : NULL;
-}
-
 static const char *or_empty(const char *text)
 {
     return text ? text : "";
@@ -24,16 +18,16 @@ static void read_function(void *context, struct query *row)
     struct coverage *coverage = context;
     struct covered function = {
         .id = query_int(row, 0),
-        .name = text_copy(or_empty(query_text(row, 1))),
-        .symbol = copy_of(row, 2),
+        .name = row_copy(row, 1, ""),
+        .symbol = row_copy(row, 2, NULL),
         .module_id = query_int(row, 3),
-        .module = copy_of(row, 4),
-        .module_path = copy_of(row, 5),
+        .module = row_copy(row, 4, NULL),
+        .module_path = row_copy(row, 5, NULL),
         .address = query_int(row, 6),
-        .file = copy_of(row, 7),
+        .file = row_copy(row, 7, NULL),
         .line = query_int(row, 8),
         .calls = query_int(row, 9),
-        .why_uncounted = copy_of(row, 10),
+        .why_uncounted = row_copy(row, 10, NULL),
         .first_hit_ns = query_real(row, 12),
     };
     function.origin = origin_of(function.module_path);

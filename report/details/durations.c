@@ -2,6 +2,7 @@
 
 #include "report/match.h"
 #include "report/queries.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,17 +13,11 @@
 #define MOST_PLACES 48
 #define FINEST_BARS 8 /* to a doubling, as they are recorded */
 
-static char *copy_or(struct query *row, int column, const char *otherwise)
-{
-    const char *text = query_text(row, column) ? query_text(row, column) : otherwise;
-    return text ? text_copy(text) : NULL;
-}
-
 static struct timed_function timing_of(struct query *row)
 {
     return (struct timed_function){.id = query_int(row, 0),
-                                   .name = copy_or(row, 1, "?"),
-                                   .module = copy_or(row, 2, ""),
+                                   .name = row_copy(row, 1, "?"),
+                                   .module = row_copy(row, 2, ""),
                                    .has_calls = query_type(row, 3) != VALUE_NULL,
                                    .calls = query_int(row, 3),
                                    .timed = query_int(row, 4),
@@ -33,7 +28,7 @@ static struct timed_function timing_of(struct query *row)
                                    .p50_ns = query_real(row, 9),
                                    .p99_ns = query_real(row, 10),
                                    .max_ns = query_real(row, 11),
-                                   .why_untimed = copy_or(row, 12, NULL)};
+                                   .why_untimed = row_copy(row, 12, NULL)};
 }
 
 struct error *timed_function_load(struct store *store, int64_t function_id, struct timed_function *timing)
@@ -119,11 +114,6 @@ static int64_t start_of(int64_t step)
     return ns < 9e18 ? (int64_t)ceil(ns) : INT64_MAX;
 }
 
-static int64_t sum_within_range(int64_t a, int64_t b)
-{
-    return __builtin_add_overflow(a, b, &a) ? INT64_MAX : a;
-}
-
 static duration_range_vec join_ranges(const duration_range_vec *ranges, int64_t steps)
 {
     duration_range_vec bars = {0};
@@ -135,8 +125,8 @@ static duration_range_vec join_ranges(const duration_range_vec *ranges, int64_t 
         if (low_ns >= end_ns || !bars.count)
             VEC_PUSH(&bars, (struct duration_range){.low_ns = low_ns, .high_ns = start_of(first + steps)});
         struct duration_range *bar = &bars.items[bars.count - 1];
-        bar->calls = sum_within_range(bar->calls, range->calls);
-        bar->total_ns = sum_within_range(bar->total_ns, range->total_ns);
+        bar->calls = saturated_sum(bar->calls, range->calls);
+        bar->total_ns = saturated_sum(bar->total_ns, range->total_ns);
         bar->max_ns = range->max_ns;
     }
     return bars;
@@ -157,9 +147,8 @@ duration_range_vec timed_function_histogram(const struct timed_function *timing)
 
 static void add_ending(char **text, int64_t calls, const char *how)
 {
-    AUTO_FREE char *before = calls > 0 ? *text : NULL;
-    if (before)
-        *text = text_format("%s; %s %s", before, units_count(calls).text, how);
+    if (calls > 0)
+        text_append(text, "; %s %s", units_count(calls).text, how);
 }
 
 char *timed_function_describe(const struct timed_function *timing)
@@ -171,9 +160,8 @@ char *timed_function_describe(const struct timed_function *timing)
                           units_count(timing->timed).text, plural(timing->timed))
             : text_copy("no call was timed");
     if (timing->why_untimed) {
-        AUTO_FREE char *before = text;
-        return text_format("%s%s: %s", before, timing->timed ? "; others may be missing" : "",
-                           timing->why_untimed);
+        text_append(&text, "%s: %s", timing->timed ? "; others may be missing" : "", timing->why_untimed);
+        return text;
     }
     add_ending(&text, timing->tail_calls, "left by a tail jump");
     add_ending(&text, timing->unfinished, "never returned");

@@ -6,11 +6,6 @@
 
 #include <inttypes.h>
 
-static char *copy_of(struct query *row, int column)
-{
-    return query_text(row, column) ? text_copy(query_text(row, column)) : NULL;
-}
-
 struct error *hook_counts_load(struct store *store, const struct profile_session *session, const char *name,
                                hook_counts *counts)
 {
@@ -26,13 +21,13 @@ struct error *hook_counts_load(struct store *store, const struct profile_session
         is_hooked = true;
         if (query_int(row, 6))
             VEC_PUSH(counts, (struct hook_count){.function_id = query_int(row, 0),
-                                                 .hook = copy_of(row, 1),
-                                                 .counter = copy_of(row, 2),
+                                                 .hook = row_copy(row, 1, NULL),
+                                                 .counter = row_copy(row, 2, NULL),
                                                  .value_seen = query_int(row, 3),
                                                  .calls = query_int(row, 4),
-                                                 .why_incomplete = copy_of(row, 5),
-                                                 .function = copy_of(row, 7),
-                                                 .module = copy_of(row, 9)});
+                                                 .why_incomplete = row_copy(row, 5, NULL),
+                                                 .function = row_copy(row, 7, NULL),
+                                                 .module = row_copy(row, 9, NULL)});
     }
     TRY(query_error(row));
     if (is_hooked)

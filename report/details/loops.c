@@ -6,11 +6,6 @@
 
 #include <inttypes.h>
 
-static char *copy_of(struct query *row, int column)
-{
-    return query_text(row, column) ? text_copy(query_text(row, column)) : NULL;
-}
-
 /* So that no loop is not taken to mean that none ran. */
 static struct error *check_for_blocks(struct store *store, int64_t session_id, const struct pattern *pattern)
 {
@@ -23,7 +18,7 @@ static struct error *check_for_blocks(struct store *store, int64_t session_id, c
         if (query_type(row, 0) == VALUE_NULL)
             return NULL;
         if (!why)
-            why = copy_of(row, 0);
+            why = row_copy(row, 0, NULL);
     }
     TRY(query_error(row));
     AUTO_FREE char *of = pattern->text ? text_format(" of '%s'", pattern->text) : text_copy("");
@@ -44,12 +39,12 @@ struct error *loops_load(struct store *store, const struct profile_session *sess
         if (!name || function_match_row(&pattern, row, 6))
             VEC_PUSH(loops, (struct counted_loop){.function_id = query_int(row, 0),
                                                   .address = query_int(row, 1),
-                                                  .file = copy_of(row, 2),
+                                                  .file = row_copy(row, 2, NULL),
                                                   .line = query_int(row, 3),
                                                   .entries = query_int(row, 4),
                                                   .trips = query_int(row, 5),
-                                                  .function = copy_of(row, 6),
-                                                  .module = copy_of(row, 8)});
+                                                  .function = row_copy(row, 6, NULL),
+                                                  .module = row_copy(row, 8, NULL)});
     return query_error(row);
 }
 

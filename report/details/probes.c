@@ -6,11 +6,6 @@
 
 #include <inttypes.h>
 
-static char *copy_of(struct query *row, int column)
-{
-    return query_text(row, column) ? text_copy(query_text(row, column)) : NULL;
-}
-
 static uint64_t key_of(int64_t probe_id, int64_t function_id)
 {
     return (uint64_t)probe_id << 32 ^ (uint64_t)function_id;
@@ -55,11 +50,11 @@ struct error *probe_lines_load(struct store *store, const struct profile *profil
     while (query_next(row))
         if (!name || (query_int(row, 3) && function_match_row(&pattern, row, 4)))
             VEC_PUSH(lines, (struct probe_line){.probe_id = query_int(row, 0),
-                                                .probe = copy_of(row, 1),
+                                                .probe = row_copy(row, 1, NULL),
                                                 .function_id = query_int(row, 2),
                                                 .hits = query_int(row, 3),
-                                                .function = copy_of(row, 4),
-                                                .module = copy_of(row, 6)});
+                                                .function = row_copy(row, 4, NULL),
+                                                .module = row_copy(row, 6, NULL)});
     TRY(query_error(row));
     if (!lines->count && name)
         return error_new("--probes: session %" PRId64 " has no hit in '%s'", profile->session.id, name);

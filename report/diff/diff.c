@@ -39,7 +39,7 @@ static void gather_side(struct diff *diff, enum side_index side)
         struct half *half = &diff->changes.items[function->pair - 1].halves[side];
         half_add(half, function);
         int64_t *sum = &calls[function->pair][function_is_part(function)];
-        *sum = calls_add(*sum, function->calls);
+        *sum = saturated_sum(*sum, function->calls);
         if (*sum > half->count.calls)
             half->count.calls = *sum;
     }

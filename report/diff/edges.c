@@ -22,7 +22,7 @@ static void gather_edges(struct diff *diff, enum side_index side, struct map *pl
             place->number = diff->edges.count;
         }
         struct count *count = &diff->edges.items[place->number - 1].counts[side];
-        count->calls = calls_add(count->calls, edge->calls);
+        count->calls = saturated_sum(count->calls, edge->calls);
     }
 }
 

@@ -1,6 +1,7 @@
 /* What is compared, how it changed as a whole, and why the figures might mislead. */
 #include "report/diff/figures.h"
 #include "report/text/shorten.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -102,9 +103,8 @@ static void describe_time(summary *lines, const struct diff *diff, const struct 
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (parts[i].ns == 0)
             continue;
-        AUTO_FREE char *before = text;
-        text = text_format("%s%s %s %s", before, separator,
-                           figure_of_change(parts[i].ns, units_duration, false).text, parts[i].cause);
+        text_append(&text, "%s %s %s", separator, figure_of_change(parts[i].ns, units_duration, false).text,
+                    parts[i].cause);
         separator = ",";
     }
     summary_add(lines, "CPU time", false, text);

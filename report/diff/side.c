@@ -9,21 +9,12 @@ EMBED(diff_side_sql, "report/diff/side.sql");
 
 static const struct side_module no_module = {.name = "[unknown]", .path = "", .common_name = "[unknown]"};
 
-static const char *keep_text(struct side *side, struct query *row, int column, const char *otherwise)
-{
-    const char *text = query_text(row, column);
-    if (!text)
-        return otherwise;
-    VEC_PUSH(&side->texts, text_copy(text));
-    return side->texts.items[side->texts.count - 1];
-}
-
 static void read_module(void *context, struct query *row)
 {
     struct side *side = context;
-    VEC_PUSH(&side->modules,
-             (struct side_module){query_int(row, 0), keep_text(side, row, 1, "?"),
-                                  keep_text(side, row, 2, ""), keep_text(side, row, 3, NULL), NULL});
+    VEC_PUSH(&side->modules, (struct side_module){query_int(row, 0), row_keep(&side->owned, row, 1, "?"),
+                                                  row_keep(&side->owned, row, 2, ""),
+                                                  row_keep(&side->owned, row, 3, NULL), NULL});
 }
 
 static const struct side_module *module_with(const struct side *side, int64_t id)
@@ -39,12 +30,12 @@ static void read_function(void *context, struct query *row)
     struct side_function function = {
         .id = query_int(row, 0),
         .module = module_with(side, query_int(row, 1)),
-        .name = keep_text(side, row, 2, "?"),
-        .symbol = keep_text(side, row, 3, NULL),
-        .file = keep_text(side, row, 4, NULL),
+        .name = row_keep(&side->owned, row, 2, "?"),
+        .symbol = row_keep(&side->owned, row, 3, NULL),
+        .file = row_keep(&side->owned, row, 4, NULL),
         .address = query_int(row, 5),
         .calls = query_int(row, 6) > 0 ? query_int(row, 6) : 0,
-        .why_uncounted = keep_text(side, row, 7, NULL),
+        .why_uncounted = row_keep(&side->owned, row, 7, NULL),
         .self_ns = query_real(row, 8),
         .total_ns = query_real(row, 9),
     };
@@ -69,25 +60,15 @@ static void read_edge(void *context, struct query *row)
         VEC_PUSH(&side->edges, edge);
 }
 
-static struct error *read_rows(struct store *store, const char *name, row_reader *read, struct side *side)
-{
-    AUTO_QUERY struct query *query = NULL;
-    TRY(query_named(store, diff_side_sql, name, &query));
-    while (query_next(query))
-        read(side, query);
-    return query_error(query);
-}
-
 struct error *side_load(struct store *store, const char *per, struct side *side)
 {
-    VEC_PUSH(&side->texts, text_copy(store_name(store)));
-    side->path = side->texts.items[0];
+    side->path = holdings_add(&side->owned, text_copy(store_name(store)));
     TRY(profile_load(store, &side->profile));
     if (per)
         TRY(per_find(store, per, &side->per));
-    TRY(read_rows(store, "modules", read_module, side));
-    TRY(read_rows(store, "functions", read_function, side));
-    return read_rows(store, "edges", read_edge, side);
+    TRY(queries_read_from(store, diff_side_sql, "modules", 0, read_module, side));
+    TRY(queries_read_from(store, diff_side_sql, "functions", 0, read_function, side));
+    return queries_read_from(store, diff_side_sql, "edges", 0, read_edge, side);
 }
 
 double side_divisor(const struct side *side)
@@ -109,9 +90,7 @@ bool side_has_all_time(const struct side *side)
 
 void side_free(struct side *side)
 {
-    VEC_EACH (text, &side->texts)
-        free(*text);
-    VEC_FREE(&side->texts);
+    holdings_free(&side->owned);
     VEC_FREE(&side->modules);
     VEC_FREE(&side->functions);
     VEC_FREE(&side->edges);

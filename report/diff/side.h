@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/diff/noise.h"
+#include "report/holdings.h"
 #include "report/per.h"
 #include "report/profile.h"
 
@@ -43,7 +44,7 @@ struct side {
     VEC(struct side_module) modules;
     VEC(struct side_function) functions;
     VEC(struct side_edge) edges;
-    VEC(char *) texts;
+    holdings owned;
 };
 
 /* After store_begin_reading() has picked the session. `per` is a pattern as for --per, or NULL. */
@@ -54,10 +55,3 @@ struct sampled side_sampled(const struct side *side, double ns);
 /* Whether the time of a function that it lacks is known to be none. */
 bool side_has_all_time(const struct side *side);
 void side_free(struct side *side);
-
-/* Saturates. */
-static inline int64_t calls_add(int64_t a, int64_t b)
-{
-    int64_t sum = 0;
-    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
-}

@@ -60,7 +60,8 @@ static struct profile_function put_function(struct callgrind *callgrind, routine
                                             bool is_marked)
 {
     const struct routine *routine = &callgrind->export->paths.routines.items[id];
-    const struct profile_function *found = export_function(callgrind->export, routine->function_id);
+    const struct profile_function *found =
+        profile_function_with(&callgrind->export->profile, routine->function_id);
     struct profile_function source = found ? *found : (struct profile_function){0};
     AUTO_FREE char *plain = export_name(callgrind->export, routine);
     is_marked |= export_lacks_calls(callgrind->export, routine);
@@ -156,7 +157,7 @@ static void put_calls(struct callgrind *callgrind, routine_id id, int64_t line)
     VEC_SORT(&calls, compare_calls);
     VEC_EACH (call, &calls) {
         if (call + 1 < calls.items + calls.count && call[1].callee == call->callee) {
-            call[1].count = calls_sum(call[1].count, call->count);
+            call[1].count = saturated_sum(call[1].count, call->count);
             call[1].amount += call->amount;
         } else {
             put_call(callgrind, &graph->paths->routines.items[id], line, *call);
@@ -210,9 +211,9 @@ static void put_totals(const struct callgrind *callgrind)
     const struct export *export = callgrind->export;
     int64_t amount = 0, calls = 0;
     VEC_EACH (cost, &callgrind->costs)
-        amount = calls_sum(amount, export_whole(cost->amount));
+        amount = saturated_sum(amount, export_whole(cost->amount));
     VEC_EACH (id, &export->graph.entries)
-        calls = calls_sum(calls, export->paths.routines.items[*id].calls_at_least);
+        calls = saturated_sum(calls, export->paths.routines.items[*id].calls_at_least);
     fputs("\ntotals:", callgrind->out);
     if (callgrind->has_amounts)
         fprintf(callgrind->out, " %" PRId64, amount);

@@ -135,7 +135,7 @@ static void put_node(const struct dot *dot, routine_id id)
     const struct export *export = dot->export;
     const struct routine *routine = &export->paths.routines.items[id];
     const struct graph_node *node = &export->graph.nodes.items[id];
-    const struct profile_function *function = export_function(export, routine->function_id);
+    const struct profile_function *function = profile_function_with(&export->profile, routine->function_id);
     bool is_partial = callgraph_is_partial(&export->graph, &node->total);
     bool is_filtered =
         export->metric.event && (export->metric.event->is_data_filtered || (function && function->filtered));

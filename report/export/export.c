@@ -19,11 +19,6 @@ static uint64_t key_of(const char *name, const char *module)
     return module ? hash_text(hash_text(0, name), module) : hash_text(0, name);
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return COMPARE(((const struct profile_function *)a)->id, ((const struct profile_function *)b)->id);
-}
-
 struct error *export_begin(struct store *store, const struct export_options *options, struct export *export)
 {
     *export = (struct export){.store = store, .options = *options, .graph.paths = &export->paths};
@@ -35,7 +30,6 @@ struct error *export_begin(struct store *store, const struct export_options *opt
                          profile->session.id);
     TRY(metric_choose(profile, options->event, options->off_cpu, &export->no_unit, &export->metric));
     export->header = summary_of(profile, &export->no_unit);
-    VEC_SORT(&profile->functions, compare_ids);
     VEC_EACH (function, &profile->functions) {
         map_put(&export->namesakes, key_of(function->name, NULL))->number++;
         map_put(&export->namesakes, key_of(function->name, function->module))->number++;
@@ -119,18 +113,10 @@ void export_mute_sampling(struct export *export)
             line->is_warning &= strcmp(line->topic, topics[i]) != 0;
 }
 
-const struct profile_function *export_function(const struct export *export, int64_t function_id)
-{
-    size_t at = VEC_PARTITION_POINT(&export->profile.functions, function, function->id < function_id);
-    bool is_found =
-        at < export->profile.functions.count && export->profile.functions.items[at].id == function_id;
-    return is_found ? &export->profile.functions.items[at] : NULL;
-}
-
 static bool has_namesake(const struct export *export, const struct routine *routine, const char *module)
 {
     const union map_value *count = map_find(&export->namesakes, key_of(routine->name, module));
-    return count && count->number > (export_function(export, routine->function_id) ? 1 : 0);
+    return count && count->number > (profile_function_with(&export->profile, routine->function_id) ? 1 : 0);
 }
 
 char *export_name(const struct export *export, const struct routine *routine)

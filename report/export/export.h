@@ -31,7 +31,7 @@ struct export
 {
     struct store *store;
     struct export_options options;
-    struct profile profile; /* its functions are in the order of their ids */
+    struct profile profile;
     struct per_unit no_unit;
     struct metric metric; /* as the options chose it */
     struct paths paths;
@@ -77,8 +77,6 @@ void export_warn_of_uncounted(struct export *export, const char *fate);
 /* For a format that what is amiss with the samples does not touch. */
 void export_mute_sampling(struct export *export);
 
-/* NULL for one that did not run. */
-const struct profile_function *export_function(const struct export *export, int64_t function_id);
 /* One line of valid UTF-8. Readers add up whatever has one name, so functions that share theirs become
  * NAME@MODULE, or NAME@MODULE+0xADDRESS. */
 char *export_name(const struct export *export, const struct routine *routine);

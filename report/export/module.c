@@ -3,14 +3,9 @@
 #include "base/sort.h"
 #include "image/origin.h"
 #include "image/pattern.h"
+#include "report/queries.h"
 
 #include <inttypes.h>
-
-static char *text_at(struct query *row, int column)
-{
-    const char *text = query_text(row, column);
-    return text_copy(text ? text : "");
-}
 
 static bool is_file(const struct export_module *module)
 {
@@ -30,8 +25,9 @@ struct error *export_modules_load(struct export *export, export_modules *modules
     AUTO_QUERY struct query *row = NULL;
     TRY(export_query(export, "modules", &row));
     while (query_next(row))
-        VEC_PUSH(modules, (struct export_module){query_int(row, 0), text_at(row, 1), text_at(row, 2),
-                                                 text_at(row, 3), query_int(row, 4)});
+        VEC_PUSH(modules,
+                 (struct export_module){query_int(row, 0), row_copy(row, 1, ""), row_copy(row, 2, ""),
+                                        row_copy(row, 3, ""), query_int(row, 4)});
     VEC_SORT_BY(modules, rank_of, NULL);
     return query_error(row);
 }

@@ -212,7 +212,9 @@ static void put_line(struct pprof *pprof, message *location, const struct routin
                      const char *file, int64_t line)
 {
     const struct profile_function *source =
-        routine->kind == ROUTINE_FUNCTION ? export_function(pprof->export, routine->function_id) : NULL;
+        routine->kind == ROUTINE_FUNCTION
+            ? profile_function_with(&pprof->export->profile, routine->function_id)
+            : NULL;
     AUTO_FREE char *plain = export_name(pprof->export, routine);
     AUTO_FREE char *name = routine->kind == ROUTINE_REASON ? text_format("[blocked in %s]", plain)
                                                            : text_format("%s%s", plain, mark);
@@ -240,7 +242,8 @@ static uint64_t end_location(struct pprof *pprof, message *location, const struc
 /* A function's entry, or a step that is no code. */
 static uint64_t location_of_routine(struct pprof *pprof, const struct routine *routine)
 {
-    const struct profile_function *source = export_function(pprof->export, routine->function_id);
+    const struct profile_function *source =
+        profile_function_with(&pprof->export->profile, routine->function_id);
     AUTO_VEC message location = {0};
     put_line(pprof, &location, routine, export_lacks_calls(pprof->export, routine) ? UNKNOWN_CALLS_MARK : "",
              source ? source->file : NULL, source ? source->line : 0);

@@ -3,6 +3,7 @@
 #include "report/match.h"
 #include "report/queries.h"
 #include "report/text/shorten.h"
+#include "report/text/text.h"
 
 #define MOST_LISTED 4
 #define LISTED_WIDTH 60
@@ -64,7 +65,7 @@ static struct error *load_arcs(struct store *store, struct callgraph *graph)
         add_nodes(graph);
         uint32_t index = callgraph_arc(graph, caller, callee, kind_of(row));
         struct arc *arc = &graph->arcs.items[index];
-        arc->calls = calls_sum(arc->calls, query_int(row, 5));
+        arc->calls = saturated_sum(arc->calls, query_int(row, 5));
         if (arc->kind != ARC_TAIL)
             VEC_PUSH(&graph->sites, (struct arc_site){caller, query_int(row, 2), index});
     }
@@ -169,10 +170,9 @@ static struct error *ambiguous(const struct callgraph *graph, const char *option
     AUTO_FREE char *list = text_copy("");
     for (size_t i = 0; i < graph->entries.count && i < MOST_LISTED; i++) {
         const struct routine *routine = &graph->paths->routines.items[graph->entries.items[i]];
-        AUTO_FREE char *before = list;
         AUTO_FREE char *name = shorten_name(routine->name, LISTED_WIDTH);
         AUTO_FREE char *place = function_place(routine->module, routine->address);
-        list = text_format("%s%s%s at %s", before, i ? ", " : "", name, place);
+        text_append(&list, "%s%s at %s", i ? ", " : "", name, place);
     }
     return error_new("%s '%s' is ambiguous: %s%s; name one in full, as FUNCTION@MODULE, or as "
                      "MODULE+0xADDRESS, or see them all with --graph",

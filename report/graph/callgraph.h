@@ -101,9 +101,3 @@ static inline bool arc_is_counted(const struct arc *arc)
 {
     return arc->kind < ARC_UNSPLIT;
 }
-
-static inline int64_t calls_sum(int64_t a, int64_t b)
-{
-    int64_t sum = 0;
-    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
-}

@@ -59,7 +59,7 @@ static void add_cycle(struct callgraph *graph, index_vec members)
             struct arc *arc = &graph->arcs.items[*index];
             bool is_within = graph->nodes.items[arc->caller].cycle == number;
             int64_t *sum = is_within ? &cycle.calls_within : &cycle.calls_in;
-            *sum = calls_sum(*sum, arc->calls);
+            *sum = saturated_sum(*sum, arc->calls);
             arc->nests = is_within && arc->kind == ARC_TAIL; /* which no stack would show */
         }
     }

@@ -67,7 +67,7 @@ static void put_other_arcs(struct graph_printer *printer, const index_vec *arcs,
     bool has_all_calls = true;
     for (size_t i = shown; i < arcs->count; i++) {
         const struct arc *arc = &printer->graph->arcs.items[arcs->items[i]];
-        calls = calls_sum(calls, arc->calls);
+        calls = saturated_sum(calls, arc->calls);
         has_all_calls &= !isnan(printer->graph->paths->routines.items[arc->callee].calls);
     }
     AUTO_FREE char *label = text_format("  %s … %s more", side == SIDE_CALLERS ? "├" : "└",

@@ -5,6 +5,7 @@
  * sample goes to the arcs and functions that every possible route has. Those that only some have get nothing,
  * and are marked partial; an ARC_UNSPLIT bridges them, so that a function's callers still have all of its
  * time. Nothing is shared out by counts. */
+#include "image/image.h"
 #include "report/graph/callgraph.h"
 
 #define LONGEST_CALL 8 /* bytes, but for prefixes that compilers do not use */
@@ -208,7 +209,7 @@ static void add_unknown_route(struct router *router, routine_id caller, routine_
 /* Nothing jumps to the kernel, and a PLT is on the way to a function, not after it. */
 static bool is_beside_edges(const struct routine *routine)
 {
-    return routine_is_in_kernel(routine) || strcmp(routine->name, "[plt]") == 0;
+    return routine_is_in_kernel(routine) || strcmp(routine->name, PLT_NAME) == 0;
 }
 
 /* Where the route from a frame to the function inside it starts. */

@@ -10,12 +10,6 @@ static struct spread_range read_range(struct query *row, int first)
                                  query_real(row, first + 2)};
 }
 
-static char *read_part(struct query *row, int column)
-{
-    const char *part = query_text(row, column);
-    return part ? text_copy(part) : NULL;
-}
-
 static bool sorts_by(const char *sort, const char *column)
 {
     return sort && strncasecmp(sort, column, strlen(column)) == 0;
@@ -33,7 +27,7 @@ struct error *spread_load(struct store *store, const struct profile *profile, si
         int64_t id = profile->functions.items[i].id;
         for (query_restart_with(row, id); query_next(row);) {
             struct spread_function function = {read_range(row, 0), read_range(row, 3), read_range(row, 6),
-                                               read_part(row, 9), read_part(row, 10)};
+                                               row_copy(row, 9, NULL), row_copy(row, 10, NULL)};
             map_put(&spread->by_function, (uint64_t)id)->pointer = alloc_copy(&function, sizeof function);
         }
         TRY(query_error(row));

@@ -21,10 +21,9 @@ static bool is_kept_whole(const struct printer *printer, const struct group *gro
     const struct metric *metric = printer->metric;
     if (!profile_event_is_filtered(metric->profile, metric->event))
         return true;
-    VEC_EACH (function, &metric->profile->functions)
-        if (function->id == printer->paths->routines.items[group->routine].function_id)
-            return !function->filtered && !metric->event->is_data_filtered;
-    return false;
+    const struct profile_function *function =
+        profile_function_with(metric->profile, printer->paths->routines.items[group->routine].function_id);
+    return function && !function->filtered && !metric->event->is_data_filtered;
 }
 
 static void put_per_call(const struct printer *printer, const struct group *group)
@@ -101,8 +100,7 @@ static char *spell_stack(const struct printer *printer, const struct group *grou
         bool is_main = is_brief && strcmp(label, "main") == 0;
         bool is_last = is_main || i == group->common_callers || (is_brief && i == MOST_CALLERS_SHOWN);
         bool goes_on = is_last && !is_main && (i < group->common_callers || group->callers_differ);
-        AUTO_FREE char *inner = stack;
-        stack = text_format("%s%s%s%s", inner, i ? CALLED_BY : "", name, goes_on ? CALLED_BY "…" : "");
+        text_append(&stack, "%s%s%s", i ? CALLED_BY : "", name, goes_on ? CALLED_BY "…" : "");
         if (is_last)
             break;
     }
@@ -178,7 +176,7 @@ void breakdown_print(const struct breakdown *breakdown, size_t rows, enum table_
 {
     const struct metric *metric = breakdown->paths->metric;
     struct printer printer = {breakdown, breakdown->paths, metric, sheet_begin(format, out)};
-    size_t count = breakdown->groups.count, shown = rows && rows < count ? rows : count;
+    size_t count = breakdown->groups.count, shown = rows_shown(count, rows);
     if (format == FORMAT_TABLE && metric->event && (!metric->is_time || !metric->event->is_time_base)) {
         AUTO_FREE char *whole = metric_describe(metric, breakdown->paths->whole.amount);
         AUTO_FREE char *caption =

@@ -3,6 +3,7 @@
 #include "report/match.h"
 #include "report/queries.h"
 #include "report/text/shorten.h"
+#include "report/text/text.h"
 
 #define MOST_LISTED 4
 #define LISTED_WIDTH 60
@@ -131,15 +132,14 @@ static char *list_found(const struct search *search, bool with_places)
     char *list = text_copy("");
     for (size_t i = 0; i < search->found.count && i < MOST_LISTED; i++) {
         const struct routine *routine = search->found.items[i].routine;
-        AUTO_FREE char *before = list;
         AUTO_FREE char *name = shorten_name(routine->name, LISTED_WIDTH);
         AUTO_FREE char *place = function_place(routine->module, routine->address);
         const char *more = i + 1 == MOST_LISTED && search->found.count > MOST_LISTED ? ", …" : "";
         if (with_places && routine->kind == ROUTINE_FUNCTION)
-            list = text_format("%s%s%s at %s%s", before, i ? ", " : "", name, place, more);
+            text_append(&list, "%s%s at %s%s", i ? ", " : "", name, place, more);
         else
-            list = text_format("%s%s%s@%s%s", before, i ? ", " : "", name,
-                               routine->module ? routine->module : "?", more);
+            text_append(&list, "%s%s@%s%s", i ? ", " : "", name, routine->module ? routine->module : "?",
+                        more);
     }
     return list;
 }

@@ -105,7 +105,7 @@ static void put_row(struct sheet sheet, const struct neighbours *neighbours,
 void neighbours_print(const struct neighbours *neighbours, size_t rows, enum table_format format, FILE *out)
 {
     const struct metric *metric = neighbours->paths->metric;
-    size_t count = neighbours->list.count, shown = rows && rows < count ? rows : count;
+    size_t count = neighbours->list.count, shown = rows_shown(count, rows);
     bool any_recursive = false;
     for (size_t i = 0; i < shown; i++)
         any_recursive |= neighbours->list.items[i].is_recursive;

@@ -46,18 +46,6 @@ static void loader_free(struct loader *loader)
     map_free(&loader->path_by_pair);
 }
 
-static const char *keep(struct paths *paths, char *text)
-{
-    VEC_PUSH(&paths->texts, text);
-    return text;
-}
-
-static const char *text_or(struct paths *paths, struct query *row, int column, const char *otherwise)
-{
-    const char *text = query_text(row, column);
-    return text ? keep(paths, text_copy(text)) : otherwise;
-}
-
 static routine_id add_routine(struct paths *paths, enum routine_kind kind, const char *name)
 {
     routine_id id = (routine_id)paths->routines.count;
@@ -80,10 +68,10 @@ struct error *paths_routine_of(struct paths *paths, struct store *store, int64_t
     while (query_next(row)) {
         struct routine *added = &paths->routines.items[*routine];
         added->function_id = function_id;
-        added->name = text_or(paths, row, 0, "?");
-        added->symbol = text_or(paths, row, 1, NULL);
-        added->module = text_or(paths, row, 2, NULL);
-        added->module_path = text_or(paths, row, 3, NULL);
+        added->name = row_keep(&paths->owned, row, 0, "?");
+        added->symbol = row_keep(&paths->owned, row, 1, NULL);
+        added->module = row_keep(&paths->owned, row, 2, NULL);
+        added->module_path = row_keep(&paths->owned, row, 3, NULL);
         added->address = query_int(row, 4);
         added->calls = query_real(row, 5);
         added->module_id = query_int(row, 6);
@@ -124,7 +112,7 @@ static struct error *name_frames(struct loader *loader, struct store *store)
 
 static uint32_t add_owner(struct paths *paths, struct owner owner, char *label)
 {
-    owner.routine = add_routine(paths, ROUTINE_OWNER, keep(paths, label));
+    owner.routine = add_routine(paths, ROUTINE_OWNER, holdings_add(&paths->owned, label));
     VEC_PUSH(&paths->owners, owner);
     return (uint32_t)paths->owners.count - 1;
 }
@@ -157,10 +145,10 @@ static void read_thread(void *context, struct query *row)
         .thread_id = query_int(row, 0),
         .pid = query_int(row, 1),
         .tid = query_int(row, 2),
-        .name = text_or(paths, row, 3, ""),
-        .command = text_or(paths, row, 4, ""),
+        .name = row_keep(&paths->owned, row, 3, ""),
+        .command = row_keep(&paths->owned, row, 4, ""),
         .calls_are_shared = query_int(row, 5),
-        .part = text_or(paths, row, 6, NULL),
+        .part = row_keep(&paths->owned, row, 6, NULL),
     };
     uint32_t owner = loader->split == SPLIT_BY_PROCESS
                          ? process_of(loader, &thread)
@@ -208,7 +196,8 @@ static routine_id reason_routine(struct loader *loader, const char *reason)
 {
     uint32_t *id = register_find(&loader->reasons, reason, strlen(reason));
     if (!*id)
-        *id = add_routine(loader->paths, ROUTINE_REASON, keep(loader->paths, text_copy(reason)));
+        *id = add_routine(loader->paths, ROUTINE_REASON,
+                          holdings_add(&loader->paths->owned, text_copy(reason)));
     return *id;
 }
 
@@ -266,9 +255,7 @@ void paths_end_reading(struct paths *paths)
 
 void paths_free(struct paths *paths)
 {
-    VEC_EACH (text, &paths->texts)
-        free(*text);
-    VEC_FREE(&paths->texts);
+    holdings_free(&paths->owned);
     VEC_FREE(&paths->list);
     VEC_FREE(&paths->routines);
     VEC_FREE(&paths->owners);

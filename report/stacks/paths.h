@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "report/holdings.h"
 #include "report/metric.h"
 #include "store/stacks.h"
 
@@ -62,7 +63,7 @@ struct paths {
     VEC(routine_id) routine_of_frame;
     routine_id truncated;
     struct map routine_by_function, owner_by_thread;
-    VEC(char *) texts;
+    holdings owned;
     struct query *function_query;
 };
 

@@ -47,6 +47,17 @@ size_t glyph_width(struct glyph glyph)
     return width < 0 ? 1 : (size_t)width;
 }
 
+void text_append(char **text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *more = text_vformat(format, arguments);
+    va_end(arguments);
+    size_t length = *text ? strlen(*text) : 0, size = strlen(more) + 1;
+    *text = alloc_resize(*text, length + size, 1);
+    memcpy(*text + length, more, size);
+}
+
 static int spell_out(struct glyph glyph, char *to, size_t room)
 {
     if (glyph.code == '\n' || glyph.code == '\t' || glyph.code == '\r')

@@ -23,6 +23,8 @@ struct glyph text_next_glyph(const char **text);
 bool glyph_is_control(struct glyph glyph);
 size_t glyph_width(struct glyph glyph);
 
+/* Adds to a text on the heap, which may be NULL. */
+void text_append(char **text, const char *format, ...) PRINTF_LIKE(2, 3);
 /* A copy with control characters and stray bytes spelt out, as \n or \x1b. */
 char *text_harmless(const char *text);
 /* In terminal cells. */

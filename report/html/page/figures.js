@@ -1,4 +1,4 @@
-// A figure with its marks, by the rules of report/joint.c.
+// A figure with its marks, by the rules of report/joint/joint.c.
 
 import { exactCalls, session } from "./session.js";
 import { amount, count, duration, roughly, share } from "./units.js";

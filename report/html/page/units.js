@@ -1,4 +1,4 @@
-// Numbers as people read them. Each gives the same text as its namesake in report/units.c.
+// Numbers as people read them. Each gives the same text as its namesake in report/text/units.c.
 
 /**
  * As printf's %f, which rounds an exact half to the even digit.
