@@ -5,7 +5,7 @@
 #include "report/html/html.h"
 #include "report/match.h"
 #include "report/queries.h"
-#include "report/view.h"
+#include "report/view/view.h"
 #include "store/query.h"
 #include "tracer/output_name.h"
 
@@ -218,8 +218,7 @@ static int run(int argc, char **argv)
     }
     options.view.patterns = argv + optind;
     options.view.pattern_count = (size_t)(argc - optind);
-    if (optind < argc && !options.view.graph && !options.view.coverage && !options.view.durations &&
-        !options.view.loops && !options.view.hooks && !options.view.probes)
+    if (optind < argc && !view_takes_patterns(&options.view))
         return cli_usage("report", "unexpected '%s': a file goes after -i, and a session after -s",
                          argv[optind]);
     if (!options.view.html && (options.page.without_code || options.page.source_folders.count))

@@ -1,5 +1,5 @@
-/* A session in another tool's format. Each format is one file and one row of formats.c; this is what they
- * share. */
+/* A session in another tool's format. Each format has a file of its own and a row of formats.c; this is what
+ * they share. */
 #pragma once
 
 #include "report/graph/callgraph.h"

@@ -83,7 +83,7 @@ static void put_row(struct row row)
     put_text(row, "file", function->file);
     put_int(row, "line", function->line > 0, function->line);
     put_int(row, "function_id", true, function->id);
-    if (row.joint->spread && profile->session.parts)
+    if (profile->session.parts)
         spread_put_data(row.joint->spread, function->id, row.sheet);
 }
 

@@ -211,6 +211,6 @@ void joint_print(const struct joint *joint, FILE *out)
     table_end(printer.table);
     print_rest(joint, out);
     print_key(&printer, out);
-    if (joint->spread && profile->session.parts)
+    if (profile->session.parts)
         spread_print(joint->spread, profile, joint->rows, out);
 }

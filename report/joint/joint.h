@@ -11,7 +11,7 @@ struct joint {
     const struct per_unit *per;
     size_t rows; /* at most the profile's functions */
     bool hides_libraries;
-    const struct spread *spread; /* or NULL */
+    const struct spread *spread; /* of a sum */
 };
 
 /* For people: units, marks, and a key to them. */

@@ -1,4 +1,4 @@
-#include "report/view.h"
+#include "report/view/view.h"
 
 #include "report/counters.h"
 #include "report/details/coverage.h"
@@ -13,7 +13,6 @@
 #include "report/stacks/tree.h"
 #include "report/text/text.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 struct view {
@@ -49,92 +48,12 @@ struct view {
     probe_lines probes;
 };
 
-static bool wants_tree(const struct view_options *options)
-{
-    return options->tree || options->inverted;
-}
-
-/* The option that needs stacks, or NULL. */
-static const char *stack_option(const struct view_options *options)
-{
-    if (options->callers || options->callees)
-        return options->callers ? "--callers" : "--callees";
-    return options->tree ? "--tree" : options->inverted ? "--inverted" : NULL;
-}
-
-/* The option that asks for a view of what was recorded inside functions, or NULL. */
-static const char *detail_option(const struct view_options *options)
-{
-    if (options->durations || options->loops)
-        return options->durations ? "--durations" : "--loops";
-    return options->hooks ? "--hooks" : options->probes ? "--probes" : NULL;
-}
-
-static struct error *check_detail_options(const struct view_options *options, bool is_other_view)
-{
-    if (options->durations + options->loops + options->hooks + options->probes > 1)
-        return error_coded(EINVAL, "%s and %s are two views; ask for one", detail_option(options),
-                           options->probes  ? "--probes"
-                           : options->hooks ? "--hooks"
-                                            : "--loops");
-    if (is_other_view || options->html || options->advice || options->graph || options->coverage ||
-        options->event || options->per || options->sort || options->has_percent_limit ||
-        options->pattern_count > 1)
-        return error_coded(EINVAL,
-                           "%s is a view of its own, and takes only one function or glob, -n and --format",
-                           detail_option(options));
-    return NULL;
-}
-
-struct error *view_check_options(const struct view_options *options)
-{
-    const struct grouping *by = &options->grouping;
-    bool is_other_view = stack_option(options) || options->has_grouping || options->off_cpu;
-    if (detail_option(options))
-        return check_detail_options(options, is_other_view);
-    const struct {
-        bool is_broken;
-        const char *rule;
-    } rules[] = {
-        {options->html && !*options->html, "--html needs a file's name"},
-        {options->html &&
-             (is_other_view || options->advice || options->graph || options->coverage || options->event ||
-              options->sort || options->has_rows || options->format != FORMAT_TABLE),
-         "the page has every view, event and row, so --html takes no option that picks one"},
-        {options->advice && (is_other_view || options->graph || options->coverage || options->event ||
-                             options->html || options->per || options->sort),
-         "--advice is a view of its own, and takes only -n and --format"},
-        {options->graph && options->coverage, "--graph and --coverage are two views; ask for one"},
-        {options->graph && is_other_view,
-         "--graph is a view of its own; for one function, use --graph FUNCTION"},
-        {options->graph && options->pattern_count > 1,
-         "--graph takes one function or glob; quote a name that has spaces"},
-        {options->coverage && (is_other_view || options->event || options->per || options->sort),
-         "--coverage is a view of its own, and takes only patterns, -n and --format"},
-        {options->tree && options->inverted, "--tree and --inverted are two views; ask for one"},
-        {options->callers && options->callees, "--callers and --callees are two views; ask for one"},
-        {options->callees && options->inverted, "--inverted goes to callers; use --callees with --tree"},
-        {options->off_cpu && options->event, "--off-cpu weighs by blocked time, so it takes no -e"},
-        {by->by_reason && !options->off_cpu, "--by reason is for blocked time; add --off-cpu"},
-        {stack_option(options) && (by->by_reason || (by->place && by->place != PLACE_FUNCTION)),
-         "stacks are shown by function; a tree can also be split --by thread or --by process"},
-        {stack_option(options) && by->owner && !wants_tree(options),
-         "to split callers or callees by thread or process, add --tree"},
-        {options->has_percent_limit && !wants_tree(options),
-         "--percent-limit is for --tree and --inverted; other views take -n"},
-    };
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        if (rules[i].is_broken)
-            return error_coded(EINVAL, "%s", rules[i].rule);
-    return NULL;
-}
-
 static struct error *choose_counters(struct view *view)
 {
     const struct view_options *options = &view->options;
     view->kind = VIEW_COUNTERS;
-    if (stack_option(options) || options->has_grouping || options->off_cpu || options->event ||
-        options->sort || options->per || options->graph || options->coverage || detail_option(options))
+    if (view_stack_option(options) || options->has_grouping || options->off_cpu || options->event ||
+        options->sort || options->per || view_takes_patterns(options))
         return error_new("session %" PRId64
                          " is from 'tripline stat', and has only totals; use 'tripline record' for this view",
                          view->profile.session.id);
@@ -145,7 +64,7 @@ static struct error *needs_samples(const struct view *view, const char *option)
 {
     if (view->metric.event || view->metric.is_off_cpu)
         return NULL;
-    bool is_list = stack_option(&view->options) && !wants_tree(&view->options);
+    bool is_list = view_stack_option(&view->options) && !view_wants_tree(&view->options);
     return error_new("%s needs samples, and session %" PRId64 " has none; record without --no-sample%s",
                      option, view->profile.session.id, is_list ? ", or with -g" : "");
 }
@@ -153,7 +72,7 @@ static struct error *needs_samples(const struct view *view, const char *option)
 static struct error *load_stack_view(struct view *view, struct store *store)
 {
     const struct view_options *options = &view->options;
-    const char *option = stack_option(options),
+    const char *option = view_stack_option(options),
                *subject = options->callers ? options->callers : options->callees;
     TRY(needs_samples(view, option));
     if (!view->profile.session.stacks)
@@ -170,7 +89,7 @@ static struct error *load_stack_view(struct view *view, struct store *store)
                    options->grouping.owner, &view->paths));
     if (subject)
         TRY(focus_find(store, &view->paths, option, subject, &view->focus));
-    view->kind = wants_tree(options) ? VIEW_TREE : VIEW_NEIGHBOURS;
+    view->kind = view_wants_tree(options) ? VIEW_TREE : VIEW_NEIGHBOURS;
     if (view->kind == VIEW_NEIGHBOURS) {
         view->neighbours =
             (struct neighbours){.paths = &view->paths, .focus = &view->focus, .are_callers = is_inverted};
@@ -218,7 +137,7 @@ static struct error *load_graph_view(struct view *view, struct store *store)
     TRY(load_graph(view, store));
     if (options->graph && !options->pattern_count)
         return NULL;
-    const char *option = options->graph ? "--graph" : stack_option(options);
+    const char *option = options->graph ? "--graph" : view_stack_option(options);
     const char *subject = options->graph     ? options->patterns[0]
                           : options->callers ? options->callers
                                              : options->callees;
@@ -237,8 +156,8 @@ static struct error *load_graph_view(struct view *view, struct store *store)
 static bool wants_edges(const struct view *view)
 {
     const struct view_options *options = &view->options;
-    return options->graph || (view->profile.session.has_edges && stack_option(options) &&
-                              !wants_tree(options) && !options->off_cpu);
+    return options->graph || (view->profile.session.has_edges && view_stack_option(options) &&
+                              !view_wants_tree(options) && !options->off_cpu);
 }
 
 static struct error *load_coverage(struct view *view, struct store *store)
@@ -293,11 +212,6 @@ static struct grouping grouping_of(const struct view *view)
     return (struct grouping){.owner = owner, .place = owner ? PLACE_MODULE : PLACE_FUNCTION};
 }
 
-static size_t rows_wanted(const struct view_options *options)
-{
-    return options->has_rows || options->format != FORMAT_TABLE ? options->rows : DEFAULT_ROWS;
-}
-
 /* In first-call order, the loader and libc's start would fill the screen. */
 static struct error *load_joint(struct view *view, struct store *store)
 {
@@ -308,8 +222,8 @@ static struct error *load_joint(struct view *view, struct store *store)
                                                                : view->profile.functions.count;
     if (!view->profile.session.parts)
         return NULL;
-    return spread_load(store, &view->profile, rows_shown(view->listed, rows_wanted(options)), options->sort,
-                       &view->spread);
+    return spread_load(store, &view->profile, rows_shown(view->listed, view_rows_wanted(options)),
+                       options->sort, &view->spread);
 }
 
 static struct error *load(struct view *view, struct store *store)
@@ -323,15 +237,17 @@ static struct error *load(struct view *view, struct store *store)
         TRY(per_find(store, options->per, &view->per));
     if (options->coverage)
         return load_coverage(view, store);
-    if (options->durations || options->loops)
-        return (options->loops ? load_loops : load_durations)(view, store);
+    if (options->durations)
+        return load_durations(view, store);
+    if (options->loops)
+        return load_loops(view, store);
     if (options->hooks)
         return load_hooks(view, store);
     if (options->probes)
         return load_probes(view, store);
     if (wants_edges(view))
         return load_graph_view(view, store);
-    if (stack_option(options))
+    if (view_stack_option(options))
         return load_stack_view(view, store);
     struct grouping grouping = grouping_of(view);
     bool is_cpu_time =
@@ -361,52 +277,75 @@ summary view_header(const struct view *view)
     return summary_of(&view->profile, &view->per);
 }
 
-static bool is_empty(const struct view *view)
+/* What to say in place of a table without rows, or NULL. The other views have words of their own for that. */
+static const char *why_empty(const struct view *view)
 {
-    return (view->kind == VIEW_TREE && view->paths.list.count == 0) ||
-           (view->kind == VIEW_BREAKDOWN && view->breakdown.groups.count == 0);
+    if (view->kind == VIEW_GRAPH && !view->graph.entries.count)
+        return "No function was called or sampled in this session.";
+    if ((view->kind == VIEW_TREE && !view->paths.list.count) ||
+        (view->kind == VIEW_BREAKDOWN && !view->breakdown.groups.count))
+        return view->options.off_cpu ? "No thread blocked in this session." : "There is no sample to show.";
+    return NULL;
+}
+
+static void print_joint(const struct view *view, size_t rows, enum table_format format, FILE *out)
+{
+    struct joint joint = {&view->profile, &view->per, rows_shown(view->listed, rows),
+                          view->listed < view->profile.functions.count, &view->spread};
+    if (format == FORMAT_TABLE)
+        joint_print(&joint, out);
+    else
+        joint_print_data(&joint, format, out);
+}
+
+static enum graph_side sides_wanted(const struct view_options *options)
+{
+    return options->graph ? SIDE_BOTH : options->callers ? SIDE_CALLERS : SIDE_CALLEES;
 }
 
 void view_print(const struct view *view, FILE *out)
 {
     enum table_format format = view->options.format;
-    size_t rows = rows_wanted(&view->options);
-    struct joint joint = {&view->profile, &view->per, rows_shown(view->listed, rows),
-                          view->listed < view->profile.functions.count, &view->spread};
-    if (format == FORMAT_TABLE && is_empty(view))
-        text_print_wrapped(out, "",
-                           view->options.off_cpu ? "No thread blocked in this session."
-                                                 : "There is no sample to show.");
-    else if (format == FORMAT_TABLE && view->kind == VIEW_GRAPH && !view->graph.entries.count)
-        text_print_wrapped(out, "", "No function was called or sampled in this session.");
-    else if (view->kind == VIEW_COUNTERS)
+    size_t rows = view_rows_wanted(&view->options);
+    if (format == FORMAT_TABLE && why_empty(view)) {
+        text_print_wrapped(out, "", why_empty(view));
+        return;
+    }
+    switch (view->kind) {
+    case VIEW_JOINT:
+        print_joint(view, rows, format, out);
+        break;
+    case VIEW_COUNTERS:
         counters_print(&view->profile, view->options.rows, format, out);
-    else if (view->kind == VIEW_BREAKDOWN)
+        break;
+    case VIEW_BREAKDOWN:
         breakdown_print(&view->breakdown, rows, format, out);
-    else if (view->kind == VIEW_TREE)
+        break;
+    case VIEW_TREE:
         tree_print(&view->tree, format, out);
-    else if (view->kind == VIEW_GRAPH)
-        callgraph_print(&view->graph,
-                        view->options.graph     ? SIDE_BOTH
-                        : view->options.callers ? SIDE_CALLERS
-                                                : SIDE_CALLEES,
-                        rows, format, out);
-    else if (view->kind == VIEW_COVERAGE)
-        coverage_print(&view->coverage, rows, format, out);
-    else if (view->kind == VIEW_DURATIONS)
-        durations_print(&view->durations, rows, format, out);
-    else if (view->kind == VIEW_LOOPS)
-        loops_print(&view->loops, rows, format, out);
-    else if (view->kind == VIEW_HOOKS)
-        hook_counts_print(&view->hooks, rows, format, out);
-    else if (view->kind == VIEW_PROBES)
-        probe_lines_print(&view->probes, rows, format, out);
-    else if (view->kind == VIEW_NEIGHBOURS)
+        break;
+    case VIEW_NEIGHBOURS:
         neighbours_print(&view->neighbours, rows, format, out);
-    else if (format == FORMAT_TABLE)
-        joint_print(&joint, out);
-    else
-        joint_print_data(&joint, format, out);
+        break;
+    case VIEW_GRAPH:
+        callgraph_print(&view->graph, sides_wanted(&view->options), rows, format, out);
+        break;
+    case VIEW_COVERAGE:
+        coverage_print(&view->coverage, rows, format, out);
+        break;
+    case VIEW_DURATIONS:
+        durations_print(&view->durations, rows, format, out);
+        break;
+    case VIEW_LOOPS:
+        loops_print(&view->loops, rows, format, out);
+        break;
+    case VIEW_HOOKS:
+        hook_counts_print(&view->hooks, rows, format, out);
+        break;
+    case VIEW_PROBES:
+        probe_lines_print(&view->probes, rows, format, out);
+        break;
+    }
 }
 
 void view_cleanup(struct view **view)

@@ -1,8 +1,7 @@
-/* One report: which view the options ask for, its figures, and how it is printed. */
+/* What a report is asked for, and which options go together. */
 #pragma once
 
 #include "report/stacks/breakdown.h"
-#include "report/summary.h"
 
 #define DEFAULT_ROWS 30
 #define DEFAULT_PERCENT_LIMIT 1
@@ -24,14 +23,14 @@ struct view_options {
     double percent_limit;
 };
 
-struct view;
-
 /* Options that contradict each other are an error with the code EINVAL. */
 struct error *view_check_options(const struct view_options *options) MUST_CHECK;
-/* After store_begin_reading(). The view then needs the store no more. */
-struct error *view_load(struct store *store, const struct view_options *options,
-                        struct view **view) MUST_CHECK;
-summary view_header(const struct view *view);
-void view_print(const struct view *view, FILE *out);
-void view_cleanup(struct view **view);
-#define AUTO_VIEW CLEANUP(view_cleanup)
+
+bool view_wants_tree(const struct view_options *options);
+/* The option that needs stacks, or NULL. */
+const char *view_stack_option(const struct view_options *options);
+/* The option that asks for a view of what was recorded inside functions, or NULL. */
+const char *view_detail_option(const struct view_options *options);
+bool view_takes_patterns(const struct view_options *options);
+/* 0 is all. */
+size_t view_rows_wanted(const struct view_options *options);
