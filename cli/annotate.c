@@ -2,7 +2,7 @@
 #include "cli/reading.h"
 #include "report/annotation/find.h"
 #include "report/annotation/print.h"
-#include "store/query.h"
+#include "report/selector.h"
 
 #include <inttypes.h>
 
@@ -39,10 +39,9 @@ static void options_free(struct annotate_options *options)
     VEC_FREE(&options->annotator.folders);
 }
 
-static int refuse_unless(bool is_right, const char *option, const char *wanted)
+static int refuse_unless(bool is_right, const char *option, const char *choices)
 {
-    return is_right ? STATUS_UNDECIDED
-                    : cli_usage("annotate", "%s takes %s, not '%s'", option, wanted, optarg);
+    return is_right ? STATUS_UNDECIDED : reading_refuse_choice("annotate", option, choices);
 }
 
 static int take_option(int option, char **argv, struct annotate_options *options)
@@ -65,8 +64,7 @@ static int take_option(int option, char **argv, struct annotate_options *options
     case OPTION_PERCENT_LIMIT:
         return reading_percent_limit("annotate", &options->style.percent_limit);
     case OPTION_SOURCE:
-        VEC_PUSH(&options->annotator.folders, optarg);
-        return refuse_unless(cli_is_folder(optarg), "--source", "a folder");
+        return reading_source_folder("annotate", &options->annotator.folders);
     case OPTION_BINARY:
         options->annotator.binary = optarg;
         return STATUS_UNDECIDED;
@@ -79,8 +77,7 @@ static int take_option(int option, char **argv, struct annotate_options *options
 static struct error *load(const struct annotate_options *options, struct loaded *loaded)
 {
     AUTO_STORE struct store *store = NULL;
-    TRY(store_open(options->reading.input, STORE_READ, &store));
-    TRY(store_begin_reading(store, options->reading.session));
+    TRY(selector_open(options->reading.input, options->reading.session, &store));
     TRY(profile_load(store, &loaded->profile));
     if (loaded->profile.session.is_stat)
         return error_new("session %" PRId64

@@ -3,9 +3,8 @@
 #include "cli/cli.h"
 #include "cli/reading.h"
 #include "report/diff/gate.h"
-#include "store/query.h"
+#include "report/selector.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #define SPELT(number) #number
@@ -95,15 +94,6 @@ static int take_option(int option, char **argv, struct request *request)
     return error ? cli_usage("diff", "%s", error->message) : STATUS_UNDECIDED;
 }
 
-static struct error *begin_reading(const char *path, const char *session, struct store **store)
-{
-    AUTO_STORE struct store *opened = NULL;
-    TRY(store_open(path, STORE_READ, &opened));
-    TRY(store_begin_reading(opened, session));
-    *store = TAKE(opened);
-    return NULL;
-}
-
 /* In FILE:SESSION, either may have colons of its own. Returns NULL if no part before one is a file. */
 static const char *colon_after_file(const char *operand)
 {
@@ -124,13 +114,13 @@ static bool looks_like_a_file(const char *operand)
 static struct error *open_operand(const char *operand, const char *default_path, struct store **store)
 {
     if (*operand == ':')
-        return begin_reading(default_path, operand + 1, store);
+        return selector_open(default_path, operand + 1, store);
     const char *colon = access(operand, F_OK) == 0 ? NULL : colon_after_file(operand);
     AUTO_FREE char *path = colon ? text_format("%.*s", (int)(colon - operand), operand) : text_copy(operand);
-    AUTO_ERROR struct error *as_file = begin_reading(path, colon ? colon + 1 : "latest", store);
+    AUTO_ERROR struct error *as_file = selector_open(path, colon ? colon + 1 : "latest", store);
     if (!as_file)
         return NULL;
-    AUTO_ERROR struct error *as_session = begin_reading(default_path, operand, store);
+    AUTO_ERROR struct error *as_session = selector_open(default_path, operand, store);
     if (!as_session)
         return NULL;
     return colon || looks_like_a_file(operand) ? TAKE(as_file) : TAKE(as_session);

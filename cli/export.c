@@ -3,6 +3,7 @@
 #include "base/output.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
+#include "report/selector.h"
 #include "tracer/output_name.h"
 
 #include <unistd.h>
@@ -45,7 +46,7 @@ static int take_format_option(int option, char **argv, struct request *request)
         request->given |= EXPORT_BY;
         options->split = strcmp(optarg, "thread") == 0 ? SPLIT_BY_THREAD : SPLIT_BY_PROCESS;
         if (options->split == SPLIT_BY_PROCESS && strcmp(optarg, "process") != 0)
-            return cli_usage("export", "--by takes thread or process, not '%s'", optarg);
+            return reading_refuse_choice("export", "--by", "thread or process");
         return STATUS_UNDECIDED;
     case 'n':
         request->given |= EXPORT_NODES;
@@ -63,7 +64,7 @@ static int take_option(int option, char **argv, struct request *request)
     case OPTION_FORMAT:
         request->format = export_format_find(optarg);
         return request->format ? STATUS_UNDECIDED
-                               : cli_usage("export", "--format takes " EXPORT_FORMATS ", not '%s'", optarg);
+                               : reading_refuse_choice("export", "--format", EXPORT_FORMATS);
     case 'o':
         request->output = optarg;
         return *optarg ? STATUS_UNDECIDED : cli_usage("export", "-o needs a file's name");
@@ -97,8 +98,7 @@ static struct error *carry_out(const struct request *request)
     AUTO_EXPORT struct export export = {0};
     AUTO_OUTPUT struct output output = {0};
     AUTO_FREE char *name = NULL;
-    TRY(store_open(request->reading.input, STORE_READ, &store));
-    TRY(store_begin_reading(store, request->reading.session));
+    TRY(selector_open(request->reading.input, request->reading.session, &store));
     TRY(export_begin(store, &request->options, &export));
     TRY(output_name_expand(request->output, (pid_t) export.profile.session.pid, &name));
     TRY(output_open(name, request->reading.input, &output));

@@ -1,5 +1,7 @@
 #include "store/merge.h"
 #include "cli/cli.h"
+#include "report/selector.h"
+#include "report/text/units.h"
 #include "tracer/output_name.h"
 
 #include <getopt.h>
@@ -72,7 +74,7 @@ static void say_result(const struct merge_request *request, const struct merge_r
     size_t held = result->sessions.count - added;
     AUTO_FREE char *rest = held ? text_format("; skipped %zu that it held already", held) : text_copy("");
     if (added || !request->sum)
-        cli_say("added %zu session%s to %s%s", added, added == 1 ? "" : "s", request->output, rest);
+        cli_say("added %zu session%s to %s%s", added, plural((int64_t)added), request->output, rest);
     if (request->sum)
         cli_say("session %" PRId64 " is the sum of %" PRId64 "; see it with 'tripline report -i %s'",
                 result->sum_id, result->part_count, request->output);
@@ -86,7 +88,9 @@ static int merge(struct merge_request request, bool quiet)
     request.output = output;
     catch_signals();
     AUTO_MERGE_RESULT struct merge_result result = {0};
-    int status = cli_fail(store_merge(&request, &result), STATUS_FAILED);
+    struct error *error = selector_suggest((const char *const *)request.inputs, request.input_count,
+                                           request.selector, store_merge(&request, &result));
+    int status = cli_fail(error, STATUS_FAILED);
     if (status == STATUS_OK)
         say_result(&request, &result, quiet);
     else if (stop_signal)

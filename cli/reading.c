@@ -2,8 +2,15 @@
 
 #include "cli/cli.h"
 #include "report/export/export.h"
+#include "report/text/suggestion.h"
 
 #include <errno.h>
+
+int reading_refuse_choice(const char *command, const char *option, const char *choices)
+{
+    AUTO_FREE char *aside = suggestion_among(choices, optarg);
+    return cli_usage(command, "%s takes %s, not '%s'%s", option, choices, optarg, aside);
+}
 
 int reading_percent_limit(const char *command, double *percent)
 {
@@ -12,6 +19,13 @@ int reading_percent_limit(const char *command, double *percent)
     if (end != optarg && (!*end || strcmp(end, "%") == 0) && *percent >= 0 && *percent <= 100)
         return STATUS_UNDECIDED;
     return cli_usage(command, "--percent-limit takes a number from 0 to 100, not '%s'", optarg);
+}
+
+int reading_source_folder(const char *command, source_folder_vec *folders)
+{
+    VEC_PUSH(folders, optarg);
+    return cli_is_folder(optarg) ? STATUS_UNDECIDED
+                                 : cli_usage(command, "--source takes a folder, not '%s'", optarg);
 }
 
 int reading_option(const char *command, int option, char **argv, struct reading_options *options)
@@ -27,7 +41,7 @@ int reading_option(const char *command, int option, char **argv, struct reading_
         return STATUS_UNDECIDED;
     case OPTION_FORMAT:
         if (!table_parse_format(optarg, &options->format))
-            return cli_usage(command, "--format takes " TABLE_FORMATS ", not '%s'", optarg);
+            return reading_refuse_choice(command, "--format", TABLE_FORMATS);
         return STATUS_UNDECIDED;
     default:
         return cli_bad_option(command, option, argv);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "report/annotation/sources.h"
 #include "report/summary.h"
 #include "report/table/table.h"
 
@@ -26,8 +27,12 @@ struct reading_options {
     enum table_format format;
 };
 
+/* For an option whose argument is none of its `choices`, which are spelt as in "a, b or c". */
+int reading_refuse_choice(const char *command, const char *option, const char *choices);
 /* Takes the argument of --percent-limit. */
 int reading_percent_limit(const char *command, double *percent);
+/* Takes that of --source. */
+int reading_source_folder(const char *command, source_folder_vec *folders);
 /* Handles what getopt_long returned, be it one of the options above or a mistake. */
 int reading_option(const char *command, int option, char **argv, struct reading_options *options);
 void reading_say_warnings(const summary *header);

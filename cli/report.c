@@ -5,8 +5,8 @@
 #include "report/html/html.h"
 #include "report/match.h"
 #include "report/queries.h"
+#include "report/selector.h"
 #include "report/view/view.h"
-#include "store/query.h"
 #include "tracer/output_name.h"
 
 enum {
@@ -100,9 +100,7 @@ static int take_option(int option, char **argv, struct report_options *options)
         options->page.without_code = true;
         return STATUS_UNDECIDED;
     case OPTION_SOURCE:
-        VEC_PUSH(&options->page.source_folders, optarg);
-        return cli_is_folder(optarg) ? STATUS_UNDECIDED
-                                     : cli_usage("report", "--source takes a folder, not '%s'", optarg);
+        return reading_source_folder("report", &options->page.source_folders);
     case OPTION_PERCENT_LIMIT:
         view->has_percent_limit = true;
         return reading_percent_limit("report", &view->percent_limit);
@@ -120,8 +118,7 @@ static int take_option(int option, char **argv, struct report_options *options)
 static struct error *load(const struct report_options *options, struct view **view)
 {
     AUTO_STORE struct store *store = NULL;
-    TRY(store_open(options->reading.input, STORE_READ, &store));
-    TRY(store_begin_reading(store, options->reading.session));
+    TRY(selector_open(options->reading.input, options->reading.session, &store));
     struct error *error = view_load(store, &options->view, view);
     /* --graph makes suggestions of its own. */
     for (size_t i = 0; !options->view.graph && i < options->view.pattern_count; i++)
@@ -141,8 +138,7 @@ static struct error *name_page(struct store *store, const char *pattern, char **
 static struct error *write_page(const struct report_options *options)
 {
     AUTO_STORE struct store *store = NULL;
-    TRY(store_open(options->reading.input, STORE_READ, &store));
-    TRY(store_begin_reading(store, options->reading.session));
+    TRY(selector_open(options->reading.input, options->reading.session, &store));
     AUTO_FREE char *name = NULL;
     TRY(name_page(store, options->view.html, &name));
     AUTO_OUTPUT struct output output = {0};

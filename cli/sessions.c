@@ -1,8 +1,8 @@
 #include "base/vec.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
+#include "report/selector.h"
 #include "report/sql/listing.h"
-#include "store/query.h"
 
 #include <inttypes.h>
 
@@ -15,9 +15,17 @@ typedef VEC(const char *) selector_vec;
 static struct error *list(const struct reading_options *options)
 {
     AUTO_STORE struct store *store = NULL;
-    TRY(store_open(options->input, STORE_READ, &store));
-    TRY(store_begin_reading(store, options->session));
+    TRY(selector_open(options->input, options->session, &store));
     return listing_print_sessions(store, options->format, stdout);
+}
+
+/* As in "--delete 3 --delete latest". */
+static bool is_repeated(const int64_t *ids, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (ids[i] == ids[index])
+            return true;
+    return false;
 }
 
 static struct error *delete_sessions(const char *path, const selector_vec *selectors)
@@ -27,8 +35,11 @@ static struct error *delete_sessions(const char *path, const selector_vec *selec
     /* All are found first: a mistake then deletes nothing, and "latest" keeps its meaning. */
     AUTO_FREE int64_t *ids = alloc_zeroed(selectors->count, sizeof *ids);
     for (size_t i = 0; i < selectors->count; i++)
-        TRY(store_find_session(store, selectors->items[i], &ids[i]));
+        TRY(selector_suggest(&path, 1, selectors->items[i],
+                             store_find_session(store, selectors->items[i], &ids[i])));
     for (size_t i = 0; i < selectors->count; i++) {
+        if (is_repeated(ids, i))
+            continue;
         TRY(store_delete_session(store, ids[i]));
         cli_say("deleted session %" PRId64 " from %s", ids[i], path);
     }

@@ -1,9 +1,9 @@
 #include "base/text_file.h"
 #include "cli/cli.h"
 #include "cli/reading.h"
+#include "report/selector.h"
 #include "report/sql/listing.h"
 #include "report/sql/script.h"
-#include "store/query.h"
 
 #include <errno.h>
 #include <string.h>
@@ -39,8 +39,7 @@ static struct error *run_script(const struct sql_options *options)
             : error);
     script_clean(script);
     AUTO_STORE struct store *store = NULL;
-    TRY(store_open(options->reading.input, STORE_READ, &store));
-    TRY(store_begin_reading(store, options->reading.session));
+    TRY(selector_open(options->reading.input, options->reading.session, &store));
     return listing_print_script(store, script, options->reading.format, stdout);
 }
 

@@ -1,10 +1,10 @@
 #include "report/counters.h"
 
 #include "report/ratios.h"
+#include "report/selector.h"
 #include "report/summary.h"
 #include "report/table/sheet.h"
 #include "report/text/text.h"
-#include "store/query.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -158,8 +158,7 @@ static struct error *load(const char *path, int64_t session_id, struct profile *
 {
     AUTO_STORE struct store *store = NULL;
     AUTO_FREE char *selector = text_format("%" PRId64, session_id);
-    TRY(store_open(path, STORE_READ, &store));
-    TRY(store_begin_reading(store, selector));
+    TRY(selector_open(path, selector, &store));
     return profile_load(store, profile);
 }
 

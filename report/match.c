@@ -1,6 +1,7 @@
 #include "report/match.h"
 
 #include "report/queries.h"
+#include "report/text/suggestion.h"
 
 #include <inttypes.h>
 
@@ -87,8 +88,5 @@ struct error *function_suggest(struct store *store, const char *typed, struct er
     if (!error || malformed)
         return error;
     AUTO_GUESS struct guess guess = guess_function(store, &pattern);
-    if (!guess.name)
-        return error;
-    AUTO_ERROR struct error *plain = error;
-    return error_coded(plain->code, "%s. Did you mean %s?", plain->message, guess.name);
+    return suggestion_add(error, &guess);
 }

@@ -1,20 +1,28 @@
 #include "report/metric.h"
 
 #include "report/ratios.h"
+#include "report/text/suggestion.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 static struct error *no_such_event(const struct profile *profile, const char *name)
 {
-    AUTO_FREE char *list = text_copy(profile->events.count ? "" : "none");
+    AUTO_GUESS struct guess guess = {.typed = name};
+    AUTO_FREE char *list = NULL;
     VEC_EACH (event, &profile->events) {
-        AUTO_FREE char *before = list;
-        list = text_format("%s%s%s", before, *before ? ", " : "", event->name);
+        text_append(&list, "%s%s", list ? ", " : "", event->name);
+        guess_offer(&guess, event->name, strlen(event->name));
+        AUTO_FREE char *bare = text_format("%.*s", (int)strcspn(event->name, ":"), event->name);
+        if (event_is(event->name, bare))
+            guess_offer(&guess, bare, strlen(bare));
     }
-    return error_new("session %" PRId64
-                     " has no one event called '%s' (it sampled %s); name one of those, or record with -e %s",
-                     profile->session.id, name, list, name);
+    struct error *error =
+        error_new("session %" PRId64
+                  " has no one event called '%s' (it sampled %s); name one of those, or record with -e %s",
+                  profile->session.id, name, list ? list : "none", name);
+    return suggestion_add(error, &guess);
 }
 
 /* An event also goes by its name without modifiers, if no other does. */

@@ -9,6 +9,11 @@ FROM sessions;
 -- name: pid
 SELECT pid FROM sessions;
 
+-- name: labels
+-- Of all sessions.
+SELECT 'latest' FROM sessions WHERE is_latest
+UNION ALL SELECT * FROM (SELECT label FROM sessions ORDER BY id DESC);
+
 -- name: events
 SELECT event_id, event, is_clock, ns_per_event, samples,
        coalesce(1.0 * total / nullif(samples, 0), period, 1e9 / frequency / coalesce(ns_per_event, nullif(is_clock, 0))),

@@ -2,6 +2,7 @@
 
 #include "base/embed.h"
 #include "report/advice/wording.h"
+#include "report/selector.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -103,8 +104,7 @@ static int compare_items(const void *first, const void *second)
 static struct error *load_profile(struct advice_source source, struct profile *profile)
 {
     AUTO_STORE struct store *store = NULL;
-    TRY(store_open(source.path, STORE_READ, &store));
-    TRY(store_begin_reading(store, source.session));
+    TRY(selector_open(source.path, source.session, &store));
     return profile_load(store, profile);
 }
 
@@ -113,8 +113,7 @@ struct error *advice_load(struct advice_source source, struct advice *advice)
 {
     TRY(load_profile(source, &advice->profile));
     AUTO_STORE struct store *store = NULL;
-    TRY(store_open(source.path, STORE_READ, &store));
-    TRY(store_begin_reading(store, NULL));
+    TRY(selector_open(source.path, NULL, &store));
     AUTO_FREE char *given = given_of(&advice->profile);
     struct judge judge = {{store, source, &advice->profile.session}, given, advice};
     for (size_t i = 0; i < COUNT_OF(rules); i++)

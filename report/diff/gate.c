@@ -2,6 +2,7 @@
 
 #include "report/diff/figures.h"
 #include "report/text/shorten.h"
+#include "report/text/suggestion.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -39,8 +40,11 @@ struct error *gate_parse(const char *text, struct gate *gate)
         if (!*at && isfinite(gate->limit) && (gate->is_relative || !gate->is_on_time))
             return NULL;
     }
-    return error_coded(
-        EINVAL, "--fail-on takes 'calls>PERCENT%%', 'calls>NUMBER' or 'time>PERCENT%%', not '%s'", text);
+    AUTO_FREE char *subject = text_format("%.*s", (int)strcspn(text, "> "), text);
+    AUTO_FREE char *aside = suggestion_among("calls or time", subject);
+    return error_coded(EINVAL,
+                       "--fail-on takes 'calls>PERCENT%%', 'calls>NUMBER' or 'time>PERCENT%%', not '%s'%s",
+                       text, aside);
 }
 
 /* Without a division, so that 1,000 to 1,050 is exactly 5%. */

@@ -4,6 +4,7 @@
 #include "image/origin.h"
 #include "image/pattern.h"
 #include "report/queries.h"
+#include "report/text/suggestion.h"
 
 #include <inttypes.h>
 
@@ -54,14 +55,30 @@ static index_vec find_named(const export_modules *modules, const char *wanted)
     return found;
 }
 
+static struct error *no_such_module(const struct export *export, const export_modules *modules)
+{
+    const char *name = export->options.module;
+    AUTO_GUESS struct guess guess = {.typed = name + (*name == '@')};
+    VEC_EACH (module, modules) {
+        if (!is_file(module))
+            continue;
+        const char *suffix = strstr(module->name, ".so");
+        guess_offer(&guess, module->name, strlen(module->name));
+        if (suffix)
+            guess_offer(&guess, module->name, (size_t)(suffix - module->name));
+    }
+    AUTO_FREE char *aside = suggestion_aside(&guess);
+    return error_new("session %" PRId64
+                     " has no executable or library '%s'%s; the SQL view 'modules' lists them",
+                     export->profile.session.id, name, aside);
+}
+
 static struct error *put_named_first(const struct export *export, export_modules *modules)
 {
     const char *name = export->options.module;
     AUTO_VEC index_vec found = find_named(modules, name);
     if (!found.count)
-        return error_new("session %" PRId64
-                         " has no executable or library '%s'; the SQL view 'modules' lists them",
-                         export->profile.session.id, name);
+        return no_such_module(export, modules);
     struct export_module chosen = modules->items[found.items[0]];
     if (found.count > 1)
         return error_new(

@@ -1,5 +1,7 @@
 #include "report/joint/order.h"
 
+#include "report/text/suggestion.h"
+
 #include <errno.h>
 #include <math.h>
 
@@ -82,6 +84,21 @@ static bool parse_ratio(const struct profile *profile, const char *column, struc
     return false;
 }
 
+static char *suggest_column(const struct profile *profile, const char *typed)
+{
+    AUTO_GUESS struct guess guess = {.typed = typed};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        guess_offer(&guess, columns[i].name, strlen(columns[i].name));
+    VEC_EACH (event, &profile->events) {
+        AUTO_FREE char *per_call = text_format("%s/call", event->name);
+        guess_offer(&guess, event->name, strlen(event->name));
+        guess_offer(&guess, per_call, strlen(per_call));
+    }
+    VEC_EACH (ratio, &profile->ratios)
+        guess_offer(&guess, ratio->ratio->key, strlen(ratio->ratio->key));
+    return suggestion_aside(&guess);
+}
+
 static struct error *parse_order(const struct profile *profile, const char *column, struct order *order)
 {
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
@@ -92,11 +109,11 @@ static struct error *parse_order(const struct profile *profile, const char *colu
     }
     if (parse_event(profile, column, order) || parse_ratio(profile, column, order))
         return NULL;
+    AUTO_FREE char *aside = suggest_column(profile, column);
     return error_coded(EINVAL,
-                       "cannot sort by '%s'; use self, total, calls, self/call, total/call, samples, "
-                       "overhead, first_hit, function, module, or "
-                       "a sampled event as EVENT or EVENT/call",
-                       column);
+                       "cannot sort by '%s'%s; use self, total, calls, self/call, total/call, samples, "
+                       "overhead, first_hit, function, module, or a sampled event as EVENT or EVENT/call",
+                       column, aside);
 }
 
 static bool has_first_hits(const struct profile *profile)

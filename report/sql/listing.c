@@ -2,6 +2,7 @@
 
 #include "base/vec.h"
 #include "report/queries.h"
+#include "report/sql/spelling.h"
 #include "report/text/text.h"
 
 #include <errno.h>
@@ -68,7 +69,7 @@ struct error *listing_print_script(struct store *store, const char *script, enum
     CLEANUP(queries_free) query_vec queries = {0};
     for (const char *rest = script; *rest;) {
         struct query *query = NULL;
-        TRY(query_from_user(store, script, &rest, &query));
+        TRY(spelling_suggest(script, query_from_user(store, script, &rest, &query)));
         if (query)
             VEC_PUSH(&queries, query);
     }

@@ -2,10 +2,13 @@
 
 #include "report/queries.h"
 #include "report/stacks/waiter.h"
+#include "report/text/suggestion.h"
 #include "store/intern.h"
 
 #include <errno.h>
 #include <math.h>
+
+#define GROUPING_NAMES "function, module, thread, process, line, instruction or reason"
 
 struct group_key {
     uint64_t place[3];
@@ -24,12 +27,7 @@ struct builder {
     struct frame_memo *memos;
 };
 
-static bool is_word(const char *text, size_t length, const char *word)
-{
-    return length == strlen(word) && strncasecmp(text, word, length) == 0;
-}
-
-static bool add_key(const char *text, size_t length, struct grouping *grouping)
+static bool add_key(const char *word, struct grouping *grouping)
 {
     static const struct {
         const char *name;
@@ -42,7 +40,7 @@ static bool add_key(const char *text, size_t length, struct grouping *grouping)
     };
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const struct grouping *key = &keys[i].grouping;
-        if (!is_word(text, length, keys[i].name))
+        if (strcasecmp(word, keys[i].name) != 0)
             continue;
         /* The finer of two keys implies the other. */
         if (key->place > grouping->place)
@@ -57,12 +55,13 @@ static bool add_key(const char *text, size_t length, struct grouping *grouping)
 
 struct error *grouping_parse(const char *text, struct grouping *grouping)
 {
-    do {
-        size_t length = strcspn(text, ",");
-        if (!add_key(text, length, grouping))
-            return error_coded(EINVAL, "--by takes " GROUPING_NAMES ", not '%.*s'", (int)length, text);
-        text += length;
-    } while (*text++);
+    AUTO_FREE char *words = text_copy(text);
+    for (char *rest = words, *word; (word = strsep(&rest, ","));) {
+        if (add_key(word, grouping))
+            continue;
+        AUTO_FREE char *aside = suggestion_among(GROUPING_NAMES, word);
+        return error_coded(EINVAL, "--by takes " GROUPING_NAMES ", not '%s'%s", word, aside);
+    }
     return NULL;
 }
 

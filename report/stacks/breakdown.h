@@ -19,8 +19,6 @@ struct grouping {
     bool by_reason;
 };
 
-#define GROUPING_NAMES "function, module, thread, process, line, instruction or reason"
-
 /* Adds a list such as "process,module". A mistake is an error with the code EINVAL. */
 struct error *grouping_parse(const char *text, struct grouping *grouping) MUST_CHECK;
 

@@ -1,5 +1,8 @@
 #include "report/stacks/ranking.h"
 
+#include "report/text/suggestion.h"
+#include "report/text/text.h"
+
 #include <errno.h>
 #include <math.h>
 
@@ -36,19 +39,22 @@ struct error *ranking_parse(const char *column, const struct metric *metric, uns
                        RANKINGS(RANK_BY_LONGEST) | RANKINGS(RANK_BY_NAME);
     if (!metric->profile->session.counted)
         offered &= ~(RANKINGS(RANK_BY_CALLS) | RANKINGS(RANK_BY_SELF_PER_CALL));
-    AUTO_FREE char *list = text_copy("");
+    AUTO_GUESS struct guess guess = {.typed = column};
+    AUTO_FREE char *list = NULL;
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         if (!(offered & RANKINGS(columns[i].ranking)) ||
             columns[i].only == (metric->is_off_cpu ? ON_CPU : OFF_CPU))
             continue;
         *ranking = columns[i].ranking;
-        for (const char *const *name = columns[i].names; *name; name++)
+        for (const char *const *name = columns[i].names; *name; name++) {
             if (strcasecmp(column, *name) == 0)
                 return NULL;
-        AUTO_FREE char *before = list;
-        list = text_format("%s%s%s", before, *before ? ", " : "", columns[i].names[0]);
+            guess_offer(&guess, *name, strlen(*name));
+        }
+        text_append(&list, "%s%s", list ? ", " : "", columns[i].names[0]);
     }
-    return error_coded(EINVAL, "cannot sort this view by '%s'; use one of %s", column, list);
+    AUTO_FREE char *aside = suggestion_aside(&guess);
+    return error_coded(EINVAL, "cannot sort this view by '%s'%s; use one of %s", column, aside, list);
 }
 
 static double value_of(enum ranking ranking, const struct standing *row)
