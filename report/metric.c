@@ -73,8 +73,11 @@ static struct figure show_amount(const struct metric *metric, double amount)
 
 char *metric_describe(const struct metric *metric, double amount)
 {
-    return text_format("%s%s%s", show_amount(metric, amount).text, metric->is_time ? "" : " ",
-                       metric->is_time ? "" : metric->event->name);
+    struct figure figure = show_amount(metric, amount);
+    if (metric->is_time)
+        return text_copy(figure.text);
+    return text_format("%s %s%s", figure.text, metric->event->name,
+                       strcmp(figure.text, "1") == 0 ? " event" : "");
 }
 
 void metric_put_share(struct sheet sheet, const struct metric *metric, double amount, double whole)

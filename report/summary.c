@@ -290,9 +290,10 @@ static void describe_probes(summary *lines, const struct profile *profile)
     VEC_EACH (probe, &profile->probes) {
         say(lines, "Probe", "%s: %s hit%s", probe->text, units_count(probe->hits).text, plural(probe->hits));
         if (probe->dropped)
-            also(lines, ", and %s more (%s) were dropped, as they came too fast; narrow it with 'if'",
+            also(lines, ", and %s more (%s) %s dropped, as they came too fast; narrow it with 'if'",
                  units_count(probe->dropped).text,
-                 units_share((double)probe->dropped / ((double)probe->dropped + (double)probe->hits)).text);
+                 units_share((double)probe->dropped / ((double)probe->dropped + (double)probe->hits)).text,
+                 probe->dropped == 1 ? "was" : "were");
         if (probe->why_incomplete)
             also(lines, "; it may have missed hits in %s", probe->why_incomplete);
         if (probe->dropped || probe->why_incomplete)
@@ -308,14 +309,15 @@ static void describe_notes(summary *lines, const struct profile *profile)
                     text_copy(note->text));
     }
     if (profile->notes.count > MOST_NOTES)
-        say(lines, "Note", "%zu more are in the SQL view 'notes'", profile->notes.count - MOST_NOTES);
+        say(lines, "Note", "%zu more: see the SQL view 'notes'", profile->notes.count - MOST_NOTES);
 }
 
 static void describe_unit(summary *lines, const struct profile *profile, const struct per_unit *per)
 {
     AUTO_FREE char *name = shorten_name(per->name, WIDEST_NAME);
-    say(lines, "Per", "call of %s (%s call%s): %s calls", name, units_count(per->calls).text,
-        plural(per->calls), units_amount((double)profile->calls / (double)per->calls).text);
+    say(lines, "Per", "call of %s (%s call%s): %s call%s", name, units_count(per->calls).text,
+        plural(per->calls), units_amount((double)profile->calls / (double)per->calls).text,
+        profile->calls == per->calls ? "" : "s");
     if (profile->self_ns > 0)
         also(lines, " and %s", units_duration(profile->self_ns / (double)per->calls).text);
     also(lines, " in all");

@@ -31,12 +31,20 @@ static char *describe_loop(const struct annotated_loop *loop)
                        units_ratio((double)loop->trips / (double)loop->entries).text);
 }
 
+/* The instructions are in order of their distance from the entry, with those before it wrapped around. */
+static const struct annotated_line *line_at(const struct annotation *annotation, elf_addr address)
+{
+    uint64_t entry = annotation->function.address.value;
+    size_t at = VEC_PARTITION_POINT(&annotation->instructions, each,
+                                    each->address.value - entry < address.value - entry);
+    bool is_found = at < annotation->instructions.count &&
+                    annotation->instructions.items[at].address.value == address.value;
+    return is_found ? annotation->instructions.items[at].line : NULL;
+}
+
 static char *describe_case(const struct annotation *annotation, const struct annotated_case *way)
 {
-    const struct annotated_line *line = NULL;
-    VEC_EACH (instruction, &annotation->instructions)
-        if (instruction->address.value == way->target.value)
-            line = instruction->line;
+    const struct annotated_line *line = line_at(annotation, way->target);
     AUTO_FREE char *place = line ? text_format(" (line %" PRIu32 ")", line->number) : text_copy("");
     return text_format("case at 0x%" PRIx64 "%s: %s", way->target.value, place, units_count(way->count).text);
 }

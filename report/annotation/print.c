@@ -66,7 +66,8 @@ static void add_aside(struct printer *printer, struct annotation_row row, char *
 static void add_fold(struct printer *printer, struct annotation_row sum, size_t count, const char *noun)
 {
     printer->has_folds = true;
-    add_aside(printer, sum, text_format("… %s %s", units_count((int64_t)count).text, noun));
+    add_aside(printer, sum,
+              text_format("… %s %s%s", units_count((int64_t)count).text, noun, plural((int64_t)count)));
 }
 
 static void add_notes(struct printer *printer, annotation_notes notes)
@@ -153,7 +154,7 @@ static void add_callees(struct printer *printer, const annotated_call_vec *calle
             text_format("      → %s%s", name, call->is_roundabout ? ", perhaps by way of tail jumps" : ""));
     }
     if (shown < callees->count)
-        add_fold(printer, (struct annotation_row){0}, callees->count - shown, "more callees");
+        add_fold(printer, (struct annotation_row){0}, callees->count - shown, "more callee");
 }
 
 static void add_instruction(struct printer *printer, const struct annotated_instruction *instruction)
@@ -228,7 +229,7 @@ static void list_instructions(struct printer *printer)
         if (all[start].is_cold && (!start || !all[start - 1].is_cold))
             add_aside(printer, (struct annotation_row){0}, text_copy("— the cold part —"));
         if (!shown[start])
-            add_fold(printer, sum, end - start, end - start == 1 ? "instruction" : "instructions");
+            add_fold(printer, sum, end - start, "instruction");
         else if (annotation->lines.count)
             add_source(printer, &all[start], end - start, start && shown[start - 1] ? &all[start - 1] : NULL);
         for (size_t i = start; shown[start] && i < end; i++)
@@ -270,7 +271,7 @@ static void list_lines(struct printer *printer)
             sum.inlined += samples_of(all[end].inlined);
         }
         if (end > start) {
-            add_fold(printer, sum, end - start, "lines");
+            add_fold(printer, sum, end - start, "line");
             continue;
         }
         bool is_apart = start && (all[start].file != all[start - 1].file ||

@@ -148,8 +148,8 @@ static char *describe_figures(const struct gate *gate, const struct diff *diff, 
             why = gate->is_on_time ? "filtered" : half->why_uncounted;
     }
     struct figure growth = figure_of_growth(values[BASE], values[NEWER]);
-    return text_format("%s → %s%s (%s)", shown[BASE].text, shown[NEWER].text,
-                       gate->is_on_time ? "" : " calls",
+    const char *unit = gate->is_on_time ? "" : strcmp(shown[NEWER].text, "1") == 0 ? " call" : " calls";
+    return text_format("%s → %s%s (%s)", shown[BASE].text, shown[NEWER].text, unit,
                        why                          ? why
                        : *growth.text               ? growth.text
                        : change->halves[BASE].chief ? "from none"
@@ -180,16 +180,17 @@ static char *describe_outcome(const struct gate *gate, const struct diff *diff, 
 {
     size_t unknown = counts[GATE_UNKNOWN], unwatched = counts[GATE_UNWATCHED];
     AUTO_FREE char *one = unknown ? text_format(", and %zu unknown on one side", unknown) : text_copy("");
-    AUTO_FREE char *both = unwatched
-                               ? text_format("; %zu not judged, as neither side has their figure", unwatched)
-                               : text_copy("");
+    AUTO_FREE char *both = unwatched ? text_format("; %zu not judged, as neither side has %s figure",
+                                                   unwatched, unwatched == 1 ? "its" : "their")
+                                     : text_copy("");
     AUTO_FREE char *ignored =
         gate->is_on_time
             ? text_copy("noise is ignored (--noise)")
             : text_format("counts below %" PRIu64 " are ignored (--min-calls)", diff->options->min_calls);
-    return text_format("%s '%s': %zu of %zu functions over the limit%s%s; %s",
-                       has_failed ? "FAILED" : "passed", gate->text, counts[GATE_FAILED],
-                       counts[GATE_FAILED] + counts[GATE_PASSED], one, both, ignored);
+    size_t judged = counts[GATE_FAILED] + counts[GATE_PASSED];
+    return text_format("%s '%s': %zu of %zu function%s over the limit%s%s; %s",
+                       has_failed ? "FAILED" : "passed", gate->text, counts[GATE_FAILED], judged,
+                       plural((int64_t)judged), one, both, ignored);
 }
 
 static bool refuse(const struct gate *gate, const struct diff *diff, struct gate_verdict *verdict)

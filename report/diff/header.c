@@ -146,8 +146,8 @@ static void describe_totals(summary *lines, const struct diff *diff)
     if (newer->per.name) {
         AUTO_FREE char *name = shorten_name(newer->per.name, WIDEST_NAME);
         summary_add(lines, "Per", false,
-                    text_format("call of %s (%s → %s calls)", name, units_count(base->per.calls).text,
-                                units_count(newer->per.calls).text));
+                    text_format("call of %s (%s → %s call%s)", name, units_count(base->per.calls).text,
+                                units_count(newer->per.calls).text, plural(newer->per.calls)));
     }
     bool has_calls = base->profile.session.counted && newer->profile.session.counted;
     bool has_time = base->profile.time_event && newer->profile.time_event;
@@ -168,7 +168,8 @@ static void describe_renamed(summary *lines, const struct diff *diff)
                         text_format("%s with %s", module->name, module->common_name));
     if (count > MOST_RENAMED)
         summary_add(lines, "Matched", false,
-                    text_format("%zu more modules whose names differ", count - MOST_RENAMED));
+                    text_format("%zu more module%s under another name", count - MOST_RENAMED,
+                                plural((int64_t)(count - MOST_RENAMED))));
 }
 
 static void check_side(summary *lines, const struct profile *profile, const char *name)
@@ -180,8 +181,8 @@ static void check_side(summary *lines, const struct profile *profile, const char
                          strcmp(session->status, "recording") ? "was cut short" : "is still recording"));
     if (profile->time_event &&
         (double)session->lost_samples > MANY_LOST * (double)profile->time_event->samples)
-        warn(lines, text_format("%s lost %s samples, so its times are too low", name,
-                                units_count(session->lost_samples).text));
+        warn(lines, text_format("%s lost %s sample%s, so its times are too low", name,
+                                units_count(session->lost_samples).text, plural(session->lost_samples)));
     VEC_EACH (note, &profile->notes)
         if (note->is_warning)
             warn(lines, text_format("in %s, %s", name, note->text));

@@ -139,8 +139,8 @@ static struct error *warn_of_refused(struct lcov *lcov)
             export_warn(lcov->export, "%s is left out, as it has no blocks: %s", name, query_text(row, 1));
     }
     if (count > MOST_NAMED)
-        export_warn(lcov->export, "so are %s more: see why_no_blocks in the SQL view 'profile'",
-                    units_count(count - MOST_NAMED).text);
+        export_warn(lcov->export, "so %s %s more: see why_no_blocks in the SQL view 'profile'",
+                    count == MOST_NAMED + 1 ? "is" : "are", units_count(count - MOST_NAMED).text);
     return query_error(row);
 }
 

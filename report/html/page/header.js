@@ -19,7 +19,7 @@ export function Header() {
         [duration(session.duration), "recorded"],
         cpu > 0 && [duration(cpu), session.isFiltered ? "kept by the filter" : "on CPU"],
         session.overhead > 0 && [share(session.overhead / cpu), "of it counting"],
-        session.isCounted && [count(session.calls), "calls"],
+        session.isCounted && [count(session.calls), session.calls === 1 ? "call" : "calls"],
     ];
     return html`<header>
         <h1 title="${session.command}, ${session.startedAt}"><span>tripline</span>${session.label && html`<b>${session.label}</b>`}

@@ -2,7 +2,7 @@
 
 import { data, once, records, session } from "./session.js";
 import { html } from "./ui.js";
-import { amount, count, duration } from "./units.js";
+import { amount, count, counted, duration } from "./units.js";
 
 const spreads = once(() => new Map(records(data.spread).map(each => [each.id, each])));
 
@@ -15,7 +15,7 @@ function row(label, values, show) {
 export function spreadTable(fn) {
     const spread = spreads().get(fn.id);
     return spread && html`<table class="rows" id="spread">
-        <thead><tr><th class="name">${count(session.parts)} parts</th><th>min</th><th>mean</th><th>max</th></tr></thead>
+        <thead><tr><th class="name">${counted(session.parts, "part")}</th><th>min</th><th>mean</th><th>max</th></tr></thead>
         <tbody>${session.isSampled && row("self", [spread.selfMin, spread.selfMean, spread.selfMax], ns => ns ? duration(ns) : "no samples")}
             ${session.isCounted && row("calls", [spread.callsMin, spread.callsMean, spread.callsMax],
                 calls => calls < 100 ? amount(calls) : count(Math.round(calls)))}</tbody></table>

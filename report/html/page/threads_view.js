@@ -1,6 +1,6 @@
 // A timeline for each thread, beside the selected function's calls and pace there.
 
-import { UNKNOWN, callCount, measured, shareOf } from "./figures.js";
+import { UNKNOWN, measured, shareOf } from "./figures.js";
 import { shortName } from "./names.js";
 import { paceDot } from "./pace.js";
 import { functionById, session } from "./session.js";
@@ -48,9 +48,9 @@ function functionInLane(lane, fn) {
 /** @param {Lane} lane */
 function laneHeading(lane) {
     const facts = [lane.samples > 0 && duration(lane.amount),
-        session.isCounted && lane.calls !== null && `${callCount(lane.calls, true).text} calls`];
+        session.isCounted && lane.calls !== null && counted(lane.calls, "call")];
     return html`<div class="lane-name" title="${lane.label}, of process ${lane.pid}"><b>${lane.label}</b>
-        ${lane.part && html`<small title=${lane.part}>${lane.part}</small>`}        <small>${facts.filter(Boolean).join(" · ")}</small></div>`;
+        ${lane.part && html`<small title=${lane.part}>${lane.part}</small>`}<small>${facts.filter(Boolean).join(" · ")}</small></div>`;
 }
 
 /** @type {(stretch: Stretch, context: import("./address.js").Context) => unknown} */
