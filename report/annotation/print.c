@@ -145,7 +145,8 @@ static struct annotation_row row_of_instruction(const struct annotated_instructi
 static void add_callees(struct printer *printer, const annotated_call_vec *callees)
 {
     size_t shown = rows_shown(callees->count, printer->style->unfolded ? 0 : MOST_CALLEES);
-    for (const struct annotated_call *call = callees->items; call != callees->items + shown; call++) {
+    for (size_t i = 0; i < shown; i++) {
+        const struct annotated_call *call = &callees->items[i];
         AUTO_FREE char *name = shorten_name(call->callee, WIDEST_NAME);
         add_aside(
             printer,
