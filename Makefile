@@ -3,6 +3,7 @@
 # make test   run the tests
 # make lint   check format and warnings
 # make soak   run the long tests
+# make sanitize  run the tests under ASan and UBSan
 # make fuzz   give the readers bad input
 # make bench  measure the overhead
 # make deb    build a Debian package
@@ -19,10 +20,12 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-pr
 UNPACKED := $(wildcard build/libunwind)
 # Optional. It unpacks debug information three times as fast as zlib.
 DEFLATE := $(shell pkg-config --libs libdeflate 2>/dev/null)
+# Only the static library's demangler can be stopped when a name grows without bound.
+DEMANGLER := $(if $(wildcard $(shell $(CC) -print-file-name=libsupc++.a)),-u __gcclibcxx_demangle_callback -lsupc++,-lstdc++)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE $(if $(DEFLATE),-DHAVE_LIBDEFLATE) -I. $(UNPACKED:%=-isystem %/include) $(CPPFLAGS) \
 	-DBUILD_FOLDER='"$(BUILD)"' $(patsubst -I%,-isystem %,$(shell pkg-config --cflags capstone 2>/dev/null))
 LDLIBS := $(UNPACKED:%=-L%/usr/lib/x86_64-linux-gnu) -Wl,--as-needed -lunwind-ptrace -lunwind-generic \
-	-lpfm -lcapstone -ldw -lelf -lsqlite3 -lncursesw -ltinfo -llzma $(DEFLATE) -lz -lstdc++ -lm -pthread
+	-lpfm -lcapstone -ldw -lelf -lsqlite3 -lncursesw -ltinfo -llzma $(DEFLATE) -lz $(DEMANGLER) -lm -pthread
 
 # Use every core, unless there are several goals (make clean all). A -j on the command line wins.
 MAKEFLAGS += --no-print-directory
@@ -153,13 +156,18 @@ soak: test-programs
 	@$(PYTEST) -v -m soak $(TESTS)
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED_CFLAGS ?= -O0 -g1
 FUZZ ?= $(patsubst %_fuzz,%,$(notdir $(HARNESSES)))
 FUZZ_SECONDS ?= 60
-FUZZ_CC ?= clang
+CLANG ?= clang
+
+sanitize:
+	@$(PACKAGES) install fuzz
+	@SANITIZED=1 $(MAKE) test BUILD=$(BUILD)/sanitized CC='$(CLANG)' CFLAGS='$(SANITIZED_CFLAGS) $(SANITIZERS)'
 
 fuzz:
 	@$(PACKAGES) install build faster fuzz
-	@$(MAKE) -s BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
+	@$(MAKE) -s BUILD=$(BUILD)/fuzz CC='$(or $(FUZZ_CC),$(CLANG))' CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
 		FUZZ_MAIN=-fsanitize=fuzzer $(FUZZ:%=$(BUILD)/fuzz/tests/fuzz/%_fuzz)
 	@tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ)
 
@@ -201,6 +209,6 @@ $(BUILD)/lint/%.strict: %.c
 	gcc $(LANGUAGE) $(WARNINGS) -Werror -MMD -MP -MT $@ -MF $@.d -fsyntax-only $< && touch $@
 
 .PHONY: install uninstall dist deb
-.PHONY: all unit-tests clean demo test-programs test soak fuzz bench lint lint-all lint-format lint-includes
+.PHONY: all unit-tests clean demo test-programs test soak sanitize fuzz bench lint lint-all lint-format lint-includes
 .DELETE_ON_ERROR:
 -include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)

@@ -1,5 +1,6 @@
 """Fixtures and hooks. What needs no fixture is imported from `harness`: Database, needs, free_port and so on."""
 
+import collections
 import os
 import pwd
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness import cache, cmocka
+from harness import cache, cmocka, sanitizers
 
 THINNED = {f"test_{name}.py" for name in ("processes", "signals", "restrictions", "patching", "entries", "real_programs",
                                           "death", "cycles", "record_input", "record", "languages")}
@@ -59,14 +60,40 @@ def nobody(tripline_path):
             yield harness.Tripline(Path(shutil.copy(tripline_path, folder / "tripline")), spawner)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--one-in", type=int, default=1, metavar="N",
+                     help="run the unit tests, the fuzzers' cases, and a fixed one in N of each other file's tests")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """A sanitizer's report fails the test during which it was written."""
+    report = (yield).get_result()
+    if sanitizers.ARE_ON and (complaints := sanitizers.take_reports()):
+        report.outcome, report.longrepr = "failed", f"{complaints}\n{report.longrepr or ''}"
+
+
 def pytest_collect_file(file_path, parent):
     if file_path.parent.name == "unit" and file_path.name.endswith("_test.c"):
         return cmocka.Suite.from_parent(parent, path=file_path)
     return None
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection_modifyitems(config, items):
+    leave_twins_to_the_soak(items)
+    yield
+    seen = collections.Counter()
+    kept = []
+    for item in items:
+        is_quick = item.path.suffix == ".c" or item.path.name == "test_fuzz_cases.py"
+        if is_quick or seen[item.path] % config.option.one_in == 0:
+            kept.append(item)
+        seen[item.path] += 1
+    items[:] = kept
+
+
+def leave_twins_to_the_soak(items):
     """Most scenarios run lazily and with --eager, launched and attached. The suite has time for a fixed eighth
     of the eager ones, and for a quarter of the launched ones that are also attached. make soak runs the others."""
     for item in items:
@@ -93,6 +120,8 @@ def pytest_configure(config):
             signal.signal(number, usual)
     if not is_worker(config):
         cache.create()
+    if sanitizers.ARE_ON:
+        sanitizers.begin()
 
 
 def pytest_unconfigure(config):

@@ -90,7 +90,7 @@ def node() -> None:
 
 def build() -> None:
     """Each file takes a gcc, a cc1 and an as."""
-    sources = [path for room in ("base", "store", "report", "tracer/control") for path in sorted((ROOT / room).glob("*.c"))]
+    sources = [path for room in ("base", "store", "report") for path in sorted((ROOT / room).rglob("*.c"))]
     Path("Makefile").write_text(f"all: {' '.join(f'{n}.o' for n in range(66))}\n" + "".join(
         f"{n}.o: ; gcc -O2 -D_GNU_SOURCE -I{ROOT} -c {source} -o $@\n" for n, source in enumerate(sources[:66])))
     command = ["env", "-u", "MAKEFLAGS", "make", "-s", "-B"]

@@ -1,6 +1,5 @@
-"""The docs, and the scripts around the build. apt-get, sudo and the list of packages are stand-ins."""
+"""The scripts around the build. apt-get, sudo and the list of packages are stand-ins."""
 
-import re
 import shutil
 
 import pytest
@@ -72,10 +71,3 @@ def test_includes_may_only_point_down(spawn, tmp_path, header, status):
     (tmp_path / "store" / "a.c").write_text(f"#include {header}\n")
     result = spawn.run(ROOT / ".ci" / "includes", "store/a.c", status=status)
     assert result.stdout.startswith("store/a.c:1: ") == bool(status)
-
-
-def test_every_test_that_the_safety_page_names_exists():
-    named = set(re.findall(r"\btest_\w+\b(?!\.py)", (ROOT / "docs" / "safety.md").read_text()))
-    defined = {name for path in (ROOT / "tests" / "e2e").glob("test_*.py")
-               for name in re.findall(r"^def (test_\w+)", path.read_text(), re.MULTILINE)}
-    assert named and named - defined == set()

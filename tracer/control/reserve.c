@@ -17,6 +17,7 @@
 #define DATA_REACHED (256 * MIB)
 #define ARENA_BYTES (16 * MIB)
 #define ARENA_LEAST_BYTES (64 * KIB)
+#define MUCH_CODE_BYTES (32 * MIB)
 #define STUB_ALIGNMENT 8
 #define CACHE_LINE 64
 
@@ -45,17 +46,27 @@ static struct error *map_somewhere(struct remote *remote, const struct wish *wis
     }
 }
 
+static bool has_much_code(const struct mappings *mappings)
+{
+    uint64_t bytes = 0;
+    VEC_EACH (mapping, &mappings->all)
+        if (mapping->executable && mapping->file.inode)
+            bytes += mapping->end.value - mapping->start.value;
+    return bytes > MUCH_CODE_BYTES;
+}
+
 /* Every thread's slab is as large as the home. Lazily, only functions that run take a counter. A program at a
  * fixed address has to share the room below itself between the home and its stubs. */
 static uint64_t home_bytes(const struct space *space, const struct mappings *mappings)
 {
     bool is_crowded = mappings->all.count && mappings->all.items[0].start.value < LOW_MEMORY_END;
-    bool is_eager = space->controller->options->counting == COUNTING_EAGER;
     if (selection_wants_details(space->controller->options->selection))
         return PAGE_BYTES + (is_crowded ? 3 * MIB - PAGE_BYTES : SLAB_BYTES_MAX);
     if (space->controller->options->edges)
         return PAGE_BYTES + (is_crowded ? 2 * MIB : 3 * MIB);
-    return PAGE_BYTES + (is_eager && !is_crowded ? 3 * MIB : is_eager ? 3 * MIB / 2 : SLAB_BYTES_MIN);
+    if (space->controller->options->counting == COUNTING_EAGER || has_much_code(mappings))
+        return PAGE_BYTES + (is_crowded ? 3 * MIB / 2 : 3 * MIB);
+    return PAGE_BYTES + SLAB_BYTES_MIN;
 }
 
 struct error *reserve_journal(struct remote *remote)
