@@ -162,11 +162,11 @@ FUZZ_SECONDS ?= 60
 CLANG ?= clang
 
 sanitize:
-	@$(PACKAGES) install fuzz
+	@$(PACKAGES) install sanitize
 	@SANITIZED=1 $(MAKE) test BUILD=$(BUILD)/sanitized CC='$(CLANG)' CFLAGS='$(SANITIZED_CFLAGS) $(SANITIZERS)'
 
 fuzz:
-	@$(PACKAGES) install build faster fuzz
+	@$(PACKAGES) install build faster sanitize
 	@$(MAKE) -s BUILD=$(BUILD)/fuzz CC='$(or $(FUZZ_CC),$(CLANG))' CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
 		FUZZ_MAIN=-fsanitize=fuzzer $(FUZZ:%=$(BUILD)/fuzz/tests/fuzz/%_fuzz)
 	@tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ)

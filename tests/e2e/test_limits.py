@@ -5,6 +5,8 @@ import resource
 
 import pytest
 
+from harness import code_snapshot
+
 TOO_MANY = "the process has more functions than counters; use --include"
 
 
@@ -55,11 +57,18 @@ def test_every_one_of_many_threads_is_counted(tripline, build, spawn, threads):
         (threads, threads)]
 
 
-def test_more_threads_than_descriptors_are_counted_too(tripline, build, spawn):
+def few_descriptors():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+
+
+def test_more_threads_than_descriptors_are_refused_by_perf_events_but_not_by_the_timer(tripline, build, spawn):
     target = spawn(build("crowd.c"), 300)
     target.expect("ready")
-    with tripline.attach(target, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))) as recording:
+    code = code_snapshot(target.pid)
+    refusal = tripline("record", "-p", target.pid, "-e", "page-faults", preexec_fn=few_descriptors, status=125)
+    assert "ulimit -Hn" in refusal.stderr or "perf" in refusal.stderr
+    with tripline.attach(target, preexec_fn=few_descriptors, env={"TRIPLINE_SAMPLER": "timer"}):
         assert target.ask() == "done"
+    assert code_snapshot(target.pid) == code
     assert target.finish("\n") == 0
     assert tripline.db().calls()["work"] == 300
-    assert "ulimit" in recording.stderr

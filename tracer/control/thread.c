@@ -3,6 +3,7 @@
 #include "tracer/control/stop.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,6 +46,15 @@ void thread_set_gs(struct thread *thread, uint64_t base)
     trace(PTRACE_POKEUSER, thread->tid, offsetof(struct user_regs_struct, gs_base), base);
 }
 
+/* Half of our descriptors stay free, for without any we could not even put the target back. */
+static bool may_keep(int fd)
+{
+    static struct rlimit limit;
+    if (!limit.rlim_cur)
+        getrlimit(RLIMIT_NOFILE, &limit);
+    return (rlim_t)fd < limit.rlim_cur / 2;
+}
+
 static bool read_own_file(const struct thread *thread, const char *file, int *fd, char text[STAT_MAX])
 {
     if (*fd < 0) {
@@ -53,6 +63,10 @@ static bool read_own_file(const struct thread *thread, const char *file, int *fd
     }
     ssize_t size = pread(*fd, text, STAT_MAX - 1, 0);
     text[size > 0 ? size : 0] = '\0';
+    if (!may_keep(*fd)) {
+        cleanup_close(fd);
+        *fd = -1;
+    }
     return size > 0;
 }
 

@@ -41,7 +41,7 @@ enum {
     STAT_START_BRK = 47,
 };
 
-/* Its line in /proc, through a descriptor that stays open. */
+/* Its line in /proc, through a descriptor that stays open if there are enough. */
 bool thread_stat(struct thread *thread, char stat[STAT_MAX]);
 
 /* The state letter in that line, or 0 if it is gone. */
