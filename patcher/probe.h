@@ -20,8 +20,7 @@ enum probe_kind {
 /* A value as the user wrote it. */
 struct probe_term {
     uint8_t source; /* 0 to 5 for arg0 to arg5, or one of the two above */
-    uint8_t
-        size; /* of its type in bytes; 0 if it has none, and is a whole register or as the USDT note says */
+    uint8_t size;   /* of its type, in bytes; 0: a whole register, or as the USDT note says */
     bool is_signed;
     int64_t constant;
 };

@@ -1,9 +1,9 @@
 /* Which functions the user wants counted. */
 #pragma once
 
-#include "patcher/condition.h"
 #include "patcher/hook.h"
 #include "patcher/probe.h"
+#include "patcher/where/condition.h"
 
 struct selection {
     pattern_vec include; /* none: everything */
@@ -25,10 +25,11 @@ enum detail {
 #define WHY_NOT_SELECTED "not selected"
 
 struct error *selection_add_condition(struct selection *selection, const char *text) MUST_CHECK;
-/* Whether the user gave any of its options. */
+/* Whether the user gave --include, --exclude or --where. */
 bool selection_is_given(const struct selection *selection);
 bool selection_picks(const struct selection *selection, struct image *image,
                      const struct image_function *function, uint64_t bias);
+
 struct requests {
     uint8_t details; /* a set of `enum detail` */
     uint8_t hooks;   /* a bit for each */
@@ -43,7 +44,7 @@ struct requests selection_requests(const struct selection *selection, struct ima
                                    const struct image_function *function, uint64_t bias);
 /* Those of the requests that only a replica can serve. */
 struct requests selection_beyond_entry(const struct selection *selection, struct requests requests);
-/* Whether it has any of those four options. */
+/* Whether it has --blocks, --time, --probe or --hook. */
 bool selection_wants_details(const struct selection *selection);
 /* The options that made it, as one would type them; NULL if there were none. */
 char *selection_describe(const struct selection *selection);

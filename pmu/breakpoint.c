@@ -3,11 +3,10 @@
 #include "base/proc.h"
 #include "image/pattern.h"
 #include "image/variable.h"
-#include "pmu/names.h"
+#include "pmu/names/names.h"
 
 #include <ctype.h>
 #include <elf.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <linux/hw_breakpoint.h>
 
@@ -36,14 +35,6 @@ static bool is_length(uint64_t length)
     return length && length <= MAX_LENGTH && !(length & (length - 1));
 }
 
-static bool parse_number(const char *text, uint64_t *number)
-{
-    char *end = NULL;
-    errno = 0;
-    *number = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-    return isdigit((unsigned char)*text) && !*end && !errno;
-}
-
 static char *cut_at(char *text, char mark)
 {
     char *at = strrchr(text, mark);
@@ -58,9 +49,10 @@ static struct error *parse_watch(char *text, struct watch *watch)
     const char *length = cut_at(text, '/');
     *watch = (struct watch){.name = text, .module = cut_at(text, '@')};
     const char *offset = cut_at(text, '+');
-    if (length && (!parse_number(length, &watch->length) || !is_length(watch->length)))
+    if (length && (!event_number_parse(length, &watch->length) || !is_length(watch->length)))
         return error_new("a breakpoint is 1, 2, 4 or 8 bytes long, not '%s'", length);
-    if (!*text || (offset && !parse_number(offset, &watch->offset)) || (watch->module && !*watch->module))
+    if (!*text || (offset && !event_number_parse(offset, &watch->offset)) ||
+        (watch->module && !*watch->module))
         return error_new("write mem:ADDRESS[/LENGTH][:rwx] or mem:NAME[+OFFSET][@MODULE][/LENGTH][:rwx]");
     return NULL;
 }
@@ -110,7 +102,7 @@ struct error *breakpoint_encode(const char *text, struct event *event)
         return aim(&event->attr, PAGE_BYTES, DEFAULT_LENGTH); /* so that it can be tried */
     }
     uint64_t address = 0;
-    if (!parse_number(watch.name, &address) || watch.module)
+    if (!event_number_parse(watch.name, &address) || watch.module)
         return error_new("'%s' is not an address; write one as in 0x404028", variable);
     return aim(&event->attr, address + watch.offset, watch.length ? watch.length : DEFAULT_LENGTH);
 }

@@ -53,7 +53,7 @@ static struct error *prepare(struct choice *choice, struct event *event, uint64_
 {
     TRY(trial_check_modes(event));
     TRY(set_rate(event, frequency, period));
-    int code = event->is_machine_wide ? EOPNOTSUPP : trial_open(event, &choice->probes);
+    int code = event->is_machine_wide ? EOPNOTSUPP : trial_open(event, &choice->held);
     return code ? error_coded(code, "%s", strerror(code)) : NULL;
 }
 
@@ -65,7 +65,7 @@ static struct error *settle_for_counting(struct choice *choice, size_t index, in
         return trial_explain("sample", &event, code);
     struct event *kept = &choice->events.items[index];
     kept->attr.sample_period = kept->attr.freq = 0;
-    code = trial_open(kept, &choice->probes);
+    code = trial_open(kept, &choice->held);
     if (code)
         return trial_explain("sample", kept, code);
     kept->group = 0;
@@ -192,7 +192,7 @@ struct error *choice_make(const struct choice_request *request, struct choice *c
     full.frequency = request->frequency ? request->frequency : DEFAULT_FREQUENCY;
     if (request->force_timer)
         return choose_timer(choice, &full, "TRIPLINE_SAMPLER=timer is set");
-    AUTO_FREE char *why = trial_why_no_events(&choice->probes);
+    AUTO_FREE char *why = trial_why_no_events(&choice->held);
     if (why)
         return choose_timer(choice, &full, why);
     TRY(fit_frequency(request->frequency, &full.frequency));
@@ -201,7 +201,7 @@ struct error *choice_make(const struct choice_request *request, struct choice *c
 
 void choice_free(struct choice *choice)
 {
-    probes_close(&choice->probes);
+    trial_fds_close(&choice->held);
     events_free(&choice->counted);
     events_free(&choice->events);
     free(TAKE(choice->notice));

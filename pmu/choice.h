@@ -17,7 +17,7 @@ struct choice {
     event_vec counted; /* those that this machine can count, but not sample */
     bool use_timer;    /* perf events are not to be had: the one event is a clock with a period */
     char *notice;      /* NULL, or a line on what had to be done otherwise than usual */
-    probe_vec probes;
+    trial_fds held;
 };
 
 /* The caller frees the choice, also after an error. */

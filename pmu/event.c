@@ -69,13 +69,22 @@ bool event_has_data_address(const struct event *event)
            event->attr.type != PERF_TYPE_TRACEPOINT;
 }
 
+const struct event_variant *event_variant_on(const struct event *event, int cpu)
+{
+    VEC_EACH (variant, &event->variants)
+        VEC_EACH (served, &variant->cpus)
+            if (*served == cpu)
+                return variant;
+    return NULL;
+}
+
 void event_variant_apply(const struct event_variant *variant, struct perf_event_attr *attr)
 {
     attr->type = variant->type;
     attr->config = variant->config;
     attr->config1 = variant->config1;
     attr->config2 = variant->config2;
-    attr->precise_ip = variant->precise_ip & 3;
+    attr->precise_ip = variant->precise_ip & MAX_PRECISION;
 }
 
 bool event_fit_cpu(const struct event *event, int cpu, struct perf_event_attr *attr)
@@ -84,13 +93,10 @@ bool event_fit_cpu(const struct event *event, int cpu, struct perf_event_attr *a
         attr->bp_addr = event->attr.bp_addr;
         attr->bp_len = event->attr.bp_len;
     }
-    VEC_EACH (variant, &event->variants)
-        VEC_EACH (served, &variant->cpus)
-            if (*served == cpu) {
-                event_variant_apply(variant, attr);
-                return true;
-            }
-    return !event->variants.count;
+    const struct event_variant *variant = event_variant_on(event, cpu);
+    if (variant)
+        event_variant_apply(variant, attr);
+    return variant || !event->variants.count;
 }
 
 int event_open_in_group(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader)

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define MAX_PRECISION 3 /* of precise_ip */
+
 typedef VEC(int) cpu_list;
 
 /* The event as one PMU knows it, where that PMU serves only some CPUs. */
@@ -57,6 +59,8 @@ bool event_is_breakpoint(const struct event *event);
 /* Whether PERF_SAMPLE_ADDR tells what it touched. A precise event that touched nothing gives 0. */
 bool event_has_data_address(const struct event *event);
 
+/* The variant that serves this CPU, or NULL. */
+const struct event_variant *event_variant_on(const struct event *event, int cpu);
 void event_variant_apply(const struct event_variant *variant, struct perf_event_attr *attr);
 /* Turns a copy of the event's `attr` into the one for this CPU, with a breakpoint's latest address. False if
  * the event does not exist there. */

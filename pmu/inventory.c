@@ -1,7 +1,7 @@
 #include "pmu/inventory.h"
 
 #include "base/guess.h"
-#include "pmu/names.h"
+#include "pmu/names/names.h"
 #include "pmu/trial.h"
 
 #include <errno.h>
@@ -9,22 +9,6 @@
 
 #define TRIAL_PERIOD 1000003
 #define MAX_SUGGESTIONS 6
-
-void known_names_add(known_names *names, const char *name, const char *kind, const char *description)
-{
-    VEC_PUSH(names, (struct known_name){.name = text_copy(name),
-                                        .kind = kind,
-                                        .description = description ? text_copy(description) : NULL});
-}
-
-void known_names_free(known_names *names)
-{
-    VEC_EACH (known, names) {
-        free(known->name);
-        free(known->description);
-    }
-    VEC_FREE(names);
-}
 
 static struct error *list_names(known_names *names, bool with_foreign)
 {
@@ -102,12 +86,12 @@ static void add_entry(struct inventory *inventory, struct known_name *known)
 
 void inventory_take(const char *pattern, bool with_foreign, struct inventory *inventory)
 {
-    AUTO_PROBES probe_vec probes = {0};
+    AUTO_TRIAL_FDS trial_fds held = {0};
     CLEANUP(known_names_free) known_names names = {0};
     AUTO_ERROR struct error *no_tracepoints = list_names(&names, with_foreign);
     struct inventory_entry breakpoint = {0};
     *inventory =
-        (struct inventory){.why_no_events = trial_why_no_events(&probes),
+        (struct inventory){.why_no_events = trial_why_no_events(&held),
                            .why_no_tracepoints = no_tracepoints ? TAKE(no_tracepoints->message) : NULL};
     try_name("mem:0x1000:w", &breakpoint);
     inventory->has_breakpoints = breakpoint.use >= USE_COUNT;

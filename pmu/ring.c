@@ -5,7 +5,7 @@
 #include "pmu/ring.h"
 
 #include "base/address.h"
-#include "pmu/event.h"
+#include "pmu/sysfs.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -14,26 +14,6 @@
 #include <unistd.h>
 
 #define MIN_RING_BYTES (2 * PAGE_BYTES)
-
-typedef VEC(int) cpu_vec;
-
-/* The list reads like "0-3,6". A CPU that we may not run on counts too, since the target may. */
-static void list_online_cpus(cpu_vec *cpus)
-{
-    AUTO_FCLOSE FILE *file = fopen("/sys/devices/system/cpu/online", "re");
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
-    char *at = file && getline(&line, &capacity, file) > 0 ? line : NULL;
-    while (at && *at >= '0' && *at <= '9') {
-        long first = strtol(at, &at, 10);
-        long last = *at == '-' ? strtol(at + 1, &at, 10) : first;
-        for (long cpu = first; cpu <= last; cpu++)
-            VEC_PUSH(cpus, (int)cpu);
-        at += *at == ',';
-    }
-    for (long cpu = 0, count = cpus->count ? 0 : sysconf(_SC_NPROCESSORS_ONLN); cpu < count; cpu++)
-        VEC_PUSH(cpus, (int)cpu);
-}
 
 static struct error *ring_open(struct rings *rings, int cpu, size_t size)
 {
@@ -64,7 +44,7 @@ static struct error *ring_open(struct rings *rings, int cpu, size_t size)
     return NULL;
 }
 
-static struct error *rings_open_exactly(struct rings *rings, const cpu_vec *cpus, size_t size)
+static struct error *rings_open_exactly(struct rings *rings, const cpu_list *cpus, size_t size)
 {
     *rings = (struct rings){.poll_fd = epoll_create1(EPOLL_CLOEXEC)};
     if (rings->poll_fd < 0)
@@ -76,8 +56,7 @@ static struct error *rings_open_exactly(struct rings *rings, const cpu_vec *cpus
 
 struct error *rings_open(struct rings *rings, size_t size)
 {
-    AUTO_VEC cpu_vec cpus = {0};
-    list_online_cpus(&cpus);
+    AUTO_VEC cpu_list cpus = cpus_online();
     for (;; size /= 2) {
         struct error *error = rings_open_exactly(rings, &cpus, size);
         if (!error || error->code != ENOMEM || size <= MIN_RING_BYTES)

@@ -21,4 +21,5 @@ char *names_join(const name_list *names, size_t most);
 
 /* From a text such as "0-3,6". */
 cpu_list cpus_parse(const char *text);
+/* A CPU that we may not run on counts too, since the target may. */
 cpu_list cpus_online(void);

@@ -6,19 +6,17 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define MAX_PRECISION 3
-
 long kernel_setting(const char *name, long otherwise)
 {
     AUTO_FREE char *text = sysfs_read("/proc/sys/kernel/%s", name);
     return text ? strtol(text, NULL, 10) : otherwise;
 }
 
-void probes_close(probe_vec *probes)
+void trial_fds_close(trial_fds *held)
 {
-    VEC_EACH (fd, probes)
+    VEC_EACH (fd, held)
         close(*fd);
-    VEC_FREE(probes);
+    VEC_FREE(held);
 }
 
 static bool is_denial(int code)
@@ -41,20 +39,20 @@ static int open_on(const struct event *event, const struct event_variant *varian
 }
 
 /* A breakpoint would hold on to one of the few slots. */
-static int probe(const struct event *event, const struct event_variant *variant, probe_vec *probes)
+static int attempt(const struct event *event, const struct event_variant *variant, trial_fds *held)
 {
     int fd = open_on(event, variant, -1);
     if (fd < 0)
         return errno;
-    if (probes && event->attr.type != PERF_TYPE_BREAKPOINT)
-        VEC_PUSH(probes, fd);
+    if (held && event->attr.type != PERF_TYPE_BREAKPOINT)
+        VEC_PUSH(held, fd);
     else
         close(fd);
     return 0;
 }
 
 /* Precision is a matter of samples, and some PMUs refuse to count with it. */
-static int probe_precisely(struct event *event, struct event_variant *variant, probe_vec *probes)
+static int attempt_precisely(struct event *event, struct event_variant *variant, trial_fds *held)
 {
     unsigned precision = event->is_most_precise ? MAX_PRECISION : event->attr.precise_ip;
     for (precision = event->attr.sample_period ? precision : 0;; precision--) {
@@ -62,7 +60,7 @@ static int probe_precisely(struct event *event, struct event_variant *variant, p
             variant->precise_ip = precision;
         else
             event->attr.precise_ip = precision & MAX_PRECISION;
-        int code = probe(event, variant, probes);
+        int code = attempt(event, variant, held);
         if (!code || !precision || !event->is_most_precise)
             return code;
     }
@@ -73,12 +71,12 @@ static bool is_absence(int code)
     return code == ENOENT || code == ENODEV;
 }
 
-static int probe_variants(struct event *event, probe_vec *probes)
+static int attempt_variants(struct event *event, trial_fds *held)
 {
     if (!event->variants.count)
-        return probe_precisely(event, NULL, probes);
+        return attempt_precisely(event, NULL, held);
     for (size_t i = event->variants.count; i-- > 0;) {
-        int code = probe_precisely(event, &event->variants.items[i], probes);
+        int code = attempt_precisely(event, &event->variants.items[i], held);
         if (code && (!is_absence(code) || event->variants.count == 1))
             return code;
         if (code) {
@@ -90,24 +88,24 @@ static int probe_variants(struct event *event, probe_vec *probes)
     return 0;
 }
 
-static int probe_on_any_kernel(struct event *event, probe_vec *probes)
+static int attempt_on_any_kernel(struct event *event, trial_fds *held)
 {
-    int code = probe_variants(event, probes);
+    int code = attempt_variants(event, held);
     if (code != EINVAL || !event->attr.remove_on_exec)
         return code;
     event->attr.remove_on_exec = false; /* it came with Linux 5.13 */
-    return probe_variants(event, probes);
+    return attempt_variants(event, held);
 }
 
-int trial_open(struct event *event, probe_vec *probes)
+int trial_open(struct event *event, trial_fds *held)
 {
-    int code = probe_on_any_kernel(event, probes);
+    int code = attempt_on_any_kernel(event, held);
     if (!is_denial(code) || event->attr.exclude_kernel || event->attr.exclude_user || event->is_kernel_only ||
         event->is_machine_wide)
         return code;
     const struct perf_event_attr asked = event->attr;
     event->attr.exclude_kernel = event->attr.exclude_hv = true;
-    int second = probe_on_any_kernel(event, probes);
+    int second = attempt_on_any_kernel(event, held);
     event->is_kernel_denied = !second;
     if (second)
         event->attr = asked;
@@ -116,18 +114,9 @@ int trial_open(struct event *event, probe_vec *probes)
     return second == EINVAL && !is_core ? code : second;
 }
 
-static const struct event_variant *variant_on(const struct event *event, int cpu)
-{
-    VEC_EACH (variant, &event->variants)
-        VEC_EACH (served, &variant->cpus)
-            if (*served == cpu)
-                return variant;
-    return NULL;
-}
-
 static int open_together_on(const struct event *events, size_t count, int cpu, const struct event **culprit)
 {
-    AUTO_PROBES probe_vec opened = {0};
+    AUTO_TRIAL_FDS trial_fds opened = {0};
     int leader = -1;
     for (size_t i = 0; i < count; i++) {
         if (!events[i].group || !i || events[i].group != events[i - 1].group)
@@ -151,7 +140,7 @@ static int open_together_on(const struct event *events, size_t count, int cpu, c
 static bool is_like(const struct event *events, size_t count, int cpu, int other)
 {
     for (size_t i = 0; i < count; i++)
-        if (variant_on(&events[i], cpu) != variant_on(&events[i], other))
+        if (event_variant_on(&events[i], cpu) != event_variant_on(&events[i], other))
             return false;
     return true;
 }
@@ -213,11 +202,11 @@ struct error *trial_check_modes(const struct event *event)
     return NULL;
 }
 
-char *trial_why_no_events(probe_vec *probes)
+char *trial_why_no_events(trial_fds *held)
 {
     const struct event clock = {
         .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK, .exclude_kernel = true}};
-    int code = probe(&clock, NULL, probes);
+    int code = attempt(&clock, NULL, held);
     /* A shortage is for the event itself to report. */
     if (!code || code == EMFILE || code == ENFILE || code == ENOMEM)
         return NULL;

@@ -1,7 +1,7 @@
 /* The columns of `functions` that show what a condition sees. */
 #pragma once
 
-#include "patcher/chooser.h"
+#include "patcher/where/chooser.h"
 #include "report/table/table.h"
 
 /* The properties that the condition reads, or all of them; then its questions. */

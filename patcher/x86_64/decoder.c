@@ -63,14 +63,9 @@ void decoder_free(struct decoder *decoder)
 static elf_addr target_from_shape(const struct instruction *instruction)
 {
     const struct x86_shape *shape = &instruction->shape;
-    int32_t offset = 0;
-    if (shape->rip_disp_at)
-        memcpy(&offset, instruction->bytes + shape->rip_disp_at, sizeof offset);
-    else if (shape->offset_size == sizeof offset)
-        memcpy(&offset, instruction->bytes + shape->length - sizeof offset, sizeof offset);
-    else if (shape->offset_size)
-        offset = (instruction->bytes[shape->length - 1] ^ 0x80) - 0x80;
-    return elf_plus(instruction_end(instruction), (uint64_t)(int64_t)offset);
+    if (!shape->rip_disp_at && !shape->offset_size)
+        return instruction_end(instruction);
+    return ELF_ADDR(x86_target(instruction->bytes, shape, instruction->address.value));
 }
 
 static void read_target(const cs_x86 *detail, struct instruction *instruction)

@@ -47,5 +47,18 @@ static inline bool instruction_is_call(const struct instruction *instruction)
     return instruction->shape.kind == X86_CALL || instruction->shape.kind == X86_CALL_INDIRECT;
 }
 
+/* Of a conditional jump, short or long: the low four bits of its opcode. */
+static inline uint8_t instruction_condition(const struct instruction *branch)
+{
+    const uint8_t *opcode = branch->bytes + branch->shape.opcode_at;
+    return opcode[opcode[0] == 0x0f] & 0x0f;
+}
+
+/* An address-size prefix cuts a RIP-relative address to 32 bits. Such an instruction is never moved. */
+static inline bool instruction_is_eip_relative(const struct instruction *instruction)
+{
+    return instruction->shape.rip_disp_at && memchr(instruction->bytes, 0x67, instruction->shape.opcode_at);
+}
+
 /* Whether control can go on to the next instruction without leaving first. */
 bool instruction_falls_through(const struct instruction *instruction);

@@ -9,8 +9,7 @@
 
 static bool is_jbe(const struct instruction *instruction)
 {
-    const uint8_t *opcode = instruction->bytes + instruction->shape.opcode_at;
-    return instruction->shape.kind == X86_BRANCH && (opcode[opcode[0] == 0x0f] & 0x0f) == 6;
+    return instruction->shape.kind == X86_BRANCH && instruction_condition(instruction) == 6;
 }
 
 /* Whether straight code leads from `at`, through one call, to the jump at `retry`. */

@@ -16,7 +16,7 @@ static void put_copy(struct writer *out, const struct instruction *instruction, 
 static void put_drop_word(struct writer *out, const struct instruction *call)
 {
     mark_pushed(out, MARK_PUSHED, sizeof(uint64_t));
-    PUT(out, 0x48, 0x8d, 0x64, 0x24, sizeof(uint64_t)); /* lea rsp, [rsp+8] */
+    put_move_stack(out, WORD);
     mark(out, MARK_MOVED, call->address);
 }
 
@@ -56,13 +56,12 @@ static void put_call(struct writer *out, const struct instruction *call)
 
 void put_moved(struct writer *out, const struct instruction *instruction, run_addr target)
 {
-    const uint8_t *opcode = instruction->bytes + instruction->shape.opcode_at;
     switch (instruction->shape.kind) {
     case X86_JUMP:
         put_jump(out, target);
         break;
     case X86_BRANCH:
-        PUT(out, 0x0f, (uint8_t)(0x80 | (opcode[opcode[0] == 0x0f] & 0x0f)));
+        PUT(out, 0x0f, (uint8_t)(0x80 | instruction_condition(instruction)));
         put_offset(out, target);
         break;
     case X86_SHORT_BRANCH:

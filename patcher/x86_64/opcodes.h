@@ -1,3 +1,4 @@
+/* The few opcodes and sizes that patches are made of. */
 #pragma once
 
 enum {

@@ -104,7 +104,7 @@ static const char *check_movable(const struct draft *draft, const struct instruc
     }
     if (shape->kind == X86_TRAP && (*opcode == OP_INT3 || *opcode == 0xcd || *opcode == 0xf1))
         return "it begins with a breakpoint of its own";
-    if (shape->rip_disp_at && memchr(instruction->bytes, 0x67, shape->opcode_at))
+    if (instruction_is_eip_relative(instruction))
         return "it begins with a 32-bit relative address";
     if (shape->kind == X86_SYSCALL && !allows(draft, ALLOW_AWKWARD))
         return "it begins with a system call";

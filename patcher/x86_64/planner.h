@@ -46,7 +46,7 @@ bool call_may_be_imitated(const struct instruction *call);
 /* Returns NULL, or why the function can have no replica. */
 const char *replica_plan(struct planner *planner, const struct site *site, unsigned limits,
                          struct plan *plan);
-/* Its steps. This one finds a place for each door, or says why there is none. */
+/* Two of its steps. The first finds a place for each door, or says why there is none. */
 const char *doors_place(struct planner *planner, const struct site *site, unsigned limits,
                         struct replica *replica);
 void flags_find_needs(struct planner *planner, const struct site *site, struct replica *replica);

@@ -11,7 +11,7 @@ static const char *check_steps(const struct planner *planner, const struct site 
         if (other && (other != site || site->watch))
             return "tripline watches it for what the program is about to do";
         if (!decoder_measure(planner->decoder, step->at, &instruction) ||
-            (instruction.shape.rip_disp_at && memchr(instruction.bytes, 0x67, instruction.shape.opcode_at)))
+            instruction_is_eip_relative(&instruction))
             return "it has a 32-bit relative address";
         if (bitset_any(&planner->claimed, step->at.value, step->at.value + step->length))
             return "another patch uses bytes in it";

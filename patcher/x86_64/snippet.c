@@ -2,18 +2,17 @@
 
 #include "patcher/x86_64/histogram.h"
 
-/* Ten times as fast as pushf and popf. */
 static void put_save_flags(struct writer *out)
 {
     if (has_red_zone(out))
         put_skip_red_zone(out);
     put_stack_change(out, 0x50, WORD); /* push rax */
-    PUT(out, 0x9f, 0x0f, 0x90, 0xc0);  /* lahf; seto al */
+    put_flags_to_rax(out);
 }
 
 static void put_restore_flags(struct writer *out)
 {
-    PUT(out, 0x04, 0x7f, 0x9e);         /* add al, 127; sahf */
+    put_flags_from_rax(out);
     put_stack_change(out, 0x58, -WORD); /* pop rax */
     if (has_red_zone(out))
         put_unskip_red_zone(out);

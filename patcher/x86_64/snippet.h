@@ -16,8 +16,6 @@ void put_snippets(struct writer *out, struct point point);
 void put_probes(struct writer *out, struct point point);
 void put_hooks(struct writer *out, struct point point);
 
-#define WORD 8
-
 /* A push or a pop of one byte. The mark's `pushed` follows the stack pointer, for unwinders. */
 static inline void put_stack_change(struct writer *out, uint8_t opcode, int change)
 {
@@ -25,10 +23,15 @@ static inline void put_stack_change(struct writer *out, uint8_t opcode, int chan
     mark_pushed(out, MARK_OVERHEAD, (uint8_t)(last_mark(out)->pushed + change));
 }
 
-/* Go has no red zone, and little room below its stack pointer. */
-static inline bool has_red_zone(const struct writer *out)
+/* Into rax, and back from it: ten times as fast as pushf and popf. */
+static inline void put_flags_to_rax(struct writer *out)
 {
-    return !out->plan->site->function->is_go;
+    PUT(out, 0x9f, 0x0f, 0x90, 0xc0); /* lahf; seto al */
+}
+
+static inline void put_flags_from_rax(struct writer *out)
+{
+    PUT(out, 0x04, 0x7f, 0x9e); /* add al, 127; sahf */
 }
 
 /* A call that needs no register, and reaches anywhere. */

@@ -10,7 +10,7 @@ static void put_hook(struct writer *out, elf_addr at, run_addr point)
     put(out, &point.value, WORD);
     mark_pushed(out, MARK_OVERHEAD, RED_ZONE + WORD);
     put_far_call(out, out->place->hooks.routine);
-    PUT(out, 0x48, 0x8d, 0xa4, 0x24, RED_ZONE + WORD, 0, 0, 0); /* lea rsp, [rsp+136] */
+    put_move_stack(out, RED_ZONE + WORD);
 }
 
 void put_hooks(struct writer *out, struct point point)

@@ -208,7 +208,7 @@ static void put_probe(struct probing *probing, elf_addr at)
     probing->base = last_mark(out)->pushed;
     for (int saved = RAX; saved <= RDX; saved++)
         put_stack_change(out, (uint8_t)(0x50 + saved), WORD);
-    PUT(out, 0x9f, 0x0f, 0x90, 0xc0); /* lahf; seto al */
+    put_flags_to_rax(out);
     put_stack_change(out, 0x50, WORD);
     AUTO_VEC turn_vec turns = {0};
     put_tests(probing, &turns);
@@ -217,7 +217,7 @@ static void put_probe(struct probing *probing, elf_addr at)
     land(out, &turns, PROBE_REJECT);
     last_mark(out)->ends_probe = true;
     put_stack_change(out, 0x58, -WORD);
-    PUT(out, 0x04, 0x7f, 0x9e); /* add al, 127; sahf */
+    put_flags_from_rax(out);
     for (uint8_t saved = RDX + 1; saved-- > RAX;)
         put_stack_change(out, (uint8_t)(0x58 + saved), -WORD);
     if (has_red_zone(out))

@@ -20,17 +20,6 @@ static run_addr destination(const struct writer *out, elf_addr target)
     return copy ? run_plus(out->place->start, copy->offset) : loaded(out, target);
 }
 
-void put_skip_red_zone(struct writer *out)
-{
-    PUT(out, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea rsp, [rsp-128] */
-    mark_pushed(out, MARK_OVERHEAD, RED_ZONE);
-}
-
-void put_unskip_red_zone(struct writer *out)
-{
-    PUT(out, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea rsp, [rsp+128] */
-}
-
 void put_count(struct writer *out)
 {
     if (out->place->edges.routine.value) {
@@ -80,12 +69,6 @@ static bool put_instructions(struct writer *out, enum mark_kind kind, elf_addr s
         falls_through = instruction_falls_through(&instruction);
     }
     return falls_through;
-}
-
-static void put_leave(struct writer *out, elf_addr to)
-{
-    mark(out, MARK_LEAVING, to);
-    put_jump(out, loaded(out, to));
 }
 
 static void put_stub(struct writer *out)

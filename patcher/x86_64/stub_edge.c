@@ -17,20 +17,9 @@
 #include "patcher/x86_64/edge_key.h"
 #include "patcher/x86_64/writer.h"
 
-#define WORD 8
 #define HASH_FACTOR 0x61c88647
 #define HASH_SHIFT 28
 #define MISS_BYTES 17
-
-static void put_move_stack(struct writer *out, int32_t bytes)
-{
-    if (bytes == (int8_t)bytes) {
-        PUT(out, 0x48, 0x8d, 0x64, 0x24, (uint8_t)bytes); /* lea rsp, [rsp+bytes] */
-    } else {
-        PUT(out, 0x48, 0x8d, 0xa4, 0x24);
-        put_32(out, (uint32_t)bytes);
-    }
-}
 
 /* Says that the last instruction has moved the stack pointer down by `bytes`, and saved that many registers
  * more. */
@@ -66,14 +55,12 @@ static void put_look(struct writer *out, struct edge_count *count, uint32_t numb
     put_32(out, place->edges.table + EDGE_CALLS_AT);
 }
 
-/* Go has no red zone, and little room on its stacks. */
 void put_count_edge(struct writer *out, uint8_t which, bool keeps_flags)
 {
     struct edge_count *count = &out->stub->edge_counts[which];
     out->stub->edge_count = which + 1;
     last_mark(out)->edge = which;
-    bool has_red_zone = !out->plan->site->function->is_go;
-    if (has_red_zone) {
+    if (has_red_zone(out)) {
         put_move_stack(out, -RED_ZONE);
         mark_step(out, MARK_UNCOUNTED, RED_ZONE, 0);
     }
@@ -94,7 +81,7 @@ void put_count_edge(struct writer *out, uint8_t which, bool keeps_flags)
         mark_step(out, MARK_COUNTED, -WORD, -1);
         PUT(out, 0x9d); /* popfq */
     }
-    if (has_red_zone) {
+    if (has_red_zone(out)) {
         mark_step(out, MARK_COUNTED, -WORD, keeps_flags ? 0 : -1);
         put_move_stack(out, RED_ZONE);
     }

@@ -83,16 +83,10 @@ static void put_edge(struct scribe *scribe, uint32_t index)
     put_snippets(scribe->out, point);
 }
 
-static void put_leave(struct scribe *scribe, elf_addr to)
-{
-    mark(scribe->out, MARK_LEAVING, to);
-    put_jump(scribe->out, loaded(scribe->out, to));
-}
-
 static void put_jump_along(struct scribe *scribe, const struct chart_edge *edge)
 {
     if (edge->to == CHART_OUTSIDE) {
-        put_leave(scribe, edge_target(scribe, edge));
+        put_leave(scribe->out, edge_target(scribe, edge));
         return;
     }
     mark(scribe->out, MARK_PASSING, edge_target(scribe, edge));
@@ -174,13 +168,13 @@ static void put_step(struct scribe *scribe, uint32_t step)
     scribe->labels[step_label(scribe, step, scribe->is_twin)] = scribe->out->stub->size;
     const struct door *door = replica_door_at(scribe->replica, original->at);
     if (door && door_is_harbour(door) && !scribe->is_twin) {
-        put_leave(scribe, door->at);
+        put_leave(scribe->out, door->at);
         scribe->docks[door - scribe->replica->doors.items] = scribe->out->stub->size;
     }
     put_stations(scribe, step);
     struct instruction instruction = instruction_at(scribe, original->at);
     if (scribe->replica->steps[step].runs_in_place) {
-        put_leave(scribe, original->at);
+        put_leave(scribe->out, original->at);
     } else if (scribe->chart->blocks.items[original->block].last.value == original->at.value) {
         put_last_step(scribe, original->block, &instruction);
     } else {

@@ -18,7 +18,7 @@ static bool may_be_copied(const struct planner *planner, const struct instructio
                      shape->kind == X86_RETURN;
     /* A one-byte no-op is where a static probe goes. */
     return (is_simple || (shape->kind == X86_NOP && shape->length > 1)) && !takes_address && !goes_back &&
-           !(shape->rip_disp_at && memchr(instruction->bytes, 0x67, shape->opcode_at)) &&
+           !instruction_is_eip_relative(instruction) &&
            !bitset_any(&planner->claimed, instruction->address.value, instruction_end(instruction).value);
 }
 

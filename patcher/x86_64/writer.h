@@ -4,6 +4,8 @@
 #include "patcher/stub.h"
 #include "patcher/x86_64/planner.h"
 
+#define WORD 8
+
 struct writer {
     struct planner *planner;
     const struct plan *plan;
@@ -82,6 +84,12 @@ static inline void put_jump(struct writer *out, run_addr target)
     put_offset(out, target);
 }
 
+static inline void put_leave(struct writer *out, elf_addr to)
+{
+    mark(out, MARK_LEAVING, to);
+    put_jump(out, loaded(out, to));
+}
+
 /* Adds one to the counter at this address from the GS base, and changes the flags. */
 static inline void put_increment(struct writer *out, uint32_t counter)
 {
@@ -89,8 +97,34 @@ static inline void put_increment(struct writer *out, uint32_t counter)
     put_32(out, counter);
 }
 
-void put_skip_red_zone(struct writer *out);
-void put_unskip_red_zone(struct writer *out);
+/* lea rsp, [rsp+bytes], which leaves the flags alone. */
+static inline void put_move_stack(struct writer *out, int32_t bytes)
+{
+    if (bytes == (int8_t)bytes) {
+        PUT(out, 0x48, 0x8d, 0x64, 0x24, (uint8_t)bytes);
+    } else {
+        PUT(out, 0x48, 0x8d, 0xa4, 0x24);
+        put_32(out, (uint32_t)bytes);
+    }
+}
+
+/* Go has no red zone, and little room below its stack pointer. */
+static inline bool has_red_zone(const struct writer *out)
+{
+    return !out->plan->site->function->is_go;
+}
+
+static inline void put_skip_red_zone(struct writer *out)
+{
+    put_move_stack(out, -RED_ZONE);
+    mark_pushed(out, MARK_OVERHEAD, RED_ZONE);
+}
+
+static inline void put_unskip_red_zone(struct writer *out)
+{
+    put_move_stack(out, RED_ZONE);
+}
+
 /* Counts a call of the function. */
 void put_count(struct writer *out);
 

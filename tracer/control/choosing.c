@@ -3,7 +3,7 @@
  * only show that more should have been chosen; those stay NULL, and the user is told. */
 #include "tracer/control/choosing.h"
 
-#include "patcher/chooser.h"
+#include "patcher/where/chooser.h"
 #include "tracer/control/binary.h"
 #include "tracer/control/outbox.h"
 

@@ -30,7 +30,7 @@ static struct error *try_events(const struct stat_options *options, struct stat_
         struct event *event = &choice->events.items[i];
         TRY(trial_check_modes(event));
         event->attr.sample_period = event->attr.freq = 0;
-        int code = trial_open(event, &choice->probes);
+        int code = trial_open(event, &choice->held);
         bool is_denied = code == EACCES || code == EPERM;
         if (!code) {
             i++;
@@ -109,7 +109,7 @@ struct error *stat_choose(const struct stat_options *options, struct stat_choice
     VEC_EACH (event, &choice->events)
         if (event->variable && options->system_wide)
             return error_new("%s has an address in one process only; leave out -a", event->name);
-    AUTO_FREE char *why = trial_why_no_events(&choice->probes);
+    AUTO_FREE char *why = trial_why_no_events(&choice->held);
     if (why && (options->events.count || !(options->power || (options->command && !options->system_wide))))
         return error_new("cannot count events: %s; 'tripline doctor' says more", why);
     if (why) {
@@ -128,5 +128,5 @@ void stat_choice_free(struct stat_choice *choice)
     events_free(&choice->events);
     free(TAKE(choice->switches));
     names_free(&choice->notes);
-    probes_close(&choice->probes);
+    trial_fds_close(&choice->held);
 }

@@ -11,7 +11,7 @@ struct stat_choice {
     char *switches;
     bool has_energy_events;
     name_list notes;
-    probe_vec probes;
+    trial_fds held;
 };
 
 /* The caller frees the choice, also after an error. */

@@ -1,7 +1,7 @@
 /* What a condition can ask about a function. */
 #pragma once
 
-#include "patcher/callgraph.h"
+#include "patcher/where/callgraph.h"
 
 enum value_kind {
     VALUE_UNKNOWN,

@@ -1,4 +1,4 @@
-#include "patcher/callgraph.h"
+#include "patcher/where/callgraph.h"
 
 #define NO_LINK 0
 

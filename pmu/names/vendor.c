@@ -1,5 +1,5 @@
 /* The names in the vendors' manuals, through libpfm4. */
-#include "pmu/names.h"
+#include "pmu/names/names.h"
 
 #include <ctype.h>
 #include <perfmon/pfmlib_perf_event.h>

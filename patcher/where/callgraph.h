@@ -3,7 +3,7 @@
 #pragma once
 
 #include "image/pattern.h"
-#include "patcher/program.h"
+#include "patcher/where/program.h"
 
 #define DEPTH_NONE UINT32_MAX
 

@@ -1,4 +1,4 @@
-#include "patcher/program.h"
+#include "patcher/where/program.h"
 
 struct linker {
     struct shelf *shelf;

@@ -1,6 +1,6 @@
 /* The functions are rows of a virtual table, so a property is worked out only for the rows for which SQLite
  * asks. Each run has a database of its own, in memory, so that none is open across a fork. */
-#include "patcher/condition.h"
+#include "patcher/where/condition.h"
 
 #include "base/clock.h"
 #include "base/guess.h"

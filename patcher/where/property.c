@@ -1,4 +1,4 @@
-#include "patcher/property.h"
+#include "patcher/where/property.h"
 
 static struct value number(uint64_t value)
 {

@@ -1,12 +1,7 @@
 /* Each PMU has a folder: `type` is its number, format/ says in which bits of the configuration each term
  * goes, and events/ gives names to lists of terms. One with a `cpus` file is a core PMU of a hybrid
  * processor, and one with a `cpumask` counts for more than a thread. */
-#include "pmu/names.h"
-
-#include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
-#include <strings.h>
+#include "pmu/names/names.h"
 
 #define DEVICES "%s/bus/event_source/devices"
 #define MAX_NAMED 8
@@ -92,10 +87,7 @@ static struct term next_term(char **rest)
 static struct error *term_number(struct term term, uint64_t *number)
 {
     const char *text = term.value ? term.value : "1";
-    char *end = NULL;
-    errno = 0;
-    *number = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-    if (!isdigit((unsigned char)*text) || *end || errno)
+    if (!event_number_parse(text, number))
         return error_new("%s takes a number, such as 12 or 0xc, not '%s'", term.key, text);
     return NULL;
 }

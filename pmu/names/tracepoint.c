@@ -1,5 +1,5 @@
 /* A tracepoint's number is in tracefs, as events/SYSTEM/NAME/id. */
-#include "pmu/names.h"
+#include "pmu/names/names.h"
 
 #include <errno.h>
 #include <fnmatch.h>

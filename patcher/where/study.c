@@ -1,4 +1,4 @@
-#include "patcher/study.h"
+#include "patcher/where/study.h"
 
 #include "image/x86_64/length.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bitset.h"
-#include "patcher/property.h"
+#include "patcher/where/property.h"
 
 /* A relation with a pattern that is spelt out in the condition. */
 struct question {

@@ -19,6 +19,9 @@ typedef VEC(struct known_name) known_names;
 void known_names_add(known_names *names, const char *name, const char *kind, const char *description);
 void known_names_free(known_names *names);
 
+/* Decimal, or hexadecimal after 0x, and nothing else. */
+bool event_number_parse(const char *text, uint64_t *number);
+
 /* generic.c: the kernel's own names, cache events and rNNNN. */
 bool generic_encode(const char *name, struct perf_event_attr *attr);
 void generic_list(known_names *names);
@@ -40,7 +43,7 @@ struct error *tracepoint_encode(const char *name, struct event *event) MUST_CHEC
 /* Adds the names that a glob such as sched:* matches. */
 struct error *tracepoint_match(const char *pattern, name_list *names) MUST_CHECK;
 
-/* breakpoint.c: what follows "mem:". */
+/* pmu/breakpoint.c: what follows "mem:". */
 struct error *breakpoint_encode(const char *text, struct event *event) MUST_CHECK;
 
 /* vendor.c: libpfm4. */

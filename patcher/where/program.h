@@ -3,7 +3,7 @@
 #pragma once
 
 #include "image/loader.h"
-#include "patcher/study.h"
+#include "patcher/where/study.h"
 
 typedef VEC(struct study *) study_vec;
 

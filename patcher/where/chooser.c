@@ -1,4 +1,4 @@
-#include "patcher/chooser.h"
+#include "patcher/where/chooser.h"
 
 bool chooser_needs_libraries(const struct chooser *chooser)
 {

@@ -5,7 +5,7 @@
  *     event  name:modifiers  or  name/terms/modifiers  or  pmu/terms/modifiers
  */
 #include "pmu/inventory.h"
-#include "pmu/names.h"
+#include "pmu/names/names.h"
 
 #include <ctype.h>
 
@@ -13,7 +13,6 @@
 /* The others mean something else to libpfm4, or may be unit masks. */
 #define VENDOR_MODIFIERS "ukhpP"
 #define BREAKPOINT "mem:"
-#define MAX_PRECISION 3
 
 /* One event's text, taken apart. */
 struct spelling {

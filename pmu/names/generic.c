@@ -1,5 +1,5 @@
 /* These names are encoded here, because libpfm4 does not know the newest CPUs and takes a while to start. */
-#include "pmu/names.h"
+#include "pmu/names/names.h"
 
 #include <strings.h>
 

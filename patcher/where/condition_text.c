@@ -1,7 +1,7 @@
 /* One pass over a condition's words, before SQLite sees them. It drops comments, of which SQL lacks the #
  * kind, and finds the patterns. It also gives each relation the row as a first argument, or else SQLite would
  * work out a subquery that holds one only once, for all functions. */
-#include "patcher/condition.h"
+#include "patcher/where/condition.h"
 
 #include <ctype.h>
 
