@@ -3,6 +3,7 @@
  * from that layout, so a file needs no section headers. */
 #include "patcher/hook_file.h"
 
+#include "base/bitset.h"
 #include "image/demangle.h"
 #include "image/x86_64/abi.h"
 #include "patcher/x86_64/vectors.h"
@@ -17,11 +18,12 @@
 #endif
 
 #define BUILD_ADVICE "build it with cc -shared -fPIC -ffreestanding -nostdlib"
+#define NAME_SHOWN_MAX 1000
 #define WORD sizeof(uint64_t)
 
 struct hook_file {
     uint8_t *memory;
-    VEC(uint64_t) pointers; /* offsets of the words that hold an offset */
+    struct bitset pointers; /* the offsets of the words that hold an offset */
 };
 
 struct reader {
@@ -30,6 +32,7 @@ struct reader {
     Elf64_Ehdr header;
     uint64_t dynamic[DT_RELR + 1], gnu_hash; /* by tag; 0 if absent */
     bool has_start_files;                    /* the compiler's crtbeginS.o */
+    char *names;                             /* a copy of the string table, with a NUL after it */
 };
 
 static struct error *corrupt(const char *part)
@@ -80,7 +83,7 @@ static struct error *read_header(struct reader *reader)
         return error_new("it is not a shared object; " BUILD_ADVICE);
     if (header->e_phentsize != sizeof(Elf64_Phdr) || program_headers(reader).failed)
         return corrupt("program header");
-    return NULL;
+    return header->e_shnum && section_headers(reader).failed ? corrupt("section header") : NULL;
 }
 
 static struct error *load_segment(struct reader *reader, const Elf64_Phdr *segment)
@@ -143,19 +146,29 @@ static struct error *load(struct reader *reader)
 
 /* Symbols */
 
+/* So that no name has to be searched for its end, however many symbols share a long one. */
+static struct error *copy_names(struct reader *reader)
+{
+    struct cursor table = dynamic_table(reader, DT_STRTAB, DT_STRSZ);
+    if (table.failed)
+        return corrupt("symbol table");
+    reader->names = alloc_zeroed(cursor_left(&table) + 1, 1);
+    cursor_read(&table, reader->names, cursor_left(&table));
+    return NULL;
+}
+
 static struct error *read_symbol(const struct reader *reader, uint64_t index, Elf64_Sym *symbol,
                                  const char **name)
 {
     struct cursor symbols = memory_from(reader, reader->dynamic[DT_SYMTAB]);
     cursor_skip(&symbols, index * sizeof *symbol);
     cursor_read(&symbols, symbol, sizeof *symbol);
-    struct cursor names = dynamic_table(reader, DT_STRTAB, DT_STRSZ);
-    cursor_seek(&names, symbol->st_name);
-    *name = cursor_string(&names);
-    if (symbols.failed || names.failed)
+    if (symbols.failed || symbol->st_name >= reader->dynamic[DT_STRSZ])
         return corrupt("symbol table");
+    *name = reader->names + symbol->st_name;
     if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-        return error_new("%s is an IFUNC, which needs the target's loader; make it a plain function", *name);
+        return error_new("%.*s is an IFUNC, which needs the target's loader; make it a plain function",
+                         NAME_SHOWN_MAX, *name);
     return NULL;
 }
 
@@ -226,7 +239,7 @@ static struct error *find_routines(struct reader *reader)
 
 /* Relocations */
 
-static struct error *refuse_import(const char *name)
+static struct error *refuse_import(const char *symbol)
 {
     static const struct {
         const char *names, *advice;
@@ -241,6 +254,7 @@ static struct error *refuse_import(const char *name)
         {"__*[dt][if][23]", "the compiler calls it for wide arithmetic; add -lgcc to the end of the command"},
         {"*", "define it in the hook, or do without it"},
     };
+    AUTO_FREE char *name = text_format("%.*s", NAME_SHOWN_MAX, symbol);
     size_t i = 0;
     while (i + 1 < COUNT_OF(HINTS) && fnmatch(HINTS[i].names, name, FNM_EXTMATCH) != 0)
         i++;
@@ -255,7 +269,9 @@ static struct error *set_word(struct reader *reader, uint64_t offset, uint64_t v
         return corrupt("relocation table");
     memcpy(reader->hook->file->memory + offset, &value, WORD);
     if (is_pointer)
-        VEC_PUSH(&reader->hook->file->pointers, offset);
+        bitset_add(&reader->hook->file->pointers, offset);
+    else
+        bitset_remove(&reader->hook->file->pointers, offset);
     return NULL;
 }
 
@@ -329,7 +345,8 @@ static bool starts_section(const struct reader *reader, uint64_t address, const 
     while (cursor_read(&headers, &section, sizeof section)) {
         struct cursor names = part_of(reader->file, strings.sh_offset, strings.sh_size);
         cursor_seek(&names, section.sh_name);
-        if (section.sh_addr == address && strcmp(cursor_string(&names), name) == 0)
+        const uint8_t *text = cursor_take(&names, strlen(name) + 1);
+        if (section.sh_addr == address && text && memcmp(text, name, strlen(name) + 1) == 0)
             return true;
     }
     return false;
@@ -354,27 +371,36 @@ static bool may_use_vectors(const struct reader *reader)
 {
     const struct hook *hook = reader->hook;
     struct cursor headers = section_headers(reader);
-    bool has_code = false, found = false;
+    uint64_t code_bytes = 0;
     for (Elf64_Shdr section; cursor_read(&headers, &section, sizeof section);) {
         if (!(section.sh_flags & SHF_EXECINSTR))
             continue;
         struct cursor code = part_of(memory_from(reader, 0), section.sh_addr, section.sh_size);
-        found |= code.failed || x86_may_use_vectors(code.at, cursor_left(&code));
-        has_code = true;
+        code_bytes += cursor_left(&code); /* more than there is, if sections overlap */
+        if (code.failed || code_bytes > hook->size || x86_may_use_vectors(code.at, cursor_left(&code)))
+            return true;
     }
     VEC_EACH (segment, &hook->segments)
-        if (!has_code && (segment->protection & PROT_EXEC))
-            found |= x86_may_use_vectors(hook->file->memory + segment->offset, segment->size);
-    return found;
+        if (!code_bytes && (segment->protection & PROT_EXEC) &&
+            x86_may_use_vectors(hook->file->memory + segment->offset, segment->size))
+            return true;
+    return false;
+}
+
+static void reader_free(struct reader *reader)
+{
+    free(reader->names);
 }
 
 struct error *hook_file_read(struct cursor file, struct hook *hook)
 {
     hook->file = NEW(struct hook_file);
-    struct reader reader = {.hook = hook, .file = file};
+    CLEANUP(reader_free) struct reader reader = {.hook = hook, .file = file};
     TRY(read_header(&reader));
     TRY(load(&reader));
+    TRY(copy_names(&reader));
     TRY(find_routines(&reader));
+    hook->file->pointers = bitset_new(0, hook->size);
     TRY(relocate_all(&reader, dynamic_table(&reader, DT_JMPREL, DT_PLTRELSZ)));
     TRY(relocate_all(&reader, dynamic_table(&reader, DT_RELA, DT_RELASZ)));
     TRY(relocate_packed(&reader, dynamic_table(&reader, DT_RELR, DT_RELRSZ)));
@@ -388,18 +414,18 @@ void hook_file_free(struct hook_file *file)
     if (!file)
         return;
     free(file->memory);
-    VEC_FREE(&file->pointers);
+    bitset_free(&file->pointers);
     free(file);
 }
 
 uint8_t *hook_memory(const struct hook *hook, run_addr start)
 {
     uint8_t *memory = alloc_copy(hook->file->memory, hook->size);
-    VEC_EACH (offset, &hook->file->pointers) {
+    for (uint64_t at = 0; (at = bitset_next(&hook->file->pointers, at, hook->size)) < hook->size; at++) {
         uint64_t word;
-        memcpy(&word, hook->file->memory + *offset, WORD);
+        memcpy(&word, hook->file->memory + at, WORD);
         word += start.value;
-        memcpy(memory + *offset, &word, WORD);
+        memcpy(memory + at, &word, WORD);
     }
     return memory;
 }

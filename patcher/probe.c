@@ -2,20 +2,33 @@
 
 #include <fnmatch.h>
 
-struct error *probe_mistake(const struct parser *parser, const char *at, const char *what)
+static char *on_one_line(const char *text)
 {
-    AUTO_FREE char *line = text_copy(parser->text);
+    char *line = text_copy(text);
     for (char *byte = line; *byte; byte++)
         if (iscntrl((unsigned char)*byte))
             *byte = ' ';
+    return line;
+}
+
+struct error *probe_mistake(const struct parser *parser, const char *at, const char *what)
+{
+    AUTO_FREE char *said = on_one_line(what);
+    AUTO_FREE char *line = on_one_line(parser->text);
     int column = 0;
     for (const char *byte = parser->text; byte < at; byte++)
         column += (*byte & 0xc0) != 0x80;
-    return error_new("at character %d, %s\n  %s\n  %*s^", column + 1, what, line, column, "");
+    return error_new("at character %d, %s\n  %s\n  %*s^", column + 1, said, line, column, "");
 }
 
 static struct error *parse(struct parser *parser)
 {
+    if (strlen(parser->text) > PROBE_BYTES_MAX) {
+        AUTO_FREE char *start = text_format("%.60s...", parser->text);
+        AUTO_FREE char *what =
+            text_format("a probe has at most %d bytes; shorten its name with *", PROBE_BYTES_MAX);
+        return probe_mistake(&(struct parser){.text = start}, start, what);
+    }
     TRY(probe_parse_place(parser));
     TRY(probe_parse_values(parser));
     return probe_parse_condition(parser);

@@ -5,6 +5,7 @@
 #include "image/usdt.h"
 
 #define PROBES_MAX 32
+#define PROBE_BYTES_MAX 65536 /* of its text */
 #define PROBE_VALUES_MAX 6
 #define PROBE_TESTS_MAX 16
 

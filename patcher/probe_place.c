@@ -77,6 +77,51 @@ static struct error *parse_usdt(struct parser *parser, const char *end)
     return NULL;
 }
 
+static bool is_one_of(const char *text, const char *const *words)
+{
+    while (*words && !is_word(text, *words))
+        words++;
+    return *words;
+}
+
+/* The right form of all from `at` on, if an ending that other tools have begins there; or NULL. A name may
+ * itself hold blanks and single colons, as in "operator new" and "f[abi:cxx11]", so only these few words are
+ * not taken for a part of it. */
+static char *mend_ending(const char *at)
+{
+    static const char *const entries[] = {"entry", "enter", NULL}, *const returns[] = {"exit", "ret",
+                                                                                       "return", NULL};
+    const char *word = at + 1, *rest = word;
+    if (!strchr(" :%", *at) || !is_word_character(*word))
+        return NULL;
+    while (is_word_character(*rest))
+        rest++;
+    if (is_word(word, "retval") || (is_one_of(word, returns) && *rest == ' ' && is_word(rest + 1, "retval")))
+        return text_copy(RETURN_SUFFIX "(retval)");
+    if (begins_value(word) && rest == word + strlen("arg0"))
+        return text_format("(%.4s)", word);
+    if (*at == ' ' || !(is_one_of(word, entries) || is_one_of(word, returns)))
+        return NULL;
+    return text_format("%s%s", is_one_of(word, returns) ? RETURN_SUFFIX : "", rest);
+}
+
+static struct error *check_name(const struct parser *parser, const char *start, const char *end)
+{
+    int depth = 0;
+    for (const char *at = start; at < end; at++) {
+        if (iscntrl((unsigned char)*at))
+            return probe_mistake(parser, at, "a name has no control characters");
+        depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+        AUTO_FREE char *form = !depth && at > start && at[-1] != ':' ? mend_ending(at) : NULL;
+        if (form) {
+            AUTO_FREE char *what = text_format("this is no part of a function's name; write '%.*s%s'",
+                                               (int)(trim_end(start, at) - start), start, form);
+            return probe_mistake(parser, at + (*at == ' '), what);
+        }
+    }
+    return NULL;
+}
+
 static struct error *parse_place(struct parser *parser, const char *end)
 {
     const char *start = parser->at;
@@ -88,9 +133,7 @@ static struct error *parse_place(struct parser *parser, const char *end)
     }
     if (start == end)
         return probe_mistake(parser, start, "expected a function or usdt:PROVIDER:NAME");
-    for (const char *at = start; at < end; at++)
-        if (iscntrl((unsigned char)*at))
-            return probe_mistake(parser, at, "a name has no control characters");
+    TRY(check_name(parser, start, end));
     AUTO_FREE char *pattern = text_format("%.*s", (int)(end - start), start);
     AUTO_ERROR struct error *error = pattern_parse(pattern, &parser->probe->pattern);
     return error ? probe_mistake(parser, start, error->message) : NULL;

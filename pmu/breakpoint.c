@@ -102,7 +102,7 @@ struct error *breakpoint_encode(const char *text, struct event *event)
         return aim(&event->attr, PAGE_BYTES, DEFAULT_LENGTH); /* so that it can be tried */
     }
     uint64_t address = 0;
-    if (!event_number_parse(watch.name, &address) || watch.module)
+    if (!event_number_parse(watch.name, &address) || watch.module || watch.offset > UINT64_MAX - address)
         return error_new("'%s' is not an address; write one as in 0x404028", variable);
     return aim(&event->attr, address + watch.offset, watch.length ? watch.length : DEFAULT_LENGTH);
 }

@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define EVENTS_MAX 4096
 #define MAX_PRECISION 3 /* of precise_ip */
 
 typedef VEC(int) cpu_list;

@@ -74,7 +74,11 @@ static void emit_slot(const struct sieve_setting *setting, bpf_code *code, struc
 /* A binary search for the sample's field at `field`, in the table at `table` from TABLES. */
 static void emit_search(bpf_code *code, size_t field, size_t table, struct bpf_label *found)
 {
+    struct bpf_label is_last_address = {0}; /* which no range holds, though it is not below any bound */
     bpf_load(code, BPF_DW, BPF_REG_1, SAMPLE, (int)field);
+    bpf_with_register(code, BPF_MOV, BPF_REG_2, BPF_REG_1);
+    bpf_with_number(code, BPF_ADD, BPF_REG_2, 1);
+    bpf_jump_if_zero(code, BPF_JEQ, BPF_REG_2, &is_last_address);
     bpf_with_register(code, BPF_MOV, BPF_REG_2, TABLES);
     for (int step = SIEVE_BOUNDS / 2; step > 1; step /= 2) {
         struct bpf_label is_below = {0};
@@ -85,6 +89,7 @@ static void emit_search(bpf_code *code, size_t field, size_t table, struct bpf_l
     }
     bpf_load(code, BPF_DW, BPF_REG_3, BPF_REG_2, (int)table);
     bpf_jump_if(code, BPF_JGE, BPF_REG_1, BPF_REG_3, found);
+    bpf_place(code, &is_last_address);
 }
 
 static void emit_searches(bpf_code *code, size_t tables, bool has_data, struct bpf_label *found)

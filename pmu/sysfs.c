@@ -90,7 +90,7 @@ cpu_list cpus_parse(const char *text)
         char *end = NULL;
         long first = strtol(text, &end, 10);
         long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
-        for (long cpu = first; cpu <= last && cpu < MAX_CPUS; cpu++)
+        for (long cpu = first; cpu <= last && cpu < MAX_CPUS && cpus.count < MAX_CPUS; cpu++)
             VEC_PUSH(&cpus, (int)cpu);
         text = end + (*end == ',');
     }

@@ -156,9 +156,19 @@ static void callers_add(struct callers *callers, uint32_t node, const struct cal
     callers->first[call->callee] = (uint32_t)callers->all.count;
 }
 
+static uint64_t key_of(const struct pattern *pattern)
+{
+    return hash_bytes(0, pattern->text, strlen(pattern->text));
+}
+
+bool callgraph_has_room_for(const struct callgraph *graph, const struct pattern *pattern)
+{
+    return graph->answers.count < CALLGRAPH_PATTERNS_MAX || map_find(&graph->answers, key_of(pattern));
+}
+
 static struct answers *answers_for(struct callgraph *graph, const struct pattern *pattern)
 {
-    union map_value *slot = map_put(&graph->answers, hash_bytes(0, pattern->text, strlen(pattern->text)));
+    union map_value *slot = map_put(&graph->answers, key_of(pattern));
     if (!slot->pointer)
         slot->pointer = NEW(struct answers);
     return slot->pointer;

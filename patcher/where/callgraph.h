@@ -6,6 +6,8 @@
 #include "patcher/where/program.h"
 
 #define DEPTH_NONE UINT32_MAX
+/* The answers about each take a few bytes for every function. */
+#define CALLGRAPH_PATTERNS_MAX 1024
 
 struct callgraph;
 
@@ -20,6 +22,8 @@ struct callgraph *callgraph_open(struct program program);
 void callgraph_close(struct callgraph *graph);
 const struct program *callgraph_program(const struct callgraph *graph);
 
+/* Whether the next two may be asked about the pattern. */
+bool callgraph_has_room_for(const struct callgraph *graph, const struct pattern *pattern);
 /* Whether it matches, or calls lead from it to a match. A symbol that no member defines matches by its name.
  */
 bool callgraph_reaches(struct callgraph *graph, struct candidate candidate, const struct pattern *pattern);

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/guess.h"
+#include "patcher/where/regexp.h"
 
-#include <regex.h>
 #include <sqlite3.h>
 
 #define TABLE "candidate"
@@ -197,6 +197,8 @@ static void ask(sqlite3_context *context, int count, sqlite3_value **arguments)
     AUTO_ERROR struct error *error =
         kept ? NULL
              : relation_parse(asker->relation, (const char *)sqlite3_value_text(arguments[1]), pattern);
+    if (!error && asker->relation->needs_libraries && !callgraph_has_room_for(run->graph, pattern))
+        error = relation_too_many_patterns();
     if (error)
         sqlite3_result_error(context, error->message, -1);
     else
@@ -204,31 +206,6 @@ static void ask(sqlite3_context *context, int count, sqlite3_value **arguments)
     excuse(run, began_ns);
     if (!kept)
         sqlite3_set_auxdata(context, 1, pattern, free_pattern);
-}
-
-static void free_expression(void *expression)
-{
-    regfree(expression);
-    free(expression);
-}
-
-/* SQLite has the REGEXP operator, and leaves its meaning to us. */
-static void match_expression(sqlite3_context *context, int count, sqlite3_value **arguments)
-{
-    (void)count;
-    const char *source = (const char *)sqlite3_value_text(arguments[0]);
-    const char *text = (const char *)sqlite3_value_text(arguments[1]);
-    regex_t *kept = sqlite3_get_auxdata(context, 0);
-    AUTO_FREE regex_t *fresh = kept || !source ? NULL : NEW(regex_t);
-    if (fresh && regcomp(fresh, source, REG_EXTENDED | REG_NOSUB) != 0) {
-        AUTO_FREE char *message = text_format("'%s' is not a POSIX regular expression", source);
-        sqlite3_result_error(context, message, -1);
-        return;
-    }
-    if (source && text)
-        sqlite3_result_int(context, regexec(kept ? kept : fresh, text, 0, NULL, 0) == 0);
-    if (fresh)
-        sqlite3_set_auxdata(context, 0, TAKE(fresh), free_expression);
 }
 
 static int authorize(void *context, int action, const char *first, const char *second, const char *database,
@@ -275,7 +252,7 @@ static struct error *run_open(struct run *run)
         sqlite3_create_function_v2(run->db, relation->name, 2, SQLITE_UTF8,
                                    alloc_copy(&(struct asker){run, relation}, sizeof(struct asker)), ask,
                                    NULL, NULL, free);
-    sqlite3_create_function(run->db, "regexp", 2, SQLITE_UTF8, NULL, match_expression, NULL, NULL);
+    regexp_define(run->db);
     /* The table is declared at its first use, which the authorizer would not allow. */
     if (sqlite3_exec(run->db, "PRAGMA temp_store = MEMORY;" SELECT "0", NULL, NULL, NULL) != SQLITE_OK)
         return error_new("SQLite cannot start: %s", sqlite3_errmsg(run->db));
@@ -351,6 +328,9 @@ static struct guess guess_name(const char *message)
 struct error *condition_parse(const char *text, struct condition *condition)
 {
     *condition = (struct condition){0};
+    if (strlen(text) > CONDITION_BYTES_MAX)
+        return error_new("the condition is longer than %d MiB; give a long list of names to --include @FILE",
+                         CONDITION_BYTES_MAX >> 20);
     AUTO_ERROR struct error *error = condition_scan(text, condition);
     error = error ? error : try_out(condition);
     if (!error)

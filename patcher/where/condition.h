@@ -4,6 +4,8 @@
 #include "base/bitset.h"
 #include "patcher/where/property.h"
 
+#define CONDITION_BYTES_MAX (1 << 20)
+
 /* A relation with a pattern that is spelt out in the condition. */
 struct question {
     const struct relation *relation;

@@ -75,6 +75,8 @@ static struct error *add_question(struct condition *condition, const struct rela
     VEC_EACH (known, &condition->questions)
         if (known->relation == relation && strcmp(known->pattern.text, text) == 0)
             return NULL;
+    if (condition->questions.count == CALLGRAPH_PATTERNS_MAX)
+        return relation_too_many_patterns();
     struct question question = {.relation = relation};
     TRY(relation_parse(relation, text, &question.pattern));
     VEC_PUSH(&condition->questions, question);
@@ -98,6 +100,8 @@ struct error *condition_scan(const char *text, struct condition *condition)
     const char *at = skip_blank(text);
     at = token_is(at, "where") ? skip_blank(token_end(at)) : at;
     for (const char *end = at; *at && !(*at == ';' && !*skip_blank(at + 1)); at = skip_blank(end)) {
+        if (strncmp(at, "/*", 2) == 0)
+            return error_new("a comment lacks its closing */");
         append(&plain, space, space + (end != at));
         append(&sql, space, space + (end != at));
         end = token_end(at);

@@ -146,6 +146,13 @@ const struct relation relations[] = {
     {0},
 };
 
+struct error *relation_too_many_patterns(void)
+{
+    return error_new(
+        "a condition may ask about %d different patterns at most; join them with *, or use --include",
+        CALLGRAPH_PATTERNS_MAX);
+}
+
 struct error *relation_parse(const struct relation *relation, const char *argument, struct pattern *pattern)
 {
     TRY(error_wrap(pattern_parse(argument ? argument : "", pattern), "%s()", relation->name));

@@ -33,6 +33,7 @@ struct relation {
 extern const struct property properties[];
 extern const struct relation relations[];
 
+struct error *relation_too_many_patterns(void) MAKES_ERROR;
 /* Parses a relation's argument, which may be NULL. */
 struct error *relation_parse(const struct relation *relation, const char *argument,
                              struct pattern *pattern) MUST_CHECK;

@@ -215,7 +215,11 @@ static void add_event(event_vec *events, struct event event)
         return;
     }
     AUTO_FREE char *plain = text_copy(event.name);
-    for (unsigned number = 2; find_event(events, event.name); number++) {
+    size_t length = strlen(plain);
+    unsigned number = 2;
+    VEC_EACH (other, events)
+        number += strncmp(other->name, plain, length) == 0 && other->name[length] == '#';
+    for (; find_event(events, event.name); number++) {
         free(event.name);
         event.name = text_format("%s#%u", plain, number);
     }
@@ -247,15 +251,19 @@ static struct error *expand(const char *text, name_list *texts)
     return names.count ? NULL : error_new("no tracepoint matches it");
 }
 
+/* `named` counts repeated ones too, as they take as long. */
 static struct error *add_events(event_vec *events, const name_list *members, const char *modifiers,
-                                unsigned group)
+                                unsigned group, size_t *named)
 {
     AUTO_NAMES name_list texts = {0};
     VEC_EACH (member, members) {
         AUTO_ERROR struct error *error = expand(*member, &texts);
         if (error)
             return refuse(*member, error);
+        if (*named + texts.count > EVENTS_MAX)
+            return error_new("-e names more than %d events; name fewer", EVENTS_MAX);
     }
+    *named += texts.count;
     VEC_EACH (text, &texts) {
         struct event event;
         AUTO_ERROR struct error *error = event_parse(*text, modifiers, &event);
@@ -305,6 +313,7 @@ static struct error *take_group(const char **at, name_list *members, char **modi
 
 struct error *events_parse(const char *list, event_vec *events)
 {
+    size_t named = events->count;
     for (const char *at = list;; at++) {
         AUTO_NAMES name_list members = {0};
         AUTO_FREE char *modifiers = NULL;
@@ -315,7 +324,7 @@ struct error *events_parse(const char *list, event_vec *events)
             return error_new("the event list '%s' %s; write it as in cpu-clock,{page-faults,cs}", list,
                              fault ? fault->message : "has a stray brace");
         TRY(add_events(events, &members, modifiers ? modifiers : "",
-                       modifiers ? (unsigned)events->count + 1 : 0));
+                       modifiers ? (unsigned)events->count + 1 : 0, &named));
         if (!*at)
             return NULL;
     }

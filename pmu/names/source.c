@@ -149,11 +149,16 @@ static struct error *apply_format(struct encoding *encoding, struct term term, c
     TRY(term_number(term, &value));
     AUTO_VEC cpu_list bits = cpus_parse(format);
     VEC_EACH (bit, &bits) {
-        uint64_t mask = *bit < 64 ? UINT64_C(1) << *bit : 0;
+        if (*bit >= 64)
+            return error_new("%s goes into bit %d of %s, which tripline cannot set", term.key, *bit,
+                             field_name);
+        uint64_t mask = UINT64_C(1) << *bit;
         *field = value & 1 ? *field | mask : *field & ~mask;
         value >>= 1;
     }
-    return value ? error_new("%s=%s does not fit in its %zu bits", term.key, term.value, bits.count) : NULL;
+    return value ? error_new("%s=%s does not fit in its %zu bits", term.key, term.value ? term.value : "1",
+                             bits.count)
+                 : NULL;
 }
 
 static struct error *unknown_term(const char *pmu, const char *key)
@@ -186,14 +191,24 @@ static void read_unit(struct encoding *encoding, const char *alias)
         encoding->event->unit = text_copy(strcmp(unit, "Joules") == 0 ? "J" : unit);
 }
 
+static bool gives_value(const char *terms, const char *key)
+{
+    AUTO_FREE char *copy = text_copy(terms);
+    for (char *rest = copy; rest;) {
+        struct term term = next_term(&rest);
+        if (term.value && strcmp(term.key, key) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* A value of "?" is left for the user to give. An alias's own period is only a hint. */
 static struct error *apply_alias(struct encoding *encoding, char *definition, const char *typed)
 {
     for (char *rest = definition; rest;) {
         struct term term = next_term(&rest);
-        AUTO_FREE char *assignment = text_format("%s=", term.key);
         bool is_open = term.value && strcmp(term.value, "?") == 0;
-        if (is_open && !strstr(typed, assignment))
+        if (is_open && !gives_value(typed, term.key))
             return error_new("it needs a value for the term %s", term.key);
         if (!is_open && !is_common(term))
             TRY(apply_field(encoding, term));

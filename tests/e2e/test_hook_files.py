@@ -1,7 +1,9 @@
 """Which files --hook takes, and what it says of the others, before the target is touched."""
 
+import os
 import random
 import shutil
+import struct
 
 import pytest
 
@@ -63,9 +65,11 @@ def test_a_wrong_option_is_refused(tripline):
     foreign[18] = 183  # AArch64
     (tripline.folder / "foreign.so").write_bytes(foreign)
     (tripline.folder / "empty.so").touch()
+    os.mkfifo(tripline.folder / "fifo.so")
     for text, said in {"main": "is not PAT=FILE.so", "main=": "is not PAT=FILE.so", f"={hook}": "is not PAT=FILE.so",
                        f"main@={hook}": "no module after its @", "main=absent.so": "absent.so: No such file", "main=.": ".: ",
                        f"main={__file__}": "not an ELF file", "main=empty.so": "empty", "main=foreign.so": "not built for x86-64",
+                       "main=fifo.so": "not a regular file", "main=/dev/zero": "not a regular file",
                        f"main={shutil.which('true')}": "not a shared object"}.items():
         assert said in refusal(tripline, "--hook", text)
     for other in "--no-count", "--first-hit":
@@ -94,6 +98,26 @@ def test_any_instruction_beyond_the_general_registers_is_noticed(spawn):
         spawn.run(needs("as"), "-o", "hook.o", input=f".globl tripline_entry\ntripline_entry: {code}; ret\n")
         spawn.run("ld", "-shared", "-o", f"{number}.so", "hook.o")
     assert verdicts(spawn, *(f"f={number}.so" for number in range(1 + len(others)))) == ["general f"] + ["vectors f"] * len(others)
+
+
+def test_a_file_that_is_cut_short_anywhere_is_refused(spawn):
+    whole = build_hook("counts.c", "-g0 -Wl,-z,noseparate-code,-z,norelro").read_bytes()
+    lengths = [*range(0, len(whole), 61), len(whole) - 1]
+    for length in lengths:
+        (spawn.folder / f"{length}.so").write_bytes(whole[:length])
+    assert [line.split()[0] for line in verdicts(spawn, *(f"f={length}.so" for length in lengths))] == ["refused"] * len(lengths)
+
+
+def test_sections_that_repeat_the_same_code_are_not_all_read(spawn):
+    """Reading each would be 65,000 times 4 MiB of instructions."""
+    spawn.run(needs("as"), "-o", "hook.o", input=".globl tripline_entry\ntripline_entry: .fill 4 << 20, 1, 0x90; ret\n")
+    spawn.run("ld", "-shared", "-o", "hook.so", "hook.o")
+    content = bytearray((spawn.folder / "hook.so").read_bytes())
+    text = next(content[at:at + 64] for at in range(struct.unpack_from("<Q", content, 40)[0], len(content), 64) if content[at + 8] & 4)
+    struct.pack_into("<Q", content, 40, len(content))
+    struct.pack_into("<H", content, 60, 65000)
+    (spawn.folder / "repeated.so").write_bytes(content + text * 65000)
+    assert verdicts(spawn, "f=hook.so", "f=repeated.so") == ["general f", "vectors f"]
 
 
 @pytest.mark.parametrize("count", [300, pytest.param(10_000, marks=pytest.mark.soak)])

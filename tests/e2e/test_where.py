@@ -234,12 +234,28 @@ def test_attach_waits_for_a_module_that_the_condition_names(tripline, spawn, tre
     ("reaches('a', 'b')", "takes one pattern"),
     ("reaches('0x1-0x2')", "needs its @MODULE"),
     ("function regexp '('", "regular expression"),
+    ("function regexp '((a{200}){200}){200}'", "is too large"),
+    ("1 /* and more", "lacks its closing"),
 ])
 def test_a_wrong_condition_is_refused_before_anything_runs(tripline, condition, message):
     result = tripline("record", "--where", condition, "--", "touch", "ran", status=125)
     assert message in result.stderr and COLUMNS in result.stderr
     assert not os.listdir(tripline.folder)
     assert message in tripline("functions", "true", "--where", condition, status=2).stderr
+
+
+def test_an_enormous_condition_is_refused(tripline, flow):
+    computed = ("exists (with recursive n(i) as (select 1 union all select i + 1 from n where i < 2000) "
+                "select 1 from n where reaches('f' || i))")
+    for condition, message, status in [
+        ("1" + " " * 2**20, "longer than 1 MiB", 2),
+        ("1 in (" + ", ".join(f"reaches('f{n}')" for n in range(1025)) + ")", "1024 different patterns", 2),
+        (computed, "1024 different patterns", 1),
+        (f"function regexp '{'(' * 50000}'", "is too large", 2),
+        (f"function regexp '[]{{]{'+' * 40}'", "is too large", 2),
+    ]:
+        (tripline.folder / "condition").write_text(condition)
+        assert message in tripline("functions", flow, "--where", "@condition", status=status).stderr
 
 
 def test_a_condition_that_never_ends_is_stopped(tripline, flow):

@@ -98,12 +98,25 @@ static void other_modifiers_are_taken(UNUSED_STATE)
     assert_refused("cycles/umask=1/", (struct choice_request){0}, "not 'umask'");
 }
 
+static void a_list_has_a_limit(UNUSED_STATE)
+{
+    char list[3 * EVENTS_MAX + 2] = "{";
+    for (size_t i = 0; i < EVENTS_MAX; i++)
+        memcpy(list + 1 + 3 * i, i + 1 < EVENTS_MAX ? "cs," : "cs}", sizeof "cs,");
+    CLEANUP(events_free) event_vec events = {0};
+    must(events_parse(list, &events));
+    assert_string_equal(events.items[EVENTS_MAX - 1].name, "cs#4096");
+    AUTO_ERROR struct error *error = events_parse("faults", &events);
+    assert_true(error && strstr(error->message, "more than 4096 events"));
+}
+
 static void breakpoints_are_encoded(UNUSED_STATE)
 {
     struct perf_event_attr attr = attr_of("mem:0x1008");
     assert_true(attr.bp_addr == 0x1008 && attr.bp_len == 4 && attr.bp_type == HW_BREAKPOINT_RW);
     attr = attr_of("mem:0x1008/8:w:u");
     assert_true(attr.bp_len == 8 && attr.bp_type == HW_BREAKPOINT_W && attr.exclude_kernel);
+    assert_refused("mem:0x1000+0xfffffffffffffff8", (struct choice_request){0}, "not an address");
     assert_int_equal(attr_of("mem:4097:x").bp_len, sizeof(long));
     assert_int_equal(attr_of("mem:0x1000/2:w/period=9/").sample_period, 9);
     CLEANUP(events_free) event_vec events = {0};
@@ -253,6 +266,7 @@ int main(void)
         cmocka_unit_test(vendor_modifiers_mix_with_perfs),
         cmocka_unit_test(cache_events_have_perfs_spellings),
         cmocka_unit_test(other_modifiers_are_taken),
+        cmocka_unit_test(a_list_has_a_limit),
         cmocka_unit_test(breakpoints_are_encoded),
         cmocka_unit_test(groups_share_a_number_and_their_modifiers),
         cmocka_unit_test(only_some_events_have_a_data_address),

@@ -25,6 +25,9 @@ static void a_name_keeps_its_own_parentheses(UNUSED_STATE)
         {"operator new(arg0)", "operator new", PROBE_ENTRY, 1, 0},
         {"(anonymous namespace)::f(arg0)", "(anonymous namespace)::f", PROBE_ENTRY, 1, 0},
         {"main.(*T).iffy(arg1)", "main.(*T).iffy", PROBE_ENTRY, 1, 0},
+        {"f[abi:cxx11](arg0)", "f[abi:cxx11]", PROBE_ENTRY, 1, 0},
+        {"ns::entry:return", "ns::entry", PROBE_RETURN, 0, 0},
+        {"f<int, arg1>(arg0)", "f<int, arg1>", PROBE_ENTRY, 1, 0},
         {"usdt::find_if:return if retval != 0", "usdt::find_if", PROBE_RETURN, 0, 1},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -82,11 +85,43 @@ static void the_caret_is_under_the_mistake(UNUSED_STATE)
     }
 }
 
+static void the_habits_of_other_tools_get_the_right_form(UNUSED_STATE)
+{
+    const char *const cases[][2] = {
+        {"f arg0", "write 'f(arg0)'"},
+        {"ns::f(int)@app  arg1 arg2 if arg1 > 0", "write 'ns::f(int)@app(arg1)'"},
+        {"f:arg0", "write 'f(arg0)'"},
+        {"f retval", "write 'f:return(retval)'"},
+        {"f:return retval", "write 'f:return(retval)'"},
+        {"f:entry", "write 'f'"},
+        {"f:entry(arg0)", "write 'f(arg0)'"},
+        {"f:exit(retval) if retval < 0", "write 'f:return(retval) if retval < 0'"},
+        {"f%return", "write 'f:return'"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct probe probe;
+        AUTO_ERROR struct error *error = probe_parse(cases[i][0], &probe);
+        if (!error || !strstr(error->message, cases[i][1]))
+            fail_msg("%s: %s", cases[i][0], error ? error->message : "no error");
+    }
+}
+
+static void a_very_long_probe_is_refused_in_few_words(UNUSED_STATE)
+{
+    AUTO_FREE char *longest = text_format("f%0*d", PROBE_BYTES_MAX - 1, 0);
+    AUTO_FREE char *longer = text_format("%s0", longest);
+    PARSED(probe, longest);
+    AUTO_ERROR struct error *error = probe_parse(longer, &(struct probe){0});
+    assert_true(error && strstr(error->message, "at most 65536 bytes") && strlen(error->message) < 200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_keeps_its_own_parentheses),
         cmocka_unit_test(the_caret_is_under_the_mistake),
+        cmocka_unit_test(the_habits_of_other_tools_get_the_right_form),
+        cmocka_unit_test(a_very_long_probe_is_refused_in_few_words),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

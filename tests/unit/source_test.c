@@ -17,6 +17,7 @@ static const char *const files[][2] = {
     {DEVICES "cpu_core/format/umask", "config:8-15"},
     {DEVICES "cpu_core/format/inv", "config:23"},
     {DEVICES "cpu_core/format/ldlat", "config1:0-15"},
+    {DEVICES "cpu_core/format/beyond", "config:63-64"},
     {DEVICES "cpu_core/events/mem-loads", "event=0xcd,umask=0x1,ldlat=3"},
     {DEVICES "cpu_core/events/open", "event=0x11,umask=?"},
     {DEVICES "cpu_atom/type", "10"},
@@ -98,6 +99,8 @@ static void terms_go_where_the_format_says(UNUSED_STATE)
     assert_int_equal(attr.config, 0x1008001c0);
     assert_int_equal(attr_on("cpu_atom/config=0x1234/", 4).config, 0x1234);
     assert_int_equal(attr_on("cpu_core/open,umask=2/", 0).config, 0x211);
+    assert_refused("cpu_core/open,name=umask=2/", "needs a value for the term umask");
+    assert_refused("cpu_core/beyond=2/", "bit 64");
     assert_refused("cpu_core/open/", "value for the term umask");
     assert_refused("cpu_atom/event=0x100/", "does not fit in its 8 bits");
     assert_refused("cpu_atom/event=x/", "takes a number");
