@@ -1,7 +1,7 @@
 #include "report/metric.h"
 
+#include "base/guess.h"
 #include "report/ratios.h"
-#include "report/text/suggestion.h"
 #include "report/text/text.h"
 
 #include <inttypes.h>
@@ -18,11 +18,10 @@ static struct error *no_such_event(const struct profile *profile, const char *na
         if (event_is(event->name, bare))
             guess_offer(&guess, bare, strlen(bare));
     }
-    struct error *error =
-        error_new("session %" PRId64
-                  " has no one event called '%s' (it sampled %s); name one of those, or record with -e %s",
-                  profile->session.id, name, list ? list : "none", name);
-    return suggestion_add(error, &guess);
+    AUTO_FREE char *otherwise = text_format("name one of those, or record with -e %s", name);
+    AUTO_FREE char *advice = guess_advice(&guess, otherwise);
+    return error_new("session %" PRId64 " has no one event called '%s' (it sampled %s); %s",
+                     profile->session.id, name, list ? list : "none", advice);
 }
 
 /* An event also goes by its name without modifiers, if no other does. */

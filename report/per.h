@@ -14,4 +14,3 @@ struct per_unit {
 /* Finds the one function of the session that the pattern means, and makes sure that its count can divide. */
 struct error *per_find(struct store *store, const char *pattern, struct per_unit *unit) MUST_CHECK;
 void per_free(struct per_unit *unit);
-#define AUTO_PER CLEANUP(per_free)

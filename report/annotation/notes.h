@@ -5,8 +5,6 @@
 
 typedef VEC(char *) annotation_notes;
 
-#define AUTO_ANNOTATION_NOTES CLEANUP(annotation_notes_free)
-
 annotation_notes annotation_notes_on_instruction(const struct annotation *annotation,
                                                  const struct annotated_instruction *instruction);
 /* Leaves out the calls that all returned. */
