@@ -9,6 +9,7 @@
 
 /* Of one option. Each is tried on every function. */
 #define PATTERNS_MAX 100000
+#define GLOBS_MAX 10000 /* which take twenty times as long as a name */
 
 /* Of something that is not there. A module's path may be a glob, or lie in another mount namespace. */
 static bool looks_like_list(const char *name)
@@ -49,6 +50,15 @@ static struct error *add_pattern(const char *text, pattern_vec *patterns)
     return NULL;
 }
 
+static struct error *check_globs(const pattern_vec *patterns)
+{
+    size_t globs = 0;
+    VEC_EACH (pattern, patterns)
+        globs += pattern->function && !pattern->function_hash;
+    return globs > GLOBS_MAX ? error_new("there are more than %d globs; join some, or use --where", GLOBS_MAX)
+                             : NULL;
+}
+
 static struct error *add_patterns(const char *option, const char *text, pattern_vec *patterns)
 {
     AUTO_FREE char *list = NULL;
@@ -70,6 +80,8 @@ static struct error *add_patterns(const char *option, const char *text, pattern_
 int cli_take_patterns(const char *command, const char *option, pattern_vec *patterns)
 {
     AUTO_ERROR struct error *error = add_patterns(option, optarg, patterns);
+    if (!error)
+        error = check_globs(patterns);
     return error ? cli_usage(command, "%s: %s", option, error->message) : STATUS_UNDECIDED;
 }
 

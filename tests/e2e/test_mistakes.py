@@ -34,6 +34,8 @@ def test_a_mistake_is_named(tripline, line, message):
 def test_absurd_files_are_refused(tripline):
     (tripline.folder / "many").write_text("f\n" * 100_001)
     assert "line 100001: there are more than 100000" in tripline("functions", "true", "--include", "@many", status=2).stderr
+    (tripline.folder / "many").write_text("f*\n" * 10_001)
+    assert "more than 10000 globs" in tripline("functions", "true", "--include", "@many", status=2).stderr
     assert "longer than 16 MiB" in tripline("functions", "true", "--where", "@/dev/stdin", input=" " * (17 << 20),
                                             status=2).stderr
     assert "not text" in tripline("functions", "true", "--where", "@/dev/zero", status=2).stderr

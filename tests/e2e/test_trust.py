@@ -92,6 +92,21 @@ def test_a_file_in_the_place_of_a_mapped_one_is_not_read(nobody, tripline, progr
     assert {"outer", "main"} <= {frame["function"] for frame in frames}
 
 
+def test_an_ordinary_user_still_reads_a_library_on_an_overlay(nobody, spawn, program):
+    """There stat() does not name a file as its mapping does."""
+    if spawn.run(needs("unshare"), "--mount", "true", status=None).returncode:
+        pytest.skip("mount namespaces are not allowed here")
+    libc = re.search(r"/\S*/libc\.so\S*", Path("/proc/self/maps").read_text())[0]
+    script = f"""mkdir a b both && mount -t tmpfs none a && mount -t tmpfs none b && cp {libc} b &&
+                 mount -t overlay none -o lowerdir=a:b both || exit 77
+                 LD_LIBRARY_PATH=$PWD/both exec {" ".join(AS_NOBODY)} ./tripline record -- true"""
+    run = spawn.run("unshare", "--mount", "sh", "-c", script, cwd=nobody.folder, status=None)
+    if run.returncode == 77:
+        pytest.skip("overlays cannot be mounted here")
+    assert nobody.db().rows("SELECT calls FROM profile JOIN modules USING (module_id) "
+                            "WHERE function = 'exit' AND path LIKE '%/both/%'") == [(1,)], run
+
+
 def test_no_program_is_run_but_the_command(tripline, spawn):
     imported = set(re.findall(r" U (\w+)", spawn.run(needs("nm"), "-D", tripline.path).stdout))
     assert {name for name in imported if re.match("f?exec|posix_spawn|system$|popen|wordexp", name)} == {"execv", "execvp"}
@@ -112,7 +127,9 @@ def test_garbage_in_the_shared_memory_ends_in_a_session_that_can_be_read(triplin
     run = tripline("record", "--no-sample", "--include", "work", *options, "--", build("scribbler.c"), seed,
                    MASKS[mask], status=7)
     assert run.stdout == "done\n" and tripline.db().rows("SELECT status FROM sessions") == [("complete",)]
-    tripline("report")
+    report = tripline("report").stdout
     if mask == "any" and way != "edges":
         assert tripline.db().rows("SELECT calls, why_uncounted FROM profile WHERE function = 'work'") == [
             (None, "the program wrote over its counter")]
+        assert not tripline.db().rows("SELECT * FROM durations") + tripline.db().rows("SELECT * FROM line_counts")
+        assert "were dropped" not in report + run.stderr and "no call was seen" not in run.stderr

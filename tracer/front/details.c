@@ -45,14 +45,20 @@ static void hear_wanted(struct details *details, struct catalog *catalog,
                 message->functions[i].details;
 }
 
+static void refuse(char **reason, const char *why)
+{
+    if (!*reason)
+        *reason = text_copy(why);
+}
+
 static void hear_refusal(struct details *details, struct catalog *catalog,
                          const struct message_no_details *message)
 {
     struct detailed *detailed = detailed_at(details, catalog, message->binary, message->function.entry);
-    if ((message->function.details & DETAIL_BLOCKS) && !detailed->why_no_blocks)
-        detailed->why_no_blocks = text_copy(message->why);
-    if ((message->function.details & DETAIL_TIME) && !detailed->why_untimed)
-        detailed->why_untimed = text_copy(message->why);
+    if (message->function.details & DETAIL_BLOCKS)
+        refuse(&detailed->why_no_blocks, message->why);
+    if (message->function.details & DETAIL_TIME)
+        refuse(&detailed->why_untimed, message->why);
 }
 
 /* Two copies of one file are one module here, and have the same chart. */
@@ -75,7 +81,9 @@ static void hear_passages(struct details *details, struct catalog *catalog,
     for (const struct passage_change *change = message->changes; change < message->changes + message->count;
          change++) {
         struct detailed *detailed = detailed_at(details, catalog, change->binary, change->entry);
-        if (change->edge < detailed->chart.edges.count)
+        if (!is_possible_change((int64_t)change->count))
+            refuse(&detailed->why_no_blocks, WHY_SCRIBBLED);
+        else if (change->edge < detailed->chart.edges.count)
             detailed->counts[change->edge] += change->count;
     }
 }
@@ -86,7 +94,9 @@ static void hear_durations(struct details *details, struct catalog *catalog,
     for (const struct duration_change *change = message->changes; change < message->changes + message->count;
          change++) {
         struct detailed *detailed = detailed_at(details, catalog, change->binary, change->entry);
-        if (change->is_lost)
+        if (!is_possible_change((int64_t)change->calls))
+            refuse(&detailed->why_untimed, WHY_SCRIBBLED);
+        else if (change->is_lost)
             detailed->lost_calls += change->calls;
         else
             writer_add_duration(catalog->ledger->writer,
@@ -185,7 +195,7 @@ struct detail_totals details_total(const struct details *details, enum detail ki
         if (!(detailed->wanted & kind))
             continue;
         totals.named++;
-        if (function_calls(detailed->function) <= 0)
+        if (function_is_counted(detailed->function) && function_calls(detailed->function) <= 0)
             continue;
         totals.called++;
         totals.refused += (kind == DETAIL_BLOCKS ? detailed->why_no_blocks : detailed->why_untimed) ||

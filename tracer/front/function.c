@@ -7,8 +7,7 @@
 
 #define ROWS_PER_CLOCK_READING 256
 #define EXCERPTS_PER_RELEASE 8
-/* Hours of calls, where a counter is read twice a second; and centuries of them. */
-#define MOST_CALLS_AT_ONCE (INT64_C(1) << 44)
+/* Centuries of them. */
 #define MOST_CALLS (INT64_C(1) << 60)
 
 enum watch {
@@ -310,7 +309,7 @@ void module_set_range_uncounted(struct module *module, elf_addr start, elf_addr 
 
 int64_t function_believe(struct function *function, int64_t calls)
 {
-    if (calls > -MOST_CALLS_AT_ONCE && calls < MOST_CALLS_AT_ONCE && llabs(function->calls) < MOST_CALLS)
+    if (is_possible_change(calls) && llabs(function->calls) < MOST_CALLS)
         return calls;
     function_set_uncounted(function, WHY_SCRIBBLED);
     return 0;

@@ -46,7 +46,13 @@ void module_set_range_uncounted(struct module *module, elf_addr start, elf_addr 
 void module_lift_doubts(struct module *module);
 
 function_ref function_row(struct function *function);
-/* A change in a counter, which the program can write to; or 0 if it cannot be true, and the count is void. */
+/* The program can write to its counters. One is read twice a second, and takes hours to move this far. */
+static inline bool is_possible_change(int64_t change)
+{
+    return change > -(INT64_C(1) << 44) && change < INT64_C(1) << 44;
+}
+
+/* The change in its counter; or 0 if that cannot be true, and the count is void. */
 int64_t function_believe(struct function *function, int64_t calls);
 void function_add_calls(struct function *function, thread_ref thread, int64_t calls);
 int64_t function_calls(const struct function *function);

@@ -97,6 +97,18 @@ static void add_sites(struct hit_log *log, uint32_t binary, const struct wanted_
     }
 }
 
+static void hear_dropped(struct hit_log *log, const struct message_dropped *dropped)
+{
+    struct ledger *ledger = log->catalog->ledger;
+    if (is_possible_change((int64_t)dropped->count)) {
+        writer_add_dropped(ledger->writer, log->rows[dropped->probe], dropped->count);
+        log->dropped += dropped->count;
+    } else if (!log->was_scribbled_on) {
+        log->was_scribbled_on = true;
+        ledger_warn(ledger, "the program wrote over the probes' memory, so hits may be missing or wrong");
+    }
+}
+
 void hit_log_hear(struct hit_log *log, const struct message *message)
 {
     const void *body = message;
@@ -108,9 +120,7 @@ void hit_log_hear(struct hit_log *log, const struct message *message)
         const struct message_no_details *refusal = body;
         add_sites(log, refusal->binary, &refusal->function, refusal->why);
     } else if (message->type == MESSAGE_DROPPED) {
-        const struct message_dropped *dropped = body;
-        writer_add_dropped(log->catalog->ledger->writer, log->rows[dropped->probe], dropped->count);
-        log->dropped += dropped->count;
+        hear_dropped(log, body);
     }
 }
 

@@ -14,6 +14,7 @@ struct hit_log {
     size_t sites_written;
     struct map site_numbers; /* by function and probe */
     uint64_t recorded, dropped;
+    bool was_scribbled_on;
 };
 
 /* `probes` may be NULL. */
