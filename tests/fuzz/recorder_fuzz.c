@@ -13,9 +13,11 @@
 #define ROOT 5000000 /* above any real pid */
 #define BIAS UINT64_C(0x7000000000)
 #define CHAIN_MAX 8
-/* These are slow, so only an input that begins with one of them gets it. */
+/* These are slow, so an input must begin with one of them to get it; and after the first, few do. */
 #define WITH_STORE 'S'
 #define WITH_KERNEL 'K'
+#define FIRST_SLOW_RUNS 10
+#define RUNS_PER_SLOW_RUN 100
 
 struct script {
     struct cursor bytes;
@@ -249,6 +251,16 @@ static void record_in_file(struct script *script)
     REQUIRE(unlink(path) == 0 && rmdir(folder) == 0);
 }
 
+static uint8_t take_way(struct script *script)
+{
+    static uint64_t runs, slow_runs;
+    uint8_t way = take_byte(script);
+    if (slow_runs >= FIRST_SLOW_RUNS + ++runs / RUNS_PER_SLOW_RUN)
+        return 0;
+    slow_runs += way == WITH_STORE || way == WITH_KERNEL;
+    return way;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!program.path) {
@@ -259,7 +271,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         program.id = (struct file_id){status.st_dev, status.st_ino};
     }
     struct script script = {.bytes = cursor_over(data, size)};
-    uint8_t way = take_byte(&script);
+    uint8_t way = take_way(&script);
     script.has_kernel = way == WITH_KERNEL;
     if (way == WITH_STORE)
         record_in_file(&script);
