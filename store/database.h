@@ -9,9 +9,6 @@
 
 #define APPLICATION_ID 0x54524950 /* "TRIP" */
 #define IDS_PER_SESSION INT64_C(100000000)
-/* Stacks are stored as strings of frame numbers, each in this many bytes, the highest first. */
-#define FRAME_CODE_SIZE 3
-#define FRAMES_PER_SESSION (UINT32_C(1) << 8 * FRAME_CODE_SIZE)
 /* How long a command waits for a file that another process holds. */
 #define PATIENCE_MS 30000
 

@@ -16,107 +16,88 @@
 /* For less, making the Huffman tables takes as long as all else, and saves little. */
 #define LEAST_COMPRESSED 1024
 
-static void put_bytes(packed_excerpt *out, const void *bytes, size_t size)
+static void put_text(byte_vec *out, const char *text)
 {
-    VEC_RESERVE(out, out->count + size);
-    memcpy(out->items + out->count, bytes, size);
-    out->count += size;
+    bytes_put(out, text, strlen(text) + 1);
 }
 
-static void put_text(packed_excerpt *out, const char *text)
-{
-    put_bytes(out, text, strlen(text) + 1);
-}
-
-static void put_number(packed_excerpt *out, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        VEC_PUSH(out, (uint8_t)(number | 0x80));
-    VEC_PUSH(out, (uint8_t)number);
-}
-
-static void put_signed(packed_excerpt *out, int64_t number)
-{
-    for (; number < -0x40 || number >= 0x40; number >>= 7)
-        VEC_PUSH(out, (uint8_t)(number | 0x80));
-    VEC_PUSH(out, (uint8_t)(number & 0x7f));
-}
-
-static void put_file(packed_excerpt *out, const struct excerpt_file *file)
+static void put_file(byte_vec *out, const struct excerpt_file *file)
 {
     put_text(out, file->path);
-    put_number(out, file->was_read + 2U * file->is_newer);
+    bytes_put_uleb(out, file->was_read + 2U * file->is_newer);
     if (!file->was_read)
         return;
-    put_bytes(out, &file->checksum, sizeof file->checksum);
-    put_number(out, file->lines.count);
+    bytes_put(out, &file->checksum, sizeof file->checksum);
+    bytes_put_uleb(out, file->lines.count);
     VEC_EACH (line, &file->lines) {
-        put_number(out, line->number - (line == file->lines.items ? 0 : line[-1].number));
-        put_bytes(out, &line->checksum, sizeof line->checksum);
+        bytes_put_uleb(out, line->number - (line == file->lines.items ? 0 : line[-1].number));
+        bytes_put(out, &line->checksum, sizeof line->checksum);
     }
 }
 
-static void put_sources(packed_excerpt *out, const struct excerpt *excerpt)
+static void put_sources(byte_vec *out, const struct excerpt *excerpt)
 {
-    put_number(out, excerpt->files.count);
+    bytes_put_uleb(out, excerpt->files.count);
     VEC_EACH (file, &excerpt->files)
         put_file(out, file);
-    put_number(out, excerpt->copies.count);
+    bytes_put_uleb(out, excerpt->copies.count);
     VEC_EACH (copy, &excerpt->copies) {
         put_text(out, copy->name);
-        put_number(out, copy->call.file);
-        put_number(out, copy->call.line);
+        bytes_put_uleb(out, copy->call.file);
+        bytes_put_uleb(out, copy->call.line);
     }
 }
 
-static void put_parts(packed_excerpt *out, const struct excerpt *excerpt)
+static void put_parts(byte_vec *out, const struct excerpt *excerpt)
 {
-    put_number(out, excerpt->parts.count);
+    bytes_put_uleb(out, excerpt->parts.count);
     VEC_EACH (part, &excerpt->parts) {
-        put_number(out, part->start.value);
-        put_number(out, part->is_cold);
-        put_number(out, part->size);
-        put_bytes(out, part->bytes, part->size);
+        bytes_put_uleb(out, part->start.value);
+        bytes_put_uleb(out, part->is_cold);
+        bytes_put_uleb(out, part->size);
+        bytes_put(out, part->bytes, part->size);
     }
 }
 
-static void put_rows(packed_excerpt *out, const struct excerpt *excerpt)
+static void put_rows(byte_vec *out, const struct excerpt *excerpt)
 {
-    put_number(out, excerpt->rows.count);
+    bytes_put_uleb(out, excerpt->rows.count);
     struct excerpt_row last = {0};
     VEC_EACH (row, &excerpt->rows) {
-        put_number(out, row->address.value - last.address.value);
-        put_number(out, row->place.file);
-        put_signed(out, (int64_t)row->place.line - last.place.line);
-        put_number(out, row->copy);
+        bytes_put_uleb(out, row->address.value - last.address.value);
+        bytes_put_uleb(out, row->place.file);
+        bytes_put_sleb(out, (int64_t)row->place.line - last.place.line);
+        bytes_put_uleb(out, row->copy);
         last = *row;
     }
 }
 
-static void put_labels(packed_excerpt *out, const struct excerpt *excerpt)
+static void put_labels(byte_vec *out, const struct excerpt *excerpt)
 {
-    put_number(out, excerpt->labels.count);
+    bytes_put_uleb(out, excerpt->labels.count);
     VEC_EACH (label, &excerpt->labels) {
-        put_number(out,
-                   label->address.value - (label == excerpt->labels.items ? 0 : label[-1].address.value));
-        put_number(out, label->kind);
-        put_number(out, label->offset);
+        bytes_put_uleb(out,
+                       label->address.value - (label == excerpt->labels.items ? 0 : label[-1].address.value));
+        bytes_put_uleb(out, label->kind);
+        bytes_put_uleb(out, label->offset);
         put_text(out, label->symbol);
     }
 }
 
-packed_excerpt excerpt_pack(const struct excerpt *excerpt)
+byte_vec excerpt_pack(const struct excerpt *excerpt)
 {
-    AUTO_VEC packed_excerpt plain = {0};
+    AUTO_VEC byte_vec plain = {0};
     put_sources(&plain, excerpt);
     put_parts(&plain, excerpt);
     put_rows(&plain, excerpt);
     put_labels(&plain, excerpt);
 
-    packed_excerpt packed = {0};
+    byte_vec packed = {0};
+    if (plain.count > LARGEST_EXCERPT)
+        return packed;
     uint32_t plain_size = (uint32_t)plain.count;
     uLongf size = compressBound(plain_size);
-    put_bytes(&packed, &plain_size, sizeof plain_size);
+    bytes_put(&packed, &plain_size, sizeof plain_size);
     VEC_RESERVE(&packed, packed.count + size);
     int level = plain_size < LEAST_COMPRESSED ? Z_NO_COMPRESSION : Z_BEST_SPEED;
     if (compress2(packed.items + packed.count, &size, plain.items, plain_size, level) != Z_OK)

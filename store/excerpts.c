@@ -7,8 +7,6 @@
 
 #include <zlib.h>
 
-#define LARGEST_PLAIN (UINT32_C(256) << 20)
-
 EMBED(excerpts_sql, "store/excerpts.sql");
 
 static uint32_t take_at_most(struct cursor *in, uint64_t most)
@@ -85,7 +83,7 @@ static bool unpack(struct cursor packed, struct excerpt *excerpt)
     static void (*const lists[])(struct cursor *, struct excerpt *) = {take_file, take_copy, take_part,
                                                                        take_row, take_label};
     uLongf size = cursor_u32(&packed);
-    if (packed.failed || size > LARGEST_PLAIN)
+    if (packed.failed || size > LARGEST_EXCERPT)
         return false;
     AUTO_FREE uint8_t *plain = alloc_zeroed(size + 1, 1);
     if (uncompress(plain, &size, packed.at, cursor_left(&packed)) != Z_OK)

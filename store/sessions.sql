@@ -10,7 +10,7 @@ FROM (SELECT max(id) AS id FROM session UNION ALL SELECT seq FROM main.sqlite_se
 
 -- name: recorder
 -- Deleting cannot be undone, so a recorder on another machine may be silent for longer than `status` allows.
-SELECT r.pid, s.host FROM recorder r JOIN session s ON s.id = r.session_id
+SELECT r.pid, coalesce(s.host, '?') FROM recorder r JOIN session s ON s.id = r.session_id
 WHERE s.id = ?1
   AND coalesce(recorder_is_alive(r.pid, r.pid_space, r.start_ticks), (julianday('now') - r.heartbeat) * 86400 < 60);
 

@@ -3,8 +3,12 @@
 #include "base/cursor.h"
 #include "base/embed.h"
 #include "store/database.h"
+#include "store/encoding.h"
 
 EMBED(stacks_sql, "store/stacks.sql");
+
+/* With inlined frames. A recorder unwinds some thousand real ones. */
+#define DEEPEST_STACK (1 << 17)
 
 struct reader {
     struct stack_table *table;
@@ -18,14 +22,23 @@ typedef bool row_taker(void *context, sqlite3_value **row);
 struct scan {
     row_taker *take;
     void *context;
-    bool is_damaged;
+    int64_t rows;
 };
 
+static int64_t row_number(sqlite3_value *key)
+{
+    if (sqlite3_value_type(key) != SQLITE_BLOB)
+        return sqlite3_value_int64(key);
+    return sqlite3_value_bytes(key) == FRAME_CODE_SIZE ? frame_code_number(sqlite3_value_blob(key)) : 0;
+}
+
+/* Rows are found by their places, so after a gap each would pass for another. */
 static void take_row(sqlite3_context *call, int count, sqlite3_value **row)
 {
     (void)count;
     struct scan *scan = sqlite3_user_data(call);
-    scan->is_damaged = scan->is_damaged || !scan->take(scan->context, row);
+    if (row_number(row[0]) != ++scan->rows || !scan->take(scan->context, row + 1))
+        sqlite3_result_error(call, "a part of a stack is missing", -1);
 }
 
 static struct error *run_scan(struct store *store, const char *name, int64_t session_id)
@@ -44,7 +57,7 @@ static struct error *scan_rows(struct store *store, const char *name, int64_t se
         return database_error(store);
     struct error *error = run_scan(store, name, session_id);
     sqlite3_create_function(store->db, "take_row", -1, flags, NULL, NULL, NULL, NULL);
-    return !error && scan.is_damaged ? database_damaged(store, "a part of a stack is missing") : error;
+    return error;
 }
 
 static bool take_phrase(void *context, sqlite3_value **row)
@@ -113,11 +126,11 @@ static bool decode(const struct reader *reader, sqlite3_value *codes, struct fra
     struct stack_table *table = reader->table;
     const uint8_t *code = sqlite3_value_blob(codes);
     size_t count = (size_t)sqlite3_value_bytes(codes) / FRAME_CODE_SIZE, end = table->members.count;
-    if (end + count > UINT32_MAX)
+    if (count > DEEPEST_STACK || end + count > UINT32_MAX)
         return false;
     VEC_RESERVE(&table->members, end + count + 1);
     for (; count > 0; count--, code += FRAME_CODE_SIZE) {
-        uint32_t number = (uint32_t)(code[0] << 16 | code[1] << 8 | code[2]);
+        uint32_t number = frame_code_number(code);
         size_t frame = table->instruction_count + number - 1;
         if (number == 0 || frame >= table->frames.count)
             return false;

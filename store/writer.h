@@ -230,7 +230,7 @@ void writer_add_warning(struct writer *writer, const char *text);
 /* Either may be NULL, to keep what it was. */
 void writer_rename_thread(struct writer *writer, thread_ref thread, const char *name, const char *command);
 void writer_set_method(struct writer *writer, function_ref function, const char *method);
-/* Returns how many bytes it takes in the file. */
+/* Returns how many bytes it takes in the file: 0 for one that is too large to keep. */
 size_t writer_set_excerpt(struct writer *writer, function_ref function, const struct excerpt *excerpt);
 /* The earliest stays. */
 void writer_set_first_hit(struct writer *writer, function_ref function, uint64_t time_ns);

@@ -1,7 +1,7 @@
 /* The rows of --probe. */
 #pragma once
 
-#include "base/vec.h"
+#include "store/encoding.h"
 #include "store/writer.h"
 
 /* arg0 to arg5, and retval. */
@@ -25,7 +25,7 @@ struct hit_row {
 
 /* Hits that wait for a commit, in a few bytes each. All zeroes is an empty one. */
 struct hit_pack {
-    VEC(uint8_t) bytes;
+    byte_vec bytes;
     uint64_t last_ns;
 };
 

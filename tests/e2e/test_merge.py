@@ -124,7 +124,7 @@ def test_every_table_is_summed_copied_and_deleted(tripline, ranks):
     edit(tripline.folder / "1.db", UNSCRIPTED)
     tripline("merge", "--sum", "-o", "first.db", *ranks[1:])
     tripline("sessions", "-i", "first.db", "--delete", 7_654_321, "--delete", 7_654_322)
-    assert filled_tables(first) == tables, "the top of store/sum.sql says how a new table joins the sum"
+    assert filled_tables(first) == tables, "the top of store/merge/sum.sql says how a new table joins the sum"
     tripline("merge", "-o", "second.db", "first.db")
     for table in tables:
         assert cells(second, table, 8_654_321) == cells(first, table, 7_654_323), table

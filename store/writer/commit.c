@@ -4,7 +4,7 @@
 #include "store/journal.h"
 #include "store/liveness.h"
 #include "store/sessions.h"
-#include "store/writer_private.h"
+#include "store/writer/private.h"
 
 #include <errno.h>
 #include <inttypes.h>

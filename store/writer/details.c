@@ -1,6 +1,6 @@
 #include "store/writer_details.h"
 
-#include "store/writer_private.h"
+#include "store/writer/private.h"
 
 void writer_set_detail(struct writer *writer, const struct detail_row *detail)
 {

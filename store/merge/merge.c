@@ -1,14 +1,14 @@
 #include "store/merge.h"
 
 #include "base/embed.h"
-#include "store/copy.h"
+#include "store/merge/copy.h"
+#include "store/merge/sum.h"
 #include "store/query.h"
 #include "store/sessions.h"
-#include "store/sum.h"
 
 #include <sys/stat.h>
 
-EMBED(merge_sql, "store/merge.sql");
+EMBED(merge_sql, "store/merge/merge.sql");
 
 #define STEPS_BETWEEN_LOOKS 1000 /* of SQLite's machine, at whether to stop */
 

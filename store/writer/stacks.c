@@ -2,33 +2,25 @@
  *
  * Most programs soon stop showing new stacks, but a recursive one never does. So past a limit the writer
  * forgets them all, and a stack that comes again is stored again, under a new id. */
-#include "store/writer_private.h"
+#include "store/writer/private.h"
 
 #define MEMORY_LIMIT ((size_t)32 << 20)
 
-typedef VEC(uint8_t) code_string;
-
-static void push_code(code_string *codes, uint32_t number)
+static byte_vec encode(const struct writer_stacks *stacks, const frame_ref *frames, size_t count)
 {
-    for (int byte = FRAME_CODE_SIZE - 1; byte >= 0; byte--)
-        VEC_PUSH(codes, (uint8_t)(number >> 8 * byte));
-}
-
-static code_string encode(const struct writer_stacks *stacks, const frame_ref *frames, size_t count)
-{
-    code_string codes = {0};
+    byte_vec codes = {0};
     for (size_t i = 0; i < count; i++) {
         const struct known_frame *frame = &stacks->frames.items[frames[i].value - 1];
         for (uint32_t scope = 0; scope < frame->scope_count; scope++)
-            push_code(&codes, frame->first_scope + scope);
+            bytes_put_frame_code(&codes, frame->first_scope + scope);
     }
     return codes;
 }
 
 static void add_scope(struct writer *writer, const struct frame_row *frame, const struct scope_row *scope)
 {
-    AUTO_VEC code_string code = {0};
-    push_code(&code, ++writer->stacks.scope_count);
+    AUTO_VEC byte_vec code = {0};
+    bytes_put_frame_code(&code, ++writer->stacks.scope_count);
     struct argument inlined = writer_phrase(writer, scope->inlined);
     struct argument file = writer_phrase(writer, scope->file);
     BATCH_ADD(&writer->rows, "frame", ARG_SESSION, ARG_BLOB(code.items, code.count),
@@ -55,7 +47,7 @@ static void add_chain(struct writer *writer, const frame_ref *callers, size_t co
     VEC_PUSH(&memory->chains, (struct known_chain){(uint32_t)memory->callers.count, (uint32_t)count});
     for (size_t i = 0; i < count; i++)
         VEC_PUSH(&memory->callers, callers[i]);
-    AUTO_VEC code_string codes = encode(&writer->stacks, callers, count);
+    AUTO_VEC byte_vec codes = encode(&writer->stacks, callers, count);
     BATCH_ADD(&writer->rows, "chain", ARG_ID(writer->stacks.forgotten_chains + memory->chains.count),
               ARG_BLOB(codes.items, codes.count));
 }
@@ -110,7 +102,7 @@ stack_ref writer_add_stack(struct writer *writer, const frame_ref *frames, size_
         VEC_PUSH(&memory->stacks, (struct known_stack){chain, is_truncated});
         slot->number = memory->stacks.count;
         cover_depth(writer, frames, count);
-        AUTO_VEC code_string leaf = encode(stacks, frames, 1);
+        AUTO_VEC byte_vec leaf = encode(stacks, frames, 1);
         BATCH_ADD(&writer->rows, "stack", ARG_ID(stacks->forgotten_stacks + slot->number),
                   ARG_BLOB(leaf.items, leaf.count), ARG_ID(stacks->forgotten_chains + chain + 1),
                   ARG_INT(is_truncated));

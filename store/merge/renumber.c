@@ -1,11 +1,9 @@
-#include "store/renumber.h"
+#include "store/merge/renumber.h"
 
-#include "base/vec.h"
+#include "store/encoding.h"
 #include "store/intern.h"
 
 #define MISSING "it is damaged: a row that it refers to is missing"
-
-typedef VEC(uint8_t) byte_vec;
 
 struct kind {
     char *name;
@@ -19,11 +17,6 @@ struct renumbering {
     VEC(struct kind) kinds;
 };
 
-struct pack {
-    byte_vec bytes;
-    uint64_t last_period;
-};
-
 static struct kind *kind_called(sqlite3_context *call, const char *name)
 {
     struct renumbering *numbers = sqlite3_user_data(call);
@@ -34,38 +27,18 @@ static struct kind *kind_called(sqlite3_context *call, const char *name)
     return &numbers->kinds.items[numbers->kinds.count - 1];
 }
 
-static void push_number(byte_vec *bytes, uint64_t number)
-{
-    do {
-        VEC_PUSH(bytes, (uint8_t)(number > 0x7f ? number | 0x80 : number));
-        number >>= 7;
-    } while (number);
-}
-
 static void push_value(byte_vec *key, sqlite3_value *value)
 {
     int type = sqlite3_value_type(value);
-    push_number(key, (uint64_t)type);
+    bytes_put_uleb(key, (uint64_t)type);
     if (type == SQLITE_INTEGER) {
-        push_number(key, (uint64_t)sqlite3_value_int64(value));
+        bytes_put_uleb(key, (uint64_t)sqlite3_value_int64(value));
         return;
     }
     const uint8_t *bytes = sqlite3_value_blob(value);
     size_t size = (size_t)sqlite3_value_bytes(value);
-    push_number(key, size);
-    for (size_t i = 0; i < size; i++)
-        VEC_PUSH(key, bytes[i]);
-}
-
-static uint64_t code_read(const uint8_t *code)
-{
-    return (uint64_t)code[0] << 16 | (uint64_t)code[1] << 8 | code[2];
-}
-
-static void code_write(uint8_t *code, uint64_t number)
-{
-    for (int i = FRAME_CODE_SIZE - 1; i >= 0; i--, number >>= 8)
-        code[i] = (uint8_t)number;
+    bytes_put_uleb(key, size);
+    bytes_put(key, bytes, size);
 }
 
 static void renumber(sqlite3_context *call, int count, sqlite3_value **arguments)
@@ -78,14 +51,16 @@ static void renumber(sqlite3_context *call, int count, sqlite3_value **arguments
     uint32_t number = intern_bytes(&kind->keys, key.items, key.count, &is_new);
     sqlite3_value *old = arguments[1];
     bool is_code = sqlite3_value_type(old) == SQLITE_BLOB && sqlite3_value_bytes(old) == FRAME_CODE_SIZE;
-    uint64_t old_id = is_code ? code_read(sqlite3_value_blob(old)) : (uint64_t)sqlite3_value_int64(old);
+    uint64_t old_id =
+        is_code ? frame_code_number(sqlite3_value_blob(old)) : (uint64_t)sqlite3_value_int64(old);
     map_put(&kind->numbers, old_id)->number = number;
-    uint8_t code[FRAME_CODE_SIZE];
-    code_write(code, number);
+    AUTO_VEC byte_vec code = {0};
+    if (is_code)
+        bytes_put_frame_code(&code, number);
     if (number >= (is_code ? FRAMES_PER_SESSION : IDS_PER_SESSION))
         sqlite3_result_error(call, "the sum would have more rows than a session can hold", -1);
     else if (is_code)
-        sqlite3_result_blob(call, code, sizeof code, SQLITE_TRANSIENT);
+        sqlite3_result_blob(call, code.items, FRAME_CODE_SIZE, SQLITE_TRANSIENT);
     else
         sqlite3_result_int64(call, ((struct renumbering *)sqlite3_user_data(call))->base + number);
 }
@@ -111,16 +86,17 @@ static void new_codes(sqlite3_context *call, int count, sqlite3_value **argument
     const struct kind *frames = kind_called(call, "frame");
     const uint8_t *old = sqlite3_value_blob(arguments[0]);
     size_t size = (size_t)sqlite3_value_bytes(arguments[0]);
-    AUTO_FREE uint8_t *codes = alloc_zeroed(size + 1, 1);
+    AUTO_VEC byte_vec codes = {0};
+    VEC_RESERVE(&codes, size + 1); /* without an address, an empty blob would be NULL */
     for (size_t at = 0; at + FRAME_CODE_SIZE <= size; at += FRAME_CODE_SIZE) {
-        const union map_value *found = map_find(&frames->numbers, code_read(old + at));
+        const union map_value *found = map_find(&frames->numbers, frame_code_number(old + at));
         if (!found) {
             sqlite3_result_error(call, MISSING, -1);
             return;
         }
-        code_write(codes + at, found->number);
+        bytes_put_frame_code(&codes, (uint32_t)found->number);
     }
-    sqlite3_result_blob64(call, codes, size, SQLITE_TRANSIENT);
+    sqlite3_result_blob64(call, codes.items, codes.count, SQLITE_TRANSIENT);
 }
 
 static void scaled(sqlite3_context *call, int count, sqlite3_value **arguments)
@@ -135,23 +111,27 @@ static void scaled(sqlite3_context *call, int count, sqlite3_value **arguments)
         sqlite3_result_error(call, "it is damaged: a time is out of range", -1);
 }
 
+static uint64_t number_of(sqlite3_value *id)
+{
+    return (uint64_t)(sqlite3_value_int64(id) % IDS_PER_SESSION);
+}
+
 static void pack_sample(sqlite3_context *call, int count, sqlite3_value **arguments)
 {
-    struct pack *pack = sqlite3_aggregate_context(call, sizeof *pack);
+    (void)count;
+    struct sample_pack *pack = sqlite3_aggregate_context(call, sizeof *pack);
     if (!pack) {
         sqlite3_result_error_nomem(call);
         return;
     }
-    for (int i = 0; i < count - 1; i++)
-        push_number(&pack->bytes, (uint64_t)(sqlite3_value_int64(arguments[i]) % IDS_PER_SESSION));
-    uint64_t period = (uint64_t)sqlite3_value_int64(arguments[count - 1]);
-    push_number(&pack->bytes, period ^ pack->last_period);
-    pack->last_period = period;
+    sample_pack_add(pack, (struct packed_sample){number_of(arguments[0]), number_of(arguments[1]),
+                                                 number_of(arguments[2]), number_of(arguments[3]),
+                                                 (uint64_t)sqlite3_value_int64(arguments[4])});
 }
 
 static void pack_end(sqlite3_context *call)
 {
-    struct pack *pack = sqlite3_aggregate_context(call, 0);
+    struct sample_pack *pack = sqlite3_aggregate_context(call, 0);
     if (pack)
         sqlite3_result_blob64(call, pack->bytes.items, pack->bytes.count, free);
 }

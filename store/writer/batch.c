@@ -1,11 +1,11 @@
-#include "store/batch.h"
+#include "store/writer/batch.h"
 
 #include "base/embed.h"
 #include "base/map.h"
 
 #include <inttypes.h>
 
-EMBED(writer_sql, "store/writer.sql");
+EMBED(rows_sql, "store/writer/rows.sql");
 
 void batch_add(struct batch *batch, const char *statement, const struct argument *arguments, size_t count)
 {
@@ -58,7 +58,7 @@ struct error *batch_run(const struct batch *batch, struct store *store, int64_t 
     VEC_EACH (step, &batch->steps) {
         sqlite3_stmt *statement = map_pointer(&prepared, (uintptr_t)step->statement);
         if (!statement) {
-            TRY(database_prepare(store, writer_sql, step->statement, &statement));
+            TRY(database_prepare(store, rows_sql, step->statement, &statement));
             map_put(&prepared, (uintptr_t)step->statement)->pointer = statement;
         }
         for (int i = 1; i <= (int)step->argument_count; i++, argument++) {

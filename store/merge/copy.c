@@ -1,10 +1,10 @@
-#include "store/copy.h"
+#include "store/merge/copy.h"
 
 #include "base/embed.h"
 #include "base/vec.h"
 #include "store/migrate.h"
 
-EMBED(copy_sql, "store/copy.sql");
+EMBED(copy_sql, "store/merge/copy.sql");
 
 enum role {
     ROLE_SESSION = 's',

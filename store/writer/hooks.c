@@ -1,6 +1,6 @@
 #include "store/writer_hooks.h"
 
-#include "store/writer_private.h"
+#include "store/writer/private.h"
 
 void writer_set_hooked(struct writer *writer, function_ref function, const char *hook,
                        const char *why_incomplete)

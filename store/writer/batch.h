@@ -1,4 +1,4 @@
-/* Statements of writer.sql with their values, kept in order until a transaction can run them. Rows refer to
+/* Statements of rows.sql with their values, kept in order until a transaction can run them. Rows refer to
  * each other by the writer's own numbers, which become ids only then: until its first commit a session has no
  * id. */
 #pragma once
@@ -34,9 +34,8 @@ struct argument {
 #define ARG_BLOB(start, length) \
     ((struct argument){.type = ARGUMENT_BLOB, .size = (uint32_t)(length), .bytes = (start)})
 #define ARG_TEXT(value) ((struct argument){.type = ARGUMENT_TEXT, .text = (value)}) /* NULL is NULL */
-#define ARG_ID(number)                                                                  \
-    ((struct argument){.type = ARGUMENT_ID, .integer = (int64_t)(number)}) /* 0 is NULL \
-                                                                            */
+/* The number 0 is NULL. */
+#define ARG_ID(number) ((struct argument){.type = ARGUMENT_ID, .integer = (int64_t)(number)})
 #define ARG_SESSION ((struct argument){.type = ARGUMENT_SESSION})
 
 struct batch_step {

@@ -1,8 +1,8 @@
-/* What writer_rows.c, which buffers, shares with writer.c, which commits. */
+/* What the files that buffer rows share with each other and with commit.c. */
 #pragma once
 
-#include "store/batch.h"
 #include "store/intern.h"
+#include "store/writer/batch.h"
 #include "store/writer_probes.h"
 
 struct known_frame {
@@ -59,8 +59,7 @@ struct writer {
     struct intern_table wait_keys;
     VEC(struct wait_sum) waits; /* in the order of their keys' numbers */
 
-    VEC(uint8_t) pack;    /* of the samples since the last commit */
-    uint64_t last_period; /* in it */
+    struct sample_pack pack; /* of the samples since the last commit */
     uint32_t packs;
 
     VEC(struct known_edge) edges; /* by edge_ref */

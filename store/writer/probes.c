@@ -3,16 +3,13 @@
  * and those: all in SLEB128. */
 #include "base/cursor.h"
 #include "base/embed.h"
-#include "store/writer_private.h"
+#include "store/writer/private.h"
 
 #include <inttypes.h>
 
-EMBED(hits_sql, "store/hits.sql");
+EMBED(hits_sql, "store/writer/hits.sql");
 
-enum {
-    PACKED_HIT_MAX = 10 * (3 + HIT_COLUMNS),
-    FIRST_VALUE_PLACE = 5,
-};
+#define FIRST_VALUE_PLACE 5
 
 struct unpacker {
     struct store *store;
@@ -22,23 +19,15 @@ struct unpacker {
     struct map hits; /* by site */
 };
 
-static void push_number(struct hit_pack *pack, int64_t number)
-{
-    for (; number < -0x40 || number >= 0x40; number >>= 7)
-        pack->bytes.items[pack->bytes.count++] = (uint8_t)(number | 0x80);
-    pack->bytes.items[pack->bytes.count++] = (uint8_t)(number & 0x7f);
-}
-
 void hit_pack_add(struct hit_pack *pack, const struct hit_row *hit)
 {
-    VEC_RESERVE(&pack->bytes, pack->bytes.count + PACKED_HIT_MAX);
-    push_number(pack, hit->site.value);
-    push_number(pack, (int64_t)(hit->time_ns - pack->last_ns));
+    bytes_put_sleb(&pack->bytes, hit->site.value);
+    bytes_put_sleb(&pack->bytes, (int64_t)(hit->time_ns - pack->last_ns));
     pack->last_ns = hit->time_ns;
-    push_number(pack, hit->present);
+    bytes_put_sleb(&pack->bytes, hit->present);
     for (unsigned i = 0; i < HIT_COLUMNS; i++)
         if (hit->present >> i & 1)
-            push_number(pack, hit->values[i]);
+            bytes_put_sleb(&pack->bytes, hit->values[i]);
 }
 
 probe_ref writer_add_probe(struct writer *writer, const char *text)

@@ -1,11 +1,11 @@
-#include "store/sum.h"
+#include "store/merge/sum.h"
 
 #include "base/embed.h"
-#include "store/renumber.h"
+#include "store/merge/renumber.h"
 
 #include <inttypes.h>
 
-EMBED(sum_sql, "store/sum.sql");
+EMBED(sum_sql, "store/merge/sum.sql");
 
 struct summer {
     struct store *store;

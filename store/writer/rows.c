@@ -1,6 +1,6 @@
 #include "base/sort.h"
 #include "store/excerpts.h"
-#include "store/writer_private.h"
+#include "store/writer/private.h"
 
 #define LARGEST_PACK (1 << 20)
 
@@ -169,35 +169,25 @@ static void sum_sample(struct writer *writer, const struct sample_row *sample)
         add_to_total(writer, writer->stacks.frames.items[stack.callers[i].value - 1].function, sample);
 }
 
-static void pack_number(struct writer *writer, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        VEC_PUSH(&writer->pack, (uint8_t)(number | 0x80));
-    VEC_PUSH(&writer->pack, (uint8_t)number);
-}
-
 static void batch_pack(const struct writer *writer, struct batch *batch)
 {
-    if (writer->pack.count)
+    if (writer->pack.bytes.count)
         BATCH_ADD(batch, "sample_pack", ARG_ID(writer->packs + 1),
-                  ARG_BLOB(writer->pack.items, writer->pack.count));
+                  ARG_BLOB(writer->pack.bytes.items, writer->pack.bytes.count));
 }
 
 static void end_pack(struct writer *writer)
 {
-    writer->packs += writer->pack.count > 0;
-    writer->last_period = 0;
-    VEC_FREE(&writer->pack);
+    writer->packs += writer->pack.bytes.count > 0;
+    writer->pack.last_period = 0;
+    VEC_FREE(&writer->pack.bytes);
 }
 
 static void pack_sample(struct writer *writer, const struct sample_row *sample, uint64_t location)
 {
-    const uint64_t numbers[] = {sample->event.value, sample->thread.value, location, sample->stack.value,
-                                sample->period ^ writer->last_period};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        pack_number(writer, numbers[i]);
-    writer->last_period = sample->period;
-    if (writer->pack.count >= LARGEST_PACK) {
+    sample_pack_add(&writer->pack, (struct packed_sample){sample->event.value, sample->thread.value, location,
+                                                          sample->stack.value, sample->period});
+    if (writer->pack.bytes.count >= LARGEST_PACK) {
         batch_pack(writer, &writer->rows);
         end_pack(writer);
     }
@@ -253,8 +243,9 @@ void writer_set_method(struct writer *writer, function_ref function, const char 
 
 size_t writer_set_excerpt(struct writer *writer, function_ref function, const struct excerpt *excerpt)
 {
-    AUTO_VEC packed_excerpt packed = excerpt_pack(excerpt);
-    BATCH_ADD(&writer->rows, "excerpt", ARG_ID(function.value), ARG_BLOB(packed.items, packed.count));
+    AUTO_VEC byte_vec packed = excerpt_pack(excerpt);
+    if (packed.count)
+        BATCH_ADD(&writer->rows, "excerpt", ARG_ID(function.value), ARG_BLOB(packed.items, packed.count));
     return packed.count;
 }
 
