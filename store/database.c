@@ -2,6 +2,7 @@
 
 #include "base/vec.h"
 #include "store/journal.h"
+#include "store/side_files.h"
 
 #include <errno.h>
 
@@ -20,9 +21,17 @@ static char *uri_of(const char *path, bool immutable)
     return sqlite3_str_finish(uri);
 }
 
-/* The file may be a stranger's: nothing in its schema gets to act. */
+/* Older versions of SQLite cannot switch the file's views off without the temporary ones. */
+void database_allow_stored_views(struct store *store, bool allowed)
+{
+    if (sqlite3_libversion_number() >= 3035000)
+        sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_VIEW, (int)allowed, NULL);
+}
+
 static void distrust(sqlite3 *db)
 {
+    static const char *harmless_modules[] = {"json_each", "json_tree", "dbstat", NULL};
+    sqlite3_drop_modules(db, harmless_modules);
     sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
@@ -31,25 +40,28 @@ static void distrust(sqlite3 *db)
     sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
 }
 
-struct error *database_connect(struct store *store, bool immutable)
+struct error *database_connect(struct store *store)
 {
     sqlite3_close(store->db);
-    char *uri = uri_of(store->path, immutable);
+    char *uri = uri_of(store->path, store->is_immutable);
     /* Readers too ask for writing, which is what lets them finish what a killed recorder left. */
-    int result =
-        sqlite3_open_v2(uri, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
+    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW;
+    int result = sqlite3_open_v2(uri, &store->db, flags, side_files_vfs());
     sqlite3_free(uri);
     if (result != SQLITE_OK)
         return database_error(store);
     distrust(store->db);
+    database_allow_stored_views(store, false);
     sqlite3_busy_timeout(store->db, PATIENCE_MS);
-    return NULL;
+    /* None of these reads the file. Tripline's own tables have no CHECK. */
+    return database_run(store, "PRAGMA cell_size_check = ON; PRAGMA secure_delete = OFF; "
+                               "PRAGMA ignore_check_constraints = ON");
 }
 
 struct error *database_damaged(const struct store *store, const char *how)
 {
-    return error_new(
-        "%s is damaged (%s); use another file, or rescue its data with the sqlite3 shell's .recover",
+    return error_coded(
+        EUCLEAN, "%s is damaged (%s); use another file, or rescue its data with the sqlite3 shell's .recover",
         store->name, how);
 }
 
@@ -59,6 +71,12 @@ struct error *database_full(const struct store *store)
                        "cannot write %s: the disk is full, or a quota or size limit is reached; what it held "
                        "is whole, so make room or use another file",
                        store->name);
+}
+
+struct error *database_read_only(const struct store *store)
+{
+    return error_new("cannot write %s: the file or its directory is read-only; use another file",
+                     store->name);
 }
 
 struct error *database_error(const struct store *store)
@@ -72,8 +90,10 @@ struct error *database_error(const struct store *store)
         return error_coded(EBUSY, "another program keeps %s locked; close it and try again", store->name);
     case SQLITE_FULL:
         return database_full(store);
-    case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
+        TRY(side_files_check(store->path));
+        __attribute__((fallthrough));
+    case SQLITE_IOERR:
         if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG || code == SQLITE_IOERR_WRITE ||
             code == SQLITE_IOERR_SHMSIZE)
             return cause == EIO ? error_new("cannot write %s: %s", store->name, strerror(cause))
@@ -81,8 +101,13 @@ struct error *database_error(const struct store *store)
         return error_new("cannot use %s: %s; check that you may use the file and its directory", store->name,
                          cause ? strerror(cause) : message);
     case SQLITE_READONLY:
-        return error_new("cannot write %s: the file or its directory is read-only; use another file",
-                         store->name);
+        return database_read_only(store);
+    case SQLITE_PERM:
+        return error_new(
+            "the journal beside %s named another file, as tripline's never do; that file was left alone",
+            store->name);
+    case SQLITE_INTERRUPT:
+        return error_new("%s", store->watchdog.verdict ? store->watchdog.verdict->message : message);
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
     case SQLITE_CONSTRAINT:
@@ -111,13 +136,6 @@ struct error *database_number(struct store *store, const char *sql, int64_t *num
 struct error *database_finished(struct store *store, sqlite3_stmt *statement)
 {
     return sqlite3_reset(statement) == SQLITE_OK ? NULL : database_error(store);
-}
-
-struct error *database_check(struct store *store)
-{
-    int64_t sound = 0;
-    TRY(database_number(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound));
-    return sound ? NULL : database_damaged(store, "it fails SQLite's check");
 }
 
 static const char *find_named(const char *file, const char *name)

@@ -100,7 +100,7 @@ bool journal_end_log(struct store *store)
         if (tries == END_LOG_TRIES || sqlite3_errcode(store->db) != SQLITE_BUSY)
             return false;
         /* Two that close at once each see the other. Both let go, and come back at different moments. */
-        AUTO_ERROR struct error *error = database_connect(store, false);
+        AUTO_ERROR struct error *error = database_connect(store);
         if (error)
             return false;
         usleep((useconds_t)(clock_now_ns() % LONGEST_PAUSE_US));

@@ -49,7 +49,7 @@ struct error *format_migrate(struct store *store, const struct format *format)
 struct error *format_migrate_copy(struct store *store, const struct format *format)
 {
     struct store copy = {.name = store->name, .path = ""}; /* SQLite's name for a temporary file */
-    struct error *error = database_connect(&copy, false);
+    struct error *error = database_connect(&copy);
     sqlite3_backup *backup = error ? NULL : sqlite3_backup_init(copy.db, "main", store->db, "main");
     int result = backup ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR;
     sqlite3_backup_finish(backup);
@@ -59,4 +59,19 @@ struct error *format_migrate_copy(struct store *store, const struct format *form
     store->db = copy.db;
     store->accepted = false;
     return error ? error : format_migrate(store, format);
+}
+
+struct error *format_make_model(struct store *model, int version)
+{
+    model->path = ":memory:";
+    TRY(database_connect(model));
+    TRY(database_run(model, "BEGIN"));
+    for (int i = 0; i < version; i++)
+        TRY(database_run(model, current_format.migrations[i]));
+    return NULL;
+}
+
+void format_model_cleanup(struct store *model)
+{
+    sqlite3_close(model->db);
 }

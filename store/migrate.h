@@ -15,3 +15,8 @@ struct error *format_too_new(const struct store *store, int64_t version) MAKES_E
 struct error *format_migrate(struct store *store, const struct format *format) MUST_CHECK;
 /* The same on a temporary copy, which the store then stands for: reading never changes a file's format. */
 struct error *format_migrate_copy(struct store *store, const struct format *format) MUST_CHECK;
+
+/* Connects `model`, which has only a name, to the empty tables of a version, in memory. */
+struct error *format_make_model(struct store *model, int version) MUST_CHECK;
+void format_model_cleanup(struct store *model);
+#define AUTO_MODEL CLEANUP(format_model_cleanup)

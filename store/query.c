@@ -12,11 +12,12 @@
 
 #define READ_ONLY "'tripline sql' only reads; to remove a session, use 'tripline sessions --delete ID'"
 #define SCHEMA_HINT "'tripline sql --schema' lists the views and their columns"
+#define STORED_VIEW_STEPS_PER_BYTE 100 /* of the file */
 
 struct query {
     struct store *store;
     sqlite3_stmt *statement;
-    bool from_user;
+    bool from_user, needs_stored_views;
     struct error *error;
     char *spelt; /* what query_text() last returned, if SQLite does not own it */
 };
@@ -53,18 +54,21 @@ static int authorize(void *context, int action, const char *first, const char *s
     return denied ? SQLITE_DENY : SQLITE_OK;
 }
 
-/* A stranger's file could have an endless view where we expect a table. Older SQLite versions cannot switch
- * the file's views off without the temporary ones. */
-static void allow_stored_views(struct store *store, bool allowed)
+/* A view that the file holds may be a stranger's, and endless. So a statement that needs one gets a limit. */
+static void use_stored_views(struct store *store, bool are_used)
 {
-    if (sqlite3_libversion_number() >= 3035000)
-        sqlite3_db_config(store->db, SQLITE_DBCONFIG_ENABLE_VIEW, (int)allowed, NULL);
+    database_allow_stored_views(store, are_used);
+    if (are_used)
+        watchdog_limit(store, STORED_VIEW_STEPS_PER_BYTE * store->size,
+                       "holds a view that takes too long, and may never end; if you trust it, write its "
+                       "SELECT into the query");
+    else
+        watchdog_lift_limit(store);
 }
 
 struct error *store_use_own_views(struct store *store, const char *selector)
 {
     int64_t id = 0;
-    allow_stored_views(store, false);
     if (selector)
         TRY(store_find_session(store, selector, &id));
     TRY(session_overlay_heartbeats(store));
@@ -83,7 +87,7 @@ struct error *store_begin_reading(struct store *store, const char *selector)
 void store_end_reading(struct store *store)
 {
     sqlite3_set_authorizer(store->db, NULL, NULL);
-    allow_stored_views(store, false);
+    use_stored_views(store, false);
     if (!sqlite3_get_autocommit(store->db))
         error_free(database_run(store, "ROLLBACK"));
 }
@@ -154,22 +158,27 @@ static size_t line_of_error(sqlite3 *db, const char *script, const char *stateme
     return line;
 }
 
+static bool prepares(struct query *query, const char *sql, const char **rest, bool with_stored_views)
+{
+    query->needs_stored_views = with_stored_views;
+    use_stored_views(query->store, with_stored_views);
+    return sqlite3_prepare_v2(query->store->db, sql, -1, &query->statement, rest) == SQLITE_OK;
+}
+
 struct error *query_from_user(struct store *store, const char *script, const char **rest,
                               struct query **query)
 {
-    allow_stored_views(store, true);
-    sqlite3_stmt *statement = NULL;
-    while (!statement && **rest) {
+    AUTO_QUERY struct query *prepared = query_wrap(store, NULL, true);
+    while (!prepared->statement && **rest) {
         const char *start = *rest;
-        if (sqlite3_prepare_v2(store->db, start, -1, &statement, rest) != SQLITE_OK)
+        if (!prepares(prepared, start, rest, false) && !prepares(prepared, start, rest, true))
             return user_error(store, line_of_error(store->db, script, start));
     }
-    AUTO_QUERY struct query *prepared = statement ? query_wrap(store, statement, true) : NULL;
-    if (statement && !sqlite3_stmt_readonly(statement))
+    if (prepared->statement && !sqlite3_stmt_readonly(prepared->statement))
         return error_new("the statement would write; " READ_ONLY);
-    if (sqlite3_bind_parameter_count(statement))
+    if (sqlite3_bind_parameter_count(prepared->statement))
         return error_new("the query has a parameter, which nothing would fill; write its value in");
-    *query = TAKE(prepared);
+    *query = prepared->statement ? TAKE(prepared) : NULL;
     return NULL;
 }
 
@@ -186,6 +195,8 @@ void query_restart_with(struct query *query, int64_t number)
 
 bool query_next(struct query *query)
 {
+    if (query->from_user && !sqlite3_stmt_busy(query->statement))
+        use_stored_views(query->store, query->needs_stored_views);
     int result = sqlite3_step(query->statement);
     if (result != SQLITE_ROW && result != SQLITE_DONE && !query->error)
         query->error = query->from_user ? user_error(query->store, 0) : database_error(query->store);

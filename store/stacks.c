@@ -7,8 +7,8 @@
 
 EMBED(stacks_sql, "store/stacks.sql");
 
-/* With inlined frames. A recorder unwinds some thousand real ones. */
-#define DEEPEST_STACK (1 << 17)
+/* With inlined frames. A recorder unwinds a few thousand real ones. */
+#define DEEPEST_STACK (1 << 18)
 
 struct reader {
     struct stack_table *table;

@@ -1,10 +1,13 @@
 /* Opens and closes a store. Merely reading a database lets SQLite replay a journal into it or put side files
  * next to it, so a file's header is checked before SQLite gets to read anything. */
+#include "store/check.h"
 #include "store/journal.h"
 #include "store/liveness.h"
 #include "store/migrate.h"
+#include "store/owner.h"
 #include "store/query.h"
 #include "store/sessions.h"
+#include "store/side_files.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -15,8 +18,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Checking a larger file would hold up the recording. Its damage shows when a commit meets it. */
-#define MOST_PAGES_CHECKED 1024
+/* Checking a larger file would hold up a recording or a report. Its damage shows when they meet it. */
+#define LARGEST_CHECKED (4 << 20)
+#define MOST_SCHEMA_STEPS 10000000
 
 /* The start of every SQLite file. Numbers are big-endian. */
 struct file_header {
@@ -37,38 +41,54 @@ static bool may_write_directory(const struct store *store)
     return faccessat(AT_FDCWD, dirname(path), W_OK, AT_EACCESS) == 0;
 }
 
-static struct error *create_if_missing(struct store *store)
+static struct error *find_or_create(struct store *store)
 {
     struct stat status;
-    if (stat(store->name, &status) == 0)
+    AUTO_ERROR struct error *error = owner_find_place(store->name, &store->path);
+    if (error)
+        return error_coded(error->code, "cannot %s %s: %s; name another file%s",
+                           error->code == EACCES ? "write" : "create", store->name, error->message,
+                           store->access == STORE_CREATE ? " with -o" : "");
+    if (store->access != STORE_CREATE || lstat(store->path, &status) == 0)
         return NULL;
-    AUTO_CLOSE int fd = open(store->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    store->created = fd >= 0;
-    if (fd < 0 && errno != EEXIST)
+    TRY(side_files_check(store->path)); /* before there is a file to take away again */
+    store->created = owner_create(store->path);
+    if (!store->created && errno != EEXIST)
         return error_coded(errno, "cannot create %s: %s; name another file with -o", store->name,
                            strerror(errno));
     return NULL;
 }
 
-static struct error *locate(struct store *store)
+static struct error *find_existing(struct store *store)
 {
-    if (store->access == STORE_CREATE)
-        TRY(create_if_missing(store));
-    struct stat status;
     store->path = realpath(store->name, NULL);
-    if (!store->path && errno == ENOENT && store->access != STORE_CREATE)
+    if (!store->path && errno == ENOENT)
         return error_coded(ENOENT,
                            "there is no file %s; make it with 'tripline record', or name another with -i",
                            store->name);
-    if (!store->path || stat(store->path, &status) != 0)
+    if (!store->path)
+        return error_errno("cannot open %s", store->name);
+    if (store->access == STORE_READ)
+        return NULL;
+    free(TAKE(store->path));
+    return find_or_create(store);
+}
+
+static struct error *locate(struct store *store)
+{
+    TRY(store->access == STORE_CREATE ? find_or_create(store) : find_existing(store));
+    struct stat status;
+    if (lstat(store->path, &status) != 0)
         return error_errno("cannot open %s", store->name);
     if (!S_ISREG(status.st_mode))
         return error_new("%s is %s; name a tripline database, such as tripline.db", store->name,
                          S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
+    if (store->access != STORE_READ && !store->created)
+        TRY(owner_check(store->name, store->path, &status));
     if (faccessat(AT_FDCWD, store->path, R_OK, AT_EACCESS) != 0)
-        return error_coded(errno, "cannot read %s: %s; a recording belongs to the user who made it",
-                           store->name, strerror(errno));
-    return NULL;
+        return error_coded(errno, "cannot read %s: %s; a recording belongs to the user who made it%s",
+                           store->name, strerror(errno), status.st_uid ? "" : ", so use sudo, or chown it");
+    return side_files_check(store->path);
 }
 
 /* Through SQLite's own descriptor: closing another would drop the locks of every store on this file. */
@@ -115,43 +135,47 @@ static struct error *check_header(struct store *store)
     if (!sqlite3_db_readonly(store->db, "main") && may_write_directory(store))
         return NULL;
     if (store->access != STORE_READ)
-        return error_new("cannot write %s: the file or its directory is read-only; use another file",
-                         store->name);
+        return database_read_only(store);
     /* Left in the log's mode, but with no log: SQLite would have to make one, and could not remove it. */
     AUTO_FREE char *log = text_format("%s-wal", store->path);
-    return header.journal == 2 && access(log, F_OK) != 0 ? database_connect(store, true) : NULL;
+    store->is_immutable = header.journal == 2 && access(log, F_OK) != 0;
+    return store->is_immutable ? database_connect(store) : NULL;
 }
 
-/* Also reads the schema, which finds a file that was cut short. */
-static struct error *check_pages(struct store *store)
+/* This also replays a journal, and finds a file that was cut short. */
+static struct error *read_schema(struct store *store, int *version)
 {
-    int64_t pages = 0;
-    TRY(database_run(store, "SELECT count(*) FROM sqlite_master"));
+    int64_t stamped = 0, pages = 0, page_size = 0;
+    watchdog_limit(store, MOST_SCHEMA_STEPS, "is damaged: its list of tables does not end; use another file");
+    TRY(database_run(store, "BEGIN; SELECT count(sql) FROM sqlite_master"));
     TRY(database_number(store, "PRAGMA page_count", &pages));
-    bool is_checked = store->access != STORE_READ && pages > 0 && pages <= MOST_PAGES_CHECKED;
-    return is_checked ? database_check(store) : NULL;
-}
-
-static struct error *bring_up_to_date(struct store *store)
-{
+    TRY(database_number(store, "PRAGMA page_size", &page_size));
+    store->size = pages * page_size;
     /* The header may have been behind its journal. */
-    int64_t version = 0;
-    TRY(database_number(store, "PRAGMA user_version", &version));
-    TRY(check_identity(store, version == 0, APPLICATION_ID, version));
-    store->accepted = true;
-    if (version == current_format.version)
-        return NULL;
-    return (store->access == STORE_READ ? format_migrate_copy : format_migrate)(store, &current_format);
+    TRY(database_number(store, "PRAGMA user_version", &stamped));
+    TRY(check_identity(store, stamped == 0, APPLICATION_ID, stamped));
+    *version = (int)stamped;
+    if (stamped)
+        TRY(check_tables(store, *version));
+    watchdog_lift_limit(store);
+    return database_run(store, "ROLLBACK");
 }
 
 static struct error *prepare_store(struct store *store)
 {
     TRY(locate(store));
-    TRY(database_connect(store, false));
+    TRY(database_connect(store));
     TRY(check_header(store));
-    TRY(database_run(store, "PRAGMA cell_size_check = ON; PRAGMA secure_delete = OFF"));
-    TRY(check_pages(store));
-    TRY(bring_up_to_date(store));
+    int version = 0;
+    TRY(read_schema(store, &version));
+    bool is_old = version < current_format.version;
+    if (version && (is_old || store->access == STORE_CHANGE || store->size <= LARGEST_CHECKED))
+        TRY(check_pages(store));
+    store->accepted = true;
+    if (is_old)
+        TRY((store->access == STORE_READ ? format_migrate_copy : format_migrate)(store, &current_format));
+    if (store->access == STORE_READ && !store->is_checked)
+        watchdog_check_later(store);
     liveness_register(store->db);
     return NULL;
 }
@@ -202,6 +226,7 @@ void store_close(struct store *store)
     if (store->db && !journal_file_has_moved(store))
         tidy(store);
     sqlite3_close_v2(store->db);
+    error_free(store->watchdog.verdict);
     free(store->name);
     free(store->path);
     free(store);

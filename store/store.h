@@ -13,7 +13,8 @@ enum store_access {
     STORE_CREATE, /* made, for its owner only, if it does not */
 };
 
-/* Refuses, without changing it, a file that is not tripline's or is from a newer version. */
+/* Refuses, without changing it, a file that is not tripline's, is from a newer version or is seen to be
+ * damaged. Nor does it write what another user may have planted: see owner.h. */
 struct error *store_open(const char *path, enum store_access access, struct store **store) MUST_CHECK;
 /* A file that this handle created and that holds no session is removed. */
 void store_close(struct store *store);

@@ -44,8 +44,6 @@ static struct error *learn_table(struct copier *copier, sqlite3_stmt *row)
 
 static struct error *learn_tables(struct copier *copier, struct store *model)
 {
-    TRY(database_connect(model, false));
-    TRY(format_migrate(model, &current_format));
     AUTO_STATEMENT sqlite3_stmt *tables = NULL;
     TRY(database_prepare(model, copy_sql, "tables", &tables));
     while (sqlite3_step(tables) == SQLITE_ROW)
@@ -57,13 +55,11 @@ struct error *copier_new(struct store *to, struct copier **copier)
 {
     AUTO_COPIER struct copier *made = NEW(struct copier);
     made->to = to;
-    /* A real file may have tables of its user's, or lack some of ours. */
-    struct store model = {.name = to->name, .path = ":memory:"};
-    struct error *error = learn_tables(made, &model);
-    sqlite3_close(model.db);
-    if (!error)
-        *copier = TAKE(made);
-    return error;
+    AUTO_MODEL struct store model = {.name = to->name}; /* a real file may have tables of its user's */
+    TRY(format_make_model(&model, current_format.version));
+    TRY(learn_tables(made, &model));
+    *copier = TAKE(made);
+    return NULL;
 }
 
 /* Returns false for an id that is not one of the session's. */

@@ -1,6 +1,7 @@
 #include "store/merge.h"
 
 #include "base/embed.h"
+#include "store/check.h"
 #include "store/merge/copy.h"
 #include "store/merge/sum.h"
 #include "store/query.h"
@@ -80,6 +81,7 @@ static struct error *take_session(struct merger *merger, struct store *input, co
 
 static struct error *take_sessions(struct merger *merger, struct store *input, const char *name)
 {
+    TRY(check_pages(input));
     AUTO_STATEMENT sqlite3_stmt *sessions = NULL;
     TRY(database_prepare(input, merge_sql, "sessions", &sessions));
     sqlite3_bind_text(sessions, 1, merger->request->selector, -1, SQLITE_STATIC);
@@ -94,7 +96,6 @@ static struct error *take_file(struct merger *merger, const char *name)
     AUTO_STORE struct store *input = NULL;
     TRY(store_open(name, STORE_READ, &input));
     TRY(store_begin_reading(input, NULL));
-    TRY(database_check(input));
     /* A rank whose file has nothing to give must not go missing unnoticed. */
     TRY(store_find_session(input, merger->request->selector, &(int64_t){0}));
     return take_sessions(merger, input, name);

@@ -135,7 +135,7 @@ def test_every_table_is_summed_copied_and_deleted(tripline, ranks):
 def test_the_sum_knows_every_column_of_every_table(tripline, ranks):
     db = tripline.db("0.db")
     filled = {table: set(re.findall(r"\w+", columns)) for table, columns in
-              re.findall(r"INSERT (?:OR IGNORE )?INTO (\w+) \(([^)]*)\)", (ROOT / "store" / "sum.sql").read_text())[::-1]}
+              re.findall(r"INSERT (?:OR IGNORE )?INTO (\w+) \(([^)]*)\)", (ROOT / "store" / "merge" / "sum.sql").read_text())[::-1]}
     left_out = {(table, column[1]) for table in names_of(db, "table") if table != "recorder"
                 for column in db.rows(f"PRAGMA table_info({table})") if column[1] not in filled.get(table, ())}
     set_later = {("session", "time_event_id"), ("event", "samples"), ("event", "truncated_samples"), ("event", "total")}

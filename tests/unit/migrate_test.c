@@ -18,6 +18,7 @@ struct fixture {
 static int64_t number(struct store *store, const char *sql)
 {
     int64_t value = -1;
+    database_allow_stored_views(store, true);
     assert_null(database_number(store, sql, &value));
     return value;
 }
