@@ -42,6 +42,8 @@ static bool is_strangers(const char *path, const struct stat *status)
 
 struct error *owner_find_place(const char *name, char **path)
 {
+    if (!*name)
+        return error_coded(ENOENT, "%s", strerror(ENOENT));
     struct stat link;
     if (lstat(name, &link) == 0 && S_ISLNK(link.st_mode) && is_strangers(name, &link))
         return error_coded(EACCES, "it is a link that another user (uid %u) made", link.st_uid);
