@@ -71,7 +71,8 @@ APART void recursion(void)
 
 APART void long_recursion(void)
 {
-    recurse((int)strtol(getenv("DEPTH"), NULL, 10), leaf);
+    const char *depth = getenv("DEPTH");
+    recurse(depth ? (int)strtol(depth, NULL, 10) : 1, leaf);
     STAY();
 }
 
