@@ -1,4 +1,5 @@
 /* /proc/PID/maps, and the way from a mapping back to its file. */
+#include "base/filemap.h"
 #include "base/proc.h"
 
 #include <errno.h>
@@ -140,8 +141,9 @@ static int open_if_like(int found, const struct mapping *mapping, enum likeness 
         errno = ESTALE;
         return -1;
     }
-    AUTO_FREE char *again = text_format("/proc/self/fd/%d", handle);
-    return open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = -1;
+    error_free(file_reopen_regular(handle, &fd));
+    return fd;
 }
 
 static int open_by_proc(pid_t tid, const struct mapping *mapping)

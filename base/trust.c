@@ -107,8 +107,9 @@ static int open_folder(int from, const char *name, int flags)
 /* Puts a path in front of what is left to walk. */
 static bool turn_to(struct walk *walk, const char *path)
 {
-    AUTO_FREE char *before = walk->text;
+    char *before = walk->text;
     walk->rest = walk->text = walk->rest ? text_format("%s/%s", path, walk->rest) : text_copy(path);
+    free(before);
     return *path != '/' || enter(walk, open_folder(walk->root, ".", 0));
 }
 

@@ -74,7 +74,8 @@ enum part_doubt {
     DOUBT_NONE,
     DOUBT_MAY_BE_COLD, /* an FDE without a name that starts like a function */
     DOUBT_COLD_UNLESS_CALLED,
-    DOUBT_MAY_BE_DATA, /* only a symbol speaks for it, and that is not enough */
+    DOUBT_MAY_BE_DATA,      /* only a symbol speaks for it, and that is not enough */
+    DOUBT_MAY_BE_MISPLACED, /* the same, and the code before it has an instruction across its start */
 };
 
 /* A stretch of the code with one owner. Parts are sorted and disjoint, and never empty. */

@@ -206,6 +206,17 @@ static void extend_over_syscall(const struct image *image, struct part *part, ui
         part->span.end = walk.end;
 }
 
+/* The loader does not read a full symbol table, so a program runs however wrong that is. */
+static bool may_be_misplaced(const struct image *image, const struct part *part, const struct span *area)
+{
+    if (part->kind != PART_FUNCTION || part->doubt != DOUBT_NONE || part->frame || !part->symbol ||
+        part->symbol->is_exported || part_is_go(part))
+        return false;
+    const struct part *last = last_part(image);
+    return code_straddles(image, last && last->span.start >= area->start ? last->span.start : area->start,
+                          part->span.start);
+}
+
 static void add_part(struct image *image, const struct claim *claim, uint64_t next_boundary)
 {
     const struct span *area = image_area_at(image, claim->address);
@@ -232,6 +243,8 @@ static void add_part(struct image *image, const struct claim *claim, uint64_t ne
     }
     if (part.span.end <= part.span.start)
         return;
+    if (!claim->is_started && may_be_misplaced(image, &part, area))
+        part.doubt = DOUBT_MAY_BE_MISPLACED;
     if (outer) {
         part.span.end =
             outer->span.end > part.span.end && outer->kind != PART_DATA ? outer->span.end : part.span.end;

@@ -117,8 +117,19 @@ void untouchable_find(struct image *image)
                         "the loader rewrites this code (a text relocation)");
 }
 
+/* A jump of its own proves nothing, if its bytes are in doubt. */
+static bool is_jumped_to(const struct image *image, const struct scan *scan, const struct part *part)
+{
+    uint64_t to = part->span.start - image->code.start;
+    for (size_t i = VEC_PARTITION_POINT(&scan->edges, edge, edge->to < to);
+         i < scan->edges.count && scan->edges.items[i].to == to; i++)
+        if (scan->edges.items[i].length && &image->parts.items[scan->edges.items[i].part] != part)
+            return true;
+    return false;
+}
+
 /* A direct call or jump from sound code proves that there is an instruction. */
-static void settle_data(const struct scan *scan, struct part *part)
+static void settle_data(const struct image *image, const struct scan *scan, struct part *part)
 {
     if (bitset_has(&scan->called, part->span.start))
         return;
@@ -126,18 +137,27 @@ static void settle_data(const struct scan *scan, struct part *part)
     bool is_label = symbol && symbol->kind == SYMBOL_LABEL;
     if (!symbol || (is_label && symbol->unit != 0 && !symbol->is_exported))
         part->kind = PART_OTHER;
-    if (bitset_has(&scan->landed, part->span.start))
+    if (is_jumped_to(image, scan, part))
         return;
     forbid(part, is_label
                      ? "its symbol has no type and nothing calls it directly, so it may be data"
                      : "it does not decode as a function and nothing calls it directly, so it may be data");
 }
 
+static bool is_referred_to(const struct image *image, const struct scan *scan, const struct part *part)
+{
+    uint64_t address = part->span.start;
+    return bitset_has(&scan->called, address) || is_jumped_to(image, scan, part) ||
+           bitset_has(&scan->taken, address) || bitset_has(&scan->pointed, address);
+}
+
 void untouchable_find_by_flow(struct image *image, const struct scan *scan)
 {
     VEC_EACH (part, &image->parts) {
         if (part->doubt == DOUBT_MAY_BE_DATA)
-            settle_data(scan, part);
+            settle_data(image, scan, part);
+        if (part->doubt == DOUBT_MAY_BE_MISPLACED && !is_referred_to(image, scan, part))
+            forbid(part, "its symbol seems to point into an instruction, and nothing refers to it");
         if (part->kind == PART_FUNCTION && bitset_has(&scan->read, part->span.start))
             forbid(part, "the program reads this code as data");
     }

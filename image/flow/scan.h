@@ -53,7 +53,7 @@ struct scan {
 struct scan *image_scan(struct image *image);
 void scan_free(struct scan *scan);
 
-/* The steps of image_scan: x86_64/sweep.c, then tables.c. */
+/* The steps of image_scan: x86_64/sweep.c, then flow/tables.c. */
 void sweep_code(const struct image *image, struct scan *scan);
 void sweep_guess_jumps(const struct image *image, struct scan *scan, struct span span);
 void tables_follow(struct image *image, struct scan *scan);

@@ -109,6 +109,15 @@ bool code_leads_to(const struct image *image, uint64_t start, uint64_t address)
     return !code.failed && cursor_left(&code) == 0;
 }
 
+bool code_straddles(const struct image *image, uint64_t start, uint64_t address)
+{
+    struct cursor code = binary_at(&image->binary, start);
+    struct x86_shape shape;
+    while (cursor_offset(&code) < address - start && x86_measure(code.at, cursor_left(&code), &shape))
+        cursor_skip(&code, shape.length);
+    return cursor_offset(&code) > address - start;
+}
+
 uint64_t code_skip_fill(const struct image *image, struct span span)
 {
     struct cursor code = binary_range(&image->binary, span.start, span.end - span.start);

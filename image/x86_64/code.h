@@ -24,6 +24,8 @@ struct walk {
 struct walk code_walk(const struct image *image, struct span span);
 /* Decodes straight on from `start`, and says whether sensible instructions lead exactly to `address`. */
 bool code_leads_to(const struct image *image, uint64_t start, uint64_t address);
+/* Whether decoding straight on from `start` has `address` in the middle of an instruction. */
+bool code_straddles(const struct image *image, uint64_t start, uint64_t address);
 /* Where the no-ops and int3s at the start of `span` end. */
 uint64_t code_skip_fill(const struct image *image, struct span span);
 

@@ -1,6 +1,6 @@
-/* The table of one indirect jump. tables.c only needs every place that any table may lead to; a graph needs
- * the right table and its end. So this follows the jump's register back to an address, and takes entries up
- * to the switch's own bounds check, for as long as they are instructions of the function. */
+/* The table of one indirect jump. flow/tables.c only needs every place that any table may lead to; a graph
+ * needs the right table and its end. So this follows the jump's register back to an address, and takes
+ * entries up to the switch's own bounds check, for as long as they are instructions of the function. */
 #include "image/x86_64/listing.h"
 #include "image/x86_64/operands.h"
 

@@ -9,6 +9,7 @@ from collections import namedtuple
 import pytest
 
 from harness import BUILD, needs
+from harness.images import Image, disassemble
 
 Section = namedtuple("Section", "header offset size")
 ADDRESS, OFFSET, SIZE = 16, 24, 32  # in a section's header
@@ -107,3 +108,18 @@ def test_a_dwz_file_that_is_no_regular_file_is_not_opened(spawn, build, tmp_path
     (tmp_path / "shared.debug").unlink()
     make(tmp_path / "shared.debug")
     assert "\tmain\t" in spawn.run(NAMES, "functions", copies[0]).stdout
+
+
+@pytest.mark.parametrize("flags", ["", "-fno-asynchronous-unwind-tables"])
+def test_wrong_symbols_put_no_trap_inside_an_instruction(build, tmp_path, flags):
+    program, chance = build("control_flow.c", flags=flags), random.Random(1)
+    whole, starts = program.read_bytes(), {each.address for each in disassemble(program)}
+    table = sections(whole)[".symtab"]
+    for _ in range(30):
+        content = bytearray(whole)
+        for symbol in range(table.offset, table.offset + table.size, 24):
+            if chance.random() < 0.4:
+                content[symbol + chance.choice([8, 16])] = chance.randrange(256)  # of its address or its size
+        image = Image(written(tmp_path / "app", content))
+        patchable = set(filter(image.is_patchable, image.functions))
+        assert patchable and patchable <= starts

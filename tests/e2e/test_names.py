@@ -49,6 +49,14 @@ def test_legacy_rust_names_are_those_of_cxxfilt(lines, build):
     assert {"names::größe", "names::関数"} <= set(lines(NAMES, "demangle", of=mangled))
 
 
+def test_a_symbol_that_stands_for_gigabytes_stays_mangled(spawn):
+    if "__gcclibcxx_demangle_callback" not in spawn.run(needs("nm"), NAMES).stdout.replace("w __gcc", ""):
+        pytest.skip("built without libsupc++.a, whose demangler can be stopped")
+    symbol = "_Z1f1AI1BS0_E" + "".join(f"S_IS{digit}_S{digit}_E" for digit in "123456789ABCDEFGHIJKLMNOPQRSTUVWXY")
+    short, whole = spawn.run(NAMES, "demangle", input=f"{symbol[:23]}\n{symbol}\n").stdout.splitlines()
+    assert short == "f(A<B, B>, A<A<B, B>, A<B, B> >)" and whole == symbol
+
+
 def test_every_name_of_libstdcxx_matches_as_it_is_shown(lines):
     mangled = symbols(lines, library(lines, "libstdc++.so.6"), "_Z", "-D")
     assert mangled and lines(NAMES, "typed", of=mangled) == []
