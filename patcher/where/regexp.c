@@ -11,6 +11,7 @@
 
 #define NESTING_MAX 100
 #define WEIGHT_MAX 16384
+#define OPTIONAL_WEIGHT 4 /* x{0,2} is (x(x)?)? */
 
 /* The last character of the [...] that opens at `at`. */
 static const char *bracket_end(const char *at)
@@ -24,7 +25,7 @@ static const char *bracket_end(const char *at)
     return at;
 }
 
-/* Steps to the end of a + or a {M,N}, and says how many copies it makes at most. */
+/* Steps to the end of a + or a {M,N}, and says how many times heavier it makes its item. */
 static size_t take_copies(const char **at)
 {
     if (**at == '+')
@@ -32,7 +33,9 @@ static size_t take_copies(const char **at)
     char *end = NULL;
     size_t least = strtoul(*at + 1, &end, 10), most = *end == ',' ? strtoul(end + 1, &end, 10) : least;
     *at = *end == '}' ? end : end - 1;
-    return least > WEIGHT_MAX || most > WEIGHT_MAX ? WEIGHT_MAX + 1 : most > least ? most : least + 1;
+    return least > WEIGHT_MAX || most > WEIGHT_MAX
+               ? WEIGHT_MAX + 1
+               : least + (most > least ? OPTIONAL_WEIGHT * (most - least) : 1);
 }
 
 /* Its weight is its length with the repetitions written out. */

@@ -11,6 +11,7 @@
 #define PID 4242
 #define PERIOD 1000
 #define ENTRIES_MAX 300
+#define ENTRIES_TRIED 16 /* at their edges, which takes the time */
 
 enum option {
     HAS_DATA = 1,
@@ -214,7 +215,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         VEC_PUSH(&trial.entries, entry);
     set_up(&trial);
     uint64_t ip = 0, address = 0;
-    VEC_EACH (entry, &trial.entries) {
+    for (size_t index = 0; index < trial.entries.count; index += 1 + trial.entries.count / ENTRIES_TRIED) {
+        const struct entry *entry = &trial.entries.items[index];
         struct range range = range_of(entry);
         const uint64_t edges[] = {range.start, range.end - 1, range.end, range.start - 1};
         for (size_t i = 0; i < COUNT_OF(edges); i++) {

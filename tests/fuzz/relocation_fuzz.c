@@ -246,7 +246,7 @@ static bool is_dealt_with(const struct plan *plan, uint64_t jump)
     return jump - plan->site->at.value < plan->moved;
 }
 
-/* No jump or call may land in the middle of the patch. */
+/* No jump or call may land in the middle of the patch, unless it may be data. */
 static void check_arrivals(const struct trial *trial)
 {
     const struct plan *plan = trial->plan;
@@ -254,6 +254,8 @@ static void check_arrivals(const struct trial *trial)
     size_t count = 0;
     const struct image_function *functions = image_functions(trial->image, &count);
     for (size_t i = 0; i < count; i++) {
+        if (!flow_is_all_code(image_flow(trial->image), &functions[i]))
+            continue;
         uint64_t at = functions[i].address.value, end = at + functions[i].size;
         for (struct x86_shape shape; at < end && x86_measure(code + at, end - at, &shape); at += shape.length)
             if (shape.offset_size &&

@@ -98,6 +98,7 @@ static void check_record(struct trial *trial, const struct perf_event_header *ra
     overlap_is_echo(&trial->overlap, record, 0);
     struct record kept = *record;
     AUTO_FREE void *storage = record_keep(&kept);
+    REQUIRE(storage || record->type != RECORD_MAPPING);
     if (record->type == RECORD_MAPPING || record->type == RECORD_DATA_MAPPING)
         check_part(raw, record->mapping.path, kept.mapping.path, strlen(record->mapping.path) + 1);
     if (record->type == RECORD_EXEC || record->type == RECORD_RENAME)
