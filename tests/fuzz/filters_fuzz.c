@@ -119,6 +119,7 @@ static void call_helper(int32_t helper, uint64_t *registers, uint32_t pid)
 {
     REQUIRE(helper == BPF_FUNC_get_current_pid_tgid || helper == BPF_FUNC_get_ns_current_pid_tgid);
     bool has_namespace = helper == BPF_FUNC_get_ns_current_pid_tgid;
+    REQUIRE(!has_namespace || (void *)registers[BPF_REG_3]);
     if (has_namespace)
         *(struct bpf_pidns_info *)registers[BPF_REG_3] = (struct bpf_pidns_info){.pid = pid, .tgid = pid};
     memset(registers, 0xaa, BPF_REG_6 * sizeof *registers);
