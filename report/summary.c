@@ -8,6 +8,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* The processor overlaps a tiny function's work with the counting of the next, and a sample goes to either.
+ */
+#define DISTORTING_SHARE 0.3
+
 #define MANY_TRUNCATED 0.01
 #define MOST_REASONS 6
 #define MOST_NOTES 12
@@ -113,10 +117,13 @@ static void describe_time(summary *lines, const struct profile *profile)
         plural(event->samples), event->name, units_duration(profile_ns_per_sample(profile)).text);
     if (profile->session.timer_sampled)
         also(lines, ", taken through ptrace");
-    if (profile->overhead_ns > 0)
-        say(lines, "Overhead", "%s of that (%s) in tripline's counting code, left out below",
-            units_duration(profile->overhead_ns).text,
-            units_share(profile->overhead_ns / (profile->self_ns + profile->overhead_ns)).text);
+    if (profile->overhead_ns <= 0)
+        return;
+    double share = profile->overhead_ns / (profile->self_ns + profile->overhead_ns);
+    say(lines, "Overhead", "%s of that (%s) in tripline's counting code, left out below",
+        units_duration(profile->overhead_ns).text, units_share(share).text);
+    if (share >= DISTORTING_SHARE)
+        also(lines, ". So much of it absorbs some of the time of tiny functions; count fewer to time those");
 }
 
 static void describe_samples(summary *lines, const struct profile *profile)

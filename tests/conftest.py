@@ -60,6 +60,12 @@ def nobody(tripline_path):
             yield harness.Tripline(Path(shutil.copy(tripline_path, folder / "tripline")), spawner)
 
 
+@pytest.fixture
+def no_leak_check(monkeypatch):
+    """For a test that traces tripline or denies it ptrace, which LeakSanitizer needs."""
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+
+
 def pytest_addoption(parser):
     parser.addoption("--one-in", type=int, default=1, metavar="N",
                      help="run the unit tests, the fuzzers' cases, and a fixed one in N of each other file's tests")

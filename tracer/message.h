@@ -8,6 +8,8 @@
 #include "pmu/registers.h"
 #include "tracer/wait_reason.h"
 
+#define WHY_SCRIBBLED "the program wrote over its counter"
+
 enum message_type {
     /* The course of the recording. These have no body unless one is named. */
     MESSAGE_PARKED,    /* every thread is stopped: open the perf events now, then answer ORDER_GO */

@@ -7,7 +7,7 @@
 
 static char *so_many(uint64_t count, const char *noun)
 {
-    return text_format("%" PRIu64 " %s%s", count, noun, plural((int64_t)count));
+    return text_format("%s %s%s", units_count((int64_t)count).text, noun, plural((int64_t)count));
 }
 
 static char *describe_details(struct detail_totals totals, const char *option, const char *fate)
@@ -39,8 +39,8 @@ static char *describe_probes(const user_probe_vec *probes, struct probe_totals t
     AUTO_FREE char *incomplete =
         text_format("; %" PRIu32 " probe%s may have missed hits ('tripline report' says why)",
                     totals.incomplete, plural(totals.incomplete));
-    return text_format("; %" PRIu64 " probe hit%s%s%s", totals.hits, plural((int64_t)totals.hits),
-                       totals.dropped ? dropped : "", totals.incomplete ? incomplete : "");
+    AUTO_FREE char *hits = so_many(totals.hits, "probe hit");
+    return text_format("; %s%s%s", hits, totals.dropped ? dropped : "", totals.incomplete ? incomplete : "");
 }
 
 static void say_totals(const struct recorder_options *options, const struct recording_result *result)

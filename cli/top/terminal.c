@@ -72,6 +72,7 @@ struct error *terminal_start_keeper(struct terminal *terminal)
         become_keeper(ends[0]);
     struct error *error = pid < 0 ? error_errno("cannot set up the terminal") : NULL;
     close(ends[0]);
+    del_curterm(cur_term); /* only the keeper needs it; curses makes its own */
     *terminal = (struct terminal){.keeper = pid < 0 ? 0 : pid, .claims = ends[1]};
     return error;
 }

@@ -9,7 +9,7 @@
 
 /* The marks that the rows used, and that the key therefore explains. */
 struct marks {
-    bool error, below, at_least, unknown, inlined, ratio, uncalled;
+    bool error, below, at_least, unknown, inlined, ratio, uncalled, nameless;
 };
 
 struct printer {
@@ -123,6 +123,13 @@ static void add_events(struct printer *printer, const struct profile_function *f
                 (struct scale){divisor, event->per_sample, event->is_clock ? units_duration : units_amount});
 }
 
+static bool is_nameless(const struct profile_function *function)
+{
+    size_t length = strlen(function->module);
+    return strncmp(function->name, function->module, length) == 0 &&
+           strncmp(function->name + length, "+0x", 3) == 0;
+}
+
 static void add_row(struct printer *printer, const struct profile_function *function)
 {
     const struct profile *profile = printer->joint->profile;
@@ -154,6 +161,7 @@ static void add_row(struct printer *printer, const struct profile_function *func
     if (printer->has_totals && printer->counted)
         add_measure(printer, function->total, total_is_partial, time_per_call);
     add_events(printer, function, calls);
+    printer->marks.nameless |= is_nameless(function);
     table_add_text(printer->table, function->name);
     table_add_text(printer->table, function->module);
 }
@@ -177,6 +185,9 @@ static void print_key(const struct printer *printer, FILE *out)
         {marks->at_least, "≥ ", "only partly counted or sampled, so at least this"},
         {marks->inlined, "* ", "also inlined: those copies are no calls, and their time is their callers'"},
         {marks->unknown, UNKNOWN " ", "not known"},
+        {marks->nameless, "+0x: ",
+         "the file has no name for it. Install its debug symbols (on Debian, PACKAGE-dbgsym) and record "
+         "again"},
         {marks->uncalled, "0 calls: ", UNCALLED_MEANING},
         {printer->has_first_hits,
          "first hit: ", "its first call, from the start of the recording. --coverage lists what never ran"},

@@ -78,7 +78,7 @@ def test_tracepoints_need_their_file_system(tripline, own_mounts):
 
 
 @pytest.mark.parametrize("scope, fix", [(1, "ptrace_scope=0"), (2, "sudo"), (3, "boot")])
-def test_yama_is_named_with_its_fix(nobody, build, own_mounts, scope, fix):
+def test_yama_is_named_with_its_fix(nobody, build, own_mounts, no_leak_check, scope, fix):
     """Yama is acted: a file in its setting's place, and a filter that refuses ptrace as it would."""
     script = ("mount -t tmpfs none /proc/sys/kernel && mkdir /proc/sys/kernel/yama && "
               f"echo {scope} > /proc/sys/kernel/yama/ptrace_scope")
@@ -104,13 +104,13 @@ def without(tripline, build, spawn):
 @pytest.mark.parametrize("number, subject, fix", [(PTRACE, "launch", "--cap-add SYS_PTRACE"),
                                                   (MEMFD_CREATE, "counters", "memfd_create"),
                                                   (PWRITE, "patching", "proc_mem")])
-def test_what_rules_out_counting_is_broken(tripline, without, number, subject, fix, manner):
+def test_what_rules_out_counting_is_broken(tripline, without, no_leak_check, number, subject, fix, manner):
     verdict, text = findings(without(number, manner, "doctor", status=1))[subject]
     assert verdict == "BROKEN" and fix in text
     assert list(tripline.folder.iterdir()) == []
 
 
-def test_record_names_the_fix_when_ptrace_is_refused(tripline, without):
+def test_record_names_the_fix_when_ptrace_is_refused(tripline, without, no_leak_check):
     recording = without(PTRACE, "fail", "record", "--no-sample", "--", "echo", "ran", status=125)
     assert recording.stdout == "" and re.fullmatch("tripline: .*--cap-add SYS_PTRACE.*\n", recording.stderr)
     if "still samples" in without(PTRACE, "fail", "doctor", status=1).stdout:
@@ -140,7 +140,7 @@ def test_an_ignored_sigchld_changes_nothing(tripline):
     assert findings(ignoring)["launch"][0] == "ok"
 
 
-def test_another_tracer_is_named_as_the_cause(tripline, spawn):
+def test_another_tracer_is_named_as_the_cause(tripline, spawn, no_leak_check):
     doctor = spawn.run(needs("strace"), "-f", "-o", "/dev/null", tripline.path, "doctor", status=1)
     assert re.search("strace|seccomp|yama", findings(doctor)["launch"][1])
 

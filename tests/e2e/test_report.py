@@ -158,3 +158,11 @@ def test_a_warning_of_the_recorder_reaches_every_reader_and_a_plain_note_does_no
         result = tripline(*command.split())
         said = result.stdout + result.stderr
         assert "doubtful" in said and "harmless" not in said, command
+
+
+@pytest.mark.parametrize("name, overhead, hints", [("app+0x1000", 1, ["debug symbols"]), ("operator+0x", 1, []),
+                                                   ("tiny", 40, ["count fewer"])])
+def test_what_gets_in_the_way_of_reading_a_profile_is_named_with_its_cure(tripline, spawn, name, overhead, hints):
+    Script().function(name, calls=1000, samples=60, overhead=overhead).write(spawn)
+    text = " ".join(tripline("report").stdout.split())
+    assert [hint for hint in ("debug symbols", "count fewer") if hint in text] == hints

@@ -128,7 +128,7 @@ def test_garbage_in_the_shared_memory_ends_in_a_session_that_can_be_read(triplin
                    MASKS[mask], status=7)
     assert run.stdout == "done\n" and tripline.db().rows("SELECT status FROM sessions") == [("complete",)]
     report = tripline("report").stdout
-    if mask == "any" and way != "edges":
+    if mask == "any":
         assert tripline.db().rows("SELECT calls, why_uncounted FROM profile WHERE function = 'work'") == [
             (None, "the program wrote over its counter")]
         assert not tripline.db().rows("SELECT * FROM durations") + tripline.db().rows("SELECT * FROM line_counts")

@@ -301,7 +301,8 @@ static void run_original(struct outcome *state)
 {
     memcpy(arena->library, trial.library.bytes, DATA_AT);
     for (size_t which = 0; which < FINISH; which++)
-        memcpy(arena->stubs[which], trial.stubs[which].code, trial.stubs[which].size);
+        if (trial.stubs[which].size)
+            memcpy(arena->stubs[which], trial.stubs[which].code, trial.stubs[which].size);
     run(state);
 }
 

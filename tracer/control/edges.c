@@ -11,6 +11,9 @@
 
 #define FIRST_TABLE_BYTES 8192
 #define GROWTH 4
+/* Under a key that is not ours. A few are possible, from a thread that was in a stub of an earlier recording.
+ */
+#define IMPOSSIBLE_CALLS (UINT64_C(1) << 32)
 
 struct table_control {
     uint32_t mask;
@@ -96,6 +99,10 @@ void edges_report(struct space *space, struct counters *counters)
     AUTO_VEC edge_change_vec changes = {0};
     for (const struct table_entry *entry = entries; entry < entries + size / sizeof *entry; entry++) {
         uint32_t slot = (uint32_t)(entry->key & EDGE_NUMBER_MAX) - 1;
+        if (slot >= space->slots.count && entry->calls > IMPOSSIBLE_CALLS) {
+            counters_spoil(space, WHY_SCRIBBLED);
+            return;
+        }
         uint64_t *before = entry->calls && slot < space->slots.count
                                ? &map_put(&counters->reported_edges, entry->key)->number
                                : NULL;

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "tracer/front/module.h"
+#include "tracer/message.h"
 
 #define WHY_UNANNOUNCED "not mapped by the dynamic loader"
-#define WHY_SCRIBBLED "the program wrote over its counter"
 #define WHY_PAUSED "counting it was stopped in top"
 
 struct function;
