@@ -153,7 +153,7 @@ def test_an_example_runs(spawn, page, commands):
 # What differs from run to run: times, shares, rates, pids, addresses, a session's totals, and the calls of memcmp
 # that Redis's timers add.
 MEASURED = re.compile(r"""[~<±+-]*[\d.]+(\ (ns|µs|ms|s|msec|requests)\b|%) | \bprocess\ \d+ | \+0x\w+
-                          | \d+\ calls\ of\ .* | [\d.]+k?\ calls\ and\ .* | (?<=8,040),\d+""", re.VERBOSE)
+                          | [\d,]+\ calls\ of\ .* | [\d.]+k?\ calls\ and\ .* | (?<=8,040),\d+""", re.VERBOSE)
 
 
 def exact_words(line):
