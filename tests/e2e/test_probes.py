@@ -51,7 +51,7 @@ def test_malloc_in_four_threads_gives_the_exact_sum_of_sizes(tripline, mode):
     assert db.rows("SELECT count(*), sum(arg0) FROM probe_hits WHERE tid <> pid GROUP BY thread_id ORDER BY 2") == [
         (5000, int(each)) for each in recording.stdout.split()]
     total = db.value("SELECT count(*) FROM probe_hits")
-    assert total == db.calls()["malloc"] and f"; {total} probe hits\n" in recording.stderr
+    assert total == db.calls()["malloc"] and f"; {total:,} probe hits\n" in recording.stderr
     assert db.value("SELECT min(time_ns >= 0 AND time_ns <= (SELECT duration_ns FROM sessions)) FROM probe_hits")
     assert db.rows("SELECT DISTINCT probe, function, coalesce(arg1, arg5, retval) FROM probe_hits") == [
         ("malloc(arg0)", "malloc", None)]
@@ -147,7 +147,7 @@ def test_a_full_buffer_drops_hits_says_how_many_and_never_blocks(tripline, spawn
     (kept, dropped), = db.rows("SELECT hits, dropped FROM probes")
     assert dropped > 0 and kept + dropped == db.calls()["note"] == 600_001
     assert db.rows("SELECT count(*), max(arg0) FROM hit") == [(kept, kept - 2)]
-    assert f"{kept} probe hits, and {dropped} more were dropped" in recording.stderr
+    assert f"{kept} probe hits and {dropped} more were dropped" in recording.stderr.replace(",", "")
     assert "dropped" in tripline("report", "--format", "csv").stderr
 
 
