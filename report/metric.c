@@ -101,8 +101,8 @@ static void put_divisible(struct sheet sheet, const struct metric *metric, struc
 
 static struct figure show_count(const struct metric *metric, double count)
 {
-    return metric->per->name || !(count < 9e18) ? units_amount(divided(metric, count))
-                                                : units_count((int64_t)count);
+    return metric->per->name || !(fabs(count) < 9e18) ? units_amount(divided(metric, count))
+                                                      : units_count((int64_t)count);
 }
 
 void metric_put_amount(struct sheet sheet, const struct metric *metric, const char *name,

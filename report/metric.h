@@ -22,7 +22,7 @@ struct weight {
 
 static inline void weight_add(struct weight *sum, struct weight more)
 {
-    sum->count += more.count;
+    sum->count = saturated_sum(sum->count, more.count);
     sum->amount += more.amount;
     if (more.longest > sum->longest)
         sum->longest = more.longest;

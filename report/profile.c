@@ -90,6 +90,15 @@ static void read_note(void *context, struct query *row)
     VEC_PUSH(&profile->notes, note);
 }
 
+static struct error *warn_of_damage(struct store *store, struct profile *profile)
+{
+    char *warning = NULL;
+    TRY(store_doubt_session(store, profile->session.id, &warning));
+    if (warning)
+        VEC_PUSH(&profile->notes, (struct profile_note){holdings_add(&profile->owned, warning), true});
+    return NULL;
+}
+
 static void read_reason(void *context, struct query *row)
 {
     struct profile *profile = context;
@@ -233,6 +242,7 @@ struct error *profile_load(struct store *store, struct profile *profile)
             profile->time_event = event;
     TRY(queries_read(store, "counters", read_counter, profile));
     TRY(queries_read(store, "blocked", read_blocked, profile));
+    TRY(warn_of_damage(store, profile));
     TRY(queries_read(store, "notes", read_note, profile));
     TRY(queries_read(store, "probes", read_probe, profile));
     TRY(queries_read(store, "reasons", read_reason, profile));

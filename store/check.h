@@ -8,3 +8,5 @@
 struct error *check_tables(struct store *store, int version) MUST_CHECK;
 /* Reads the whole file, unless it has passed before. */
 struct error *check_pages(struct store *store) MUST_CHECK;
+/* Adds the SQL function that store_doubt_session() needs. */
+void check_register(sqlite3 *db);

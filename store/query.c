@@ -3,6 +3,7 @@
  * does call so but that reaches outside (ATTACH, most pragmas, extensions). */
 #include "store/query.h"
 
+#include "store/check.h"
 #include "store/sessions.h"
 #include "store/views.h"
 
@@ -77,6 +78,7 @@ struct error *store_use_own_views(struct store *store, const char *selector)
 
 struct error *store_begin_reading(struct store *store, const char *selector)
 {
+    check_register(store->db);
     TRY(database_run(store, "BEGIN"));
     TRY(store_use_own_views(store, selector));
     TRY(database_run(store, "PRAGMA query_only = ON"));

@@ -26,5 +26,8 @@ const char *store_name(const struct store *store);
 /* `selector` is an id, a label or "latest"; NULL is the latest. Of sessions with one label, the latest is
  * meant. */
 struct error *store_find_session(struct store *store, const char *selector, int64_t *id) MUST_CHECK;
+/* If the session's totals hold what no recording can, sets `warning` to a line for the reader, who frees it.
+ */
+struct error *store_doubt_session(struct store *store, int64_t id, char **warning) MUST_CHECK;
 /* Gives the space back. Refuses a session that is still being recorded. */
 struct error *store_delete_session(struct store *store, int64_t id) MUST_CHECK;

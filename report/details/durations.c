@@ -111,7 +111,7 @@ static int64_t step_of(const struct duration_range *range)
 static int64_t start_of(int64_t step)
 {
     double ns = ldexp(1 + (double)(step % FINEST_BARS) / FINEST_BARS, (int)(step / FINEST_BARS) - 1);
-    return ns < 9e18 ? (int64_t)ceil(ns) : INT64_MAX;
+    return ns < 9e18 ? (int64_t)ceil(fmax(ns, 0)) : INT64_MAX;
 }
 
 static duration_range_vec join_ranges(const duration_range_vec *ranges, int64_t steps)

@@ -7,7 +7,8 @@ struct printer {
     const struct tree *tree;
     const struct metric *metric;
     struct sheet sheet;
-    uint32_t *row_of_node; /* counts from 1 */
+    uint32_t *row_of_node;  /* counts from 1 */
+    uint32_t *fork_of_node; /* the nearest with siblings, from itself up; 0 if there is none */
     bool any_folded, any_chain;
 };
 
@@ -16,12 +17,20 @@ static bool has_siblings(const struct tree *tree, uint32_t node)
     return tree->nodes.items[tree->nodes.items[node].parent].child_count > 1;
 }
 
-static char *draw_branches(const struct tree *tree, uint32_t node)
+static uint32_t *find_forks(const struct tree *tree)
 {
+    uint32_t *forks = alloc_zeroed(tree->nodes.count, sizeof *forks);
+    for (uint32_t node = 1; node < tree->nodes.count; node++) /* a parent comes before its children */
+        forks[node] = has_siblings(tree, node) ? node : forks[tree->nodes.items[node].parent];
+    return forks;
+}
+
+static char *draw_branches(const struct printer *printer, uint32_t node)
+{
+    const struct tree *tree = printer->tree;
+    const uint32_t *forks = printer->fork_of_node;
     char *drawn = text_copy("");
-    for (uint32_t at = node; at; at = tree->nodes.items[at].parent) {
-        if (!has_siblings(tree, at))
-            continue;
+    for (uint32_t at = forks[node]; at; at = forks[tree->nodes.items[at].parent]) {
         bool is_last = tree_is_last_child(tree, at);
         const char *piece = at == node ? (is_last ? "└ " : "├ ") : (is_last ? "  " : "│ ");
         AUTO_FREE char *inner = drawn;
@@ -35,7 +44,7 @@ static void put_name(const struct printer *printer, uint32_t index)
     const struct tree *tree = printer->tree;
     routine_id routine = tree->nodes.items[index].routine;
     const char *module = tree->paths->routines.items[routine].module;
-    AUTO_FREE char *branches = draw_branches(tree, index);
+    AUTO_FREE char *branches = draw_branches(printer, index);
     AUTO_FREE char *label =
         routine_label(tree->paths, routine, tree->options.focus && tree->nodes.items[index].depth == 1);
     AUTO_FREE char *text = text_format("%s%s", branches, label);
@@ -122,7 +131,9 @@ static void print_key(const struct printer *printer, FILE *out)
 void tree_print(const struct tree *tree, enum table_format format, FILE *out)
 {
     AUTO_FREE uint32_t *row_of_node = alloc_zeroed(tree->nodes.count, sizeof *row_of_node);
-    struct printer printer = {.tree = tree,
+    AUTO_FREE uint32_t *forks = find_forks(tree);
+    struct printer printer = {.fork_of_node = forks,
+                              .tree = tree,
                               .metric = tree->paths->metric,
                               .sheet = sheet_begin(format, out),
                               .row_of_node = row_of_node};

@@ -101,7 +101,8 @@ def test_every_command_reads_a_read_only_copy_and_leaves_it_unchanged(nobody, ve
     folder.chmod(0o555)
     for words in [*(words + ["-s", 1] for words in READINGS), *(["report", "-s", id] for id in range(2, 8)),
                   ["diff", "before", "after"], ["sql", "SELECT * FROM spread"]]:
-        assert nobody(*words, "-i", path).stdout
+        result = nobody(*words, "-i", path)
+        assert result.stdout and "damaged" not in result.stderr + result.stdout[:1000]
     nobody("merge", "-o", "copy.db", path)
     assert_holds_old_sessions(nobody.db("copy.db").rows, version)
     assert path.read_bytes() == before and os.listdir(folder) == ["tripline.db"]
