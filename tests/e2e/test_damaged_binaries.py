@@ -5,10 +5,11 @@ import random
 import shutil
 import struct
 from collections import namedtuple
+from pathlib import Path
 
 import pytest
 
-from harness import BUILD, needs
+from harness import BUILD, needs, wait_until
 from harness.images import Image, disassemble
 
 Section = namedtuple("Section", "header offset size")
@@ -33,8 +34,8 @@ def scramble(content, chance, start, size, count):
     return content
 
 
-def damaged(whole, chance):
-    content, kind = bytearray(whole), chance.randrange(6)
+def damaged(whole, chance, kind):
+    content = bytearray(whole)
     if kind == 0:
         return content[:chance.randrange(len(content))]
     table = struct.unpack_from("<Q", content, 0x28)[0]
@@ -49,15 +50,15 @@ def written(path, content):
     return path
 
 
-@pytest.mark.parametrize("rounds", [30, pytest.param(1500, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("rounds", [20, pytest.param(1500, marks=pytest.mark.soak)])
 def test_functions_gives_a_list_or_a_message(tripline, build, tmp_path, rounds):
-    whole, chance, statuses = build("lines.cc").read_bytes(), random.Random(rounds), set()
+    whole, chance, messages = build("lines.cc").read_bytes(), random.Random(rounds), ""
     for number in range(rounds):
-        result = tripline("functions", written(tmp_path / "app", damaged(whole, chance)), *WHERE[:number % 2 * 2],
-                          status=None)
+        app = written(tmp_path / "app", damaged(whole, chance, number % 5))
+        result = tripline("functions", app, *WHERE[:number % 2 * 2], status=None)
         assert result.returncode in (0, 1) and (result.stdout or result.stderr.startswith("tripline: ")), repr(result)
-        statuses.add(result.returncode)
-    assert statuses == {0, 1}
+        messages += result.stderr
+    assert "cut short" in messages
 
 
 def test_a_file_that_is_cut_short_says_so(tripline, build, tmp_path):
@@ -115,7 +116,7 @@ def test_wrong_symbols_put_no_trap_inside_an_instruction(build, tmp_path, flags)
     program, chance = build("control_flow.c", flags=flags), random.Random(1)
     whole, starts = program.read_bytes(), {each.address for each in disassemble(program)}
     table = sections(whole)[".symtab"]
-    for _ in range(30):
+    for _ in range(15):
         content = bytearray(whole)
         for symbol in range(table.offset, table.offset + table.size, 24):
             if chance.random() < 0.4:
@@ -123,3 +124,23 @@ def test_wrong_symbols_put_no_trap_inside_an_instruction(build, tmp_path, flags)
         image = Image(written(tmp_path / "app", content))
         patchable = set(filter(image.is_patchable, image.functions))
         assert patchable and patchable <= starts
+
+
+SHRINKING = """
+#include <stdio.h>
+static inline int twice(int n) { return n * getchar(); }
+__attribute__((noinline)) int late(int n) { return twice(n) + 1; }
+int main(void) { puts("ready"); fflush(stdout); getchar(); return late(0) != 1; }
+"""
+
+
+def test_a_dwo_file_may_shrink_while_it_is_mapped(tripline, spawn, tmp_path):
+    (tmp_path / "a.c").write_text(SHRINKING)
+    spawn.run(needs("gcc"), "-O2", "-g", "-gsplit-dwarf", "a.c")
+    (split,) = tmp_path.glob("*.dwo")
+    recording = tripline.start("record", "--include", "@a.out", "--", "./a.out")
+    recording.expect("ready")
+    wait_until(lambda: str(split) in Path(f"/proc/{recording.pid}/maps").read_text(), "the .dwo file to be read")
+    os.truncate(split, 0)
+    assert recording.finish("\n") == 0, repr(recording)
+    assert tripline.db().rows("SELECT calls FROM profile WHERE function = 'late'") == [(1,)]

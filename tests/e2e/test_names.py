@@ -79,3 +79,8 @@ def test_an_unnamed_function_matches_by_module_and_address(lines, build, tmp_pat
     assert name in lines(NAMES, "match", program, "c++app+0x*")
     assert name in lines(NAMES, "match", program, "*")
     assert lines(NAMES, "match", program, "c*p*") == []
+
+
+def test_a_pattern_may_have_64_kib_and_no_more(spawn, build):
+    assert spawn.run(NAMES, "match", build("lines.c"), "mai" + "*" * 65533).stdout == "main\n"
+    assert "longer than 65536" in spawn.run(NAMES, "match", build("lines.c"), "a" * 65537, status=1).stderr
