@@ -61,7 +61,7 @@ struct error *database_connect(struct store *store)
 struct error *database_damaged(const struct store *store, const char *how)
 {
     return error_coded(
-        EUCLEAN, "%s is damaged (%s); use another file, or rescue its data with the sqlite3 shell's .recover",
+        EUCLEAN, "%s is damaged (%s); use another file, or rescue its data with the sqlite3 shell's .dump",
         store->name, how);
 }
 

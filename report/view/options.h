@@ -10,15 +10,14 @@
 struct view_options {
     enum table_format format;
     bool tree, inverted, off_cpu, without_inlined, graph, coverage, durations, loops, hooks, probes;
-    char *const *patterns; /* of the last six */
-    size_t pattern_count;
     bool advice; /* only checked here; report/advice/ makes it */
+    bool has_grouping, has_rows, has_percent_limit;
+    struct grouping grouping;
+    char *const *patterns; /* of graph, coverage, durations, loops, hooks or probes */
+    size_t pattern_count;
     const char *callers, *callees;
     const char *html; /* the file for the page, which report/html/ writes */
-    bool has_grouping;
-    struct grouping grouping;
     const char *event, *sort, *per;
-    bool has_rows, has_percent_limit;
     uint64_t rows; /* 0: all */
     double percent_limit;
 };

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 import pytest
 
 from formats import READINGS, edit, unpack
+from harness import ROOT, needs
 
 COMMANDS = [["report", "-s", 1], ["annotate", "-s", 1, "digest"], ["diff", 1, 2],
             ["export", "-s", 1, "--format", "folded"], ["sessions"], ["sql", "SELECT * FROM profile"],
@@ -141,6 +142,19 @@ def test_the_deepest_stack_is_read_in_linear_time_and_a_deeper_one_is_damage(tri
         tripline(*words, "-s", 1)
     edit(path, f"UPDATE chain SET codes = x'{'000001' * (2**18 + 1)}' WHERE id = 100000001")
     assert_refused(tripline, "is damaged", [["report", "-s", 1, "--tree"]])
+
+
+def test_the_manuals_recipe_rescues_a_damaged_file(tripline, spawn, path):
+    needs("sqlite3")
+    page = tripline.db().value("SELECT rootpage FROM sqlite_master WHERE name = 'note'")
+    content = bytearray(path.read_bytes())
+    content[(page - 1) * PAGE:page * PAGE] = bytes(PAGE)
+    (tripline.folder / "damaged.db").write_bytes(content)
+    assert_refused(tripline, ".dump", [["report", "-i", "damaged.db"]])
+    recipe = [line for line in (ROOT / "docs" / "format.md").read_text().splitlines() if line.startswith("sqlite3 ")]
+    spawn.run("sh", "-ec", "\n".join(recipe))
+    report = ["report", "-s", 1, "--format", "csv"]
+    assert tripline(*report, "-i", "rescued.db").stdout == tripline(*report).stdout
 
 
 ABSURD = ["NULL", "0", "-1", "-{}", "{} + 1", "{} + 100000000", "9223372036854775807", "-9223372036854775808", "1e999", "0.5",
