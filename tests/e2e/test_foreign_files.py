@@ -116,6 +116,7 @@ def make_endless(path, table):
     path.write_bytes(content)
 
 
+@pytest.mark.soak
 def test_a_large_file_whose_pages_make_a_table_endless_is_damaged(tripline, path):
     make_endless(path, "note")
     assert_refused(tripline, "is damaged", [["report", "-s", 2], ["merge", "-o", "out.db", "tripline.db"], ["sessions", "--delete", 1]])
@@ -144,6 +145,7 @@ def test_the_deepest_stack_is_read_in_linear_time_and_a_deeper_one_is_damage(tri
     assert_refused(tripline, "is damaged", [["report", "-s", 1, "--tree"]])
 
 
+@pytest.mark.soak
 def test_the_manuals_recipe_rescues_a_damaged_file(tripline, spawn, path):
     needs("sqlite3")
     page = tripline.db().value("SELECT rootpage FROM sqlite_master WHERE name = 'note'")

@@ -22,15 +22,19 @@ def expectation(version):
 
 
 def assert_holds_old_sessions(read, version, but=()):
-    """`read` runs a query. Later sessions, and the columns `but`, are left out."""
-    views = expectation(version)
+    """`read` gives the rows of a list of queries. Later sessions, and the columns `but`, are left out."""
+    views, queries, expected = expectation(version), [], []
     for view, stored in views.items():
         places = [place for place, name in enumerate(stored["columns"]) if name not in but]
         names = ", ".join(stored["columns"][place] for place in places)
         key = "id" if view == "sessions" else "session_id"
-        rows = read(f"SELECT {names} FROM {view} WHERE {key} <= {len(views['sessions']['rows'])}")
-        expected = [[row[place] for place in places] for row in stored["rows"]]
-        assert expected and in_order(rows) == in_order(expected), view
+        queries.append(f"SELECT '{view}', {names} FROM {view} WHERE {key} <= {len(views['sessions']['rows'])}")
+        expected += [[view, *(row[place] for place in places)] for row in stored["rows"]]
+    assert in_order(read(queries)) == in_order(expected) != []
+
+
+def stock_client(db):
+    return lambda queries: [row for query in queries for row in db.rows(query)]
 
 
 def in_order(rows):
@@ -72,8 +76,11 @@ def test_a_fixture_fills_every_table_and_holds_nothing_of_its_maker(tripline, ve
 @EACH_VERSION
 def test_every_view_of_an_old_file_has_its_rows(tripline, version):
     unpack(tripline.folder, version)
-    assert_holds_old_sessions(
-        lambda sql: [list(row.values()) for row in json.loads(tripline("sql", "--format", "json", sql).stdout)], version)
+
+    def read(queries):
+        return [row.values() for row in json.loads(tripline("sql", "--format", "json", ";".join(queries)).stdout)]
+
+    assert_holds_old_sessions(read, version)
 
 
 @EACH_VERSION
@@ -104,7 +111,7 @@ def test_every_command_reads_a_read_only_copy_and_leaves_it_unchanged(nobody, ve
         result = nobody(*words, "-i", path)
         assert result.stdout and "damaged" not in result.stderr + result.stdout[:1000]
     nobody("merge", "-o", "copy.db", path)
-    assert_holds_old_sessions(nobody.db("copy.db").rows, version)
+    assert_holds_old_sessions(stock_client(nobody.db("copy.db")), version)
     assert path.read_bytes() == before and os.listdir(folder) == ["tripline.db"]
     folder.chmod(0o755)
 
@@ -120,4 +127,4 @@ def test_recording_and_merging_into_an_old_file_keep_its_sessions(tripline, spaw
     tripline("merge", "--sum", "-s", "after", "tripline.db")
     assert tripline.db().calls()["serve"] == 48
     assert tripline.db().value("PRAGMA user_version") == VERSIONS[-1]
-    assert_holds_old_sessions(tripline.db().rows, version, but=["is_latest"])
+    assert_holds_old_sessions(stock_client(tripline.db()), version, but=["is_latest"])
