@@ -168,7 +168,8 @@ def test_a_killed_recording_keeps_what_it_had_and_is_marked_interrupted(tripline
     recording.stop(signal.SIGKILL, status=None)
     wait_until_untraced(target.pid)
     assert "interrupted" in tripline("sessions").stdout
-    wait_until(lambda: db.value("SELECT status FROM sessions") == "interrupted", "the heartbeat to go stale")
+    db.change("UPDATE recorder SET heartbeat = julianday(heartbeat, '-4 seconds')")  # as if they had gone by
+    assert db.value("SELECT status FROM sessions") == "interrupted"
     assert db.value("PRAGMA integrity_check") == "ok"
     assert db.calls()["f00000"] == 3
     assert [path.name for path in tripline.folder.glob("tripline.db*")] == ["tripline.db"]

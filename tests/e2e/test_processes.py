@@ -72,7 +72,7 @@ def test_a_daemon_outlives_the_command_and_is_clean(tripline, family, counting, 
     recording.send()
     daemon = int(recording.expect("daemon").split()[1])
     try:
-        assert recording.popen.wait(60) == 0
+        assert recording.wait_for_exit() == 0
         recording.expect("done")
         check_counts(tripline.db(), own_counts(recording.stdout))
         assert_left_alone(daemon)

@@ -9,7 +9,7 @@ import pytest
 from harness import needs
 from harness.terminal import terminal  # noqa: F401
 
-ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {}) SELECT max(i) AS largest FROM n"
+COUNTING_UP = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {}) SELECT max(i) AS largest FROM n"
 
 
 @pytest.fixture
@@ -48,8 +48,8 @@ def test_a_slow_finish_shows_once_the_command_has_ended(tripline, terminal):
 
 def test_a_long_step_shows_until_its_output_comes(tripline, terminal):
     tripline("record", "--no-sample", "--include", "@true", "--", needs("true"))
-    for rows in (3_000_000 * 2**power for power in range(8)):
-        screen = terminal(tripline.path, "sql", ENDLESS.format(rows))
+    for rows in (10_000_000 * 2**power for power in range(6)):
+        screen = terminal(tripline.path, "sql", COUNTING_UP.format(rows))
         assert screen.wait() == 0 and screen.text.split() == ["largest", str(rows)]
         if b"tripline: sql is working, 0:0" in screen.output:
             return

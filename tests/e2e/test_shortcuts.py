@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness import build, code_snapshot, wait_until
-from harness.scenarios import OPTIONS, behaviour
+from harness.scenarios import OPTIONS, behaviour, native_behaviour
 from harness.tallies import outcome_of
 from harness.traced import controller_of, kill_all, rounds
 
@@ -38,11 +38,11 @@ class Places:
 
 
 def record_hot(tripline, scenario, counting):
-    native = tripline.spawn.run(hot(), scenario, input="\n")
+    native = native_behaviour(tripline.spawn, hot(), scenario, input="\n")
     recording = tripline.start("record", *OPTIONS[counting], "--", hot(), scenario)
     Places(recording).wait_for_shortcuts(counting)
     assert recording.finish("\n") == 0, repr(recording)
-    assert behaviour(recording)[0][1:] == behaviour(native)[0][1:]
+    assert behaviour(recording)[0][1:] == native[0][1:]
     return outcome_of(tripline.db(), recording.stdout)
 
 

@@ -99,13 +99,13 @@ def test_epoll_wait_with_a_timeout_goes_on_or_fails_as_after_any_stop(tripline, 
 @each_counting
 def test_a_sleep_is_neither_cut_short_nor_started_again(tripline, build, spawn, counting):
     target = start_waiting(spawn, build, "nanosleep")
-    with tripline.attach(target, *counting):
-        time.sleep(0.3)
-        detached_ms = time.monotonic() * 1000
-    assert target.readline() == "returned 0, errno 0"
-    _, start, _, end = target.readline().split()
-    assert int(end) - int(start) >= 1000
-    assert int(end) < detached_ms + 1000
+    seen_asleep = time.monotonic()
+    tripline.attach(target, *counting).stop()
+    at_least_ms = int(1000 * (time.monotonic() - seen_asleep))
+    assert target.stdout == ""
+    target.signal(signal.SIGUSR1)
+    assert target.readline() == f"returned -1, errno {errno.EINTR}"
+    assert int(target.readline().split()[1]) >= at_least_ms, "by the kernel's account of the time that was left"
 
 
 def is_stopped(pid):

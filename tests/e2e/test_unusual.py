@@ -1,10 +1,12 @@
 """Programs that step, hook or confine themselves, or are stuck when tripline comes."""
 
+import os
 import signal
 
 import pytest
 
 from harness import wait_until
+from harness.scenarios import UNSUPPORTED
 from harness.traced import MODES, status_of
 
 
@@ -29,20 +31,27 @@ def test_a_thread_that_is_stuck_in_vfork_does_not_hold_up_the_others(tripline, s
 
 
 @pytest.fixture
-def dispatching(spawn, program):
-    target = spawn(program, "dispatch")
-    if target.out.line(60) != "ready":
+def flag(spawn, program):
+    """The file that ends the program's stretch without system calls."""
+    path = spawn.folder / "flag"
+    path.write_text("1")
+    if spawn.run(program, "dispatch", status=None).returncode == UNSUPPORTED:
         pytest.skip("this kernel has no syscall user dispatch")
-    return target
+    with path.open("r+b", buffering=0) as file:
+        yield file
 
 
-def test_a_program_whose_system_calls_become_signals_is_only_sampled(tripline, dispatching):
-    tripline.attach(dispatching).stop()
-    assert dispatching.finish("\n") == 0
+def test_a_program_whose_system_calls_become_signals_is_only_sampled(tripline, spawn, program, flag):
+    os.pwrite(flag.fileno(), b"0", 0)
+    target = spawn(program, "dispatch")
+    target.expect("ready")
+    tripline.attach(target).stop()
+    os.pwrite(flag.fileno(), b"1", 0)
+    assert target.finish("\n") == 0
     assert "signals" in calls_of_work(tripline)[1]
 
 
-def test_tripline_leaves_before_a_programs_system_calls_become_signals(tripline, program, dispatching):
+def test_tripline_leaves_before_a_programs_system_calls_become_signals(tripline, program, flag):
     tripline("record", "--no-sample", "--", program, "dispatch", input="\n")
     assert "signals" in calls_of_work(tripline)[1]
 

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import pickle
 import shutil
 import tempfile
 from pathlib import Path
@@ -31,3 +32,19 @@ def once(key, make):
             make(folder)
             (folder / ".done").touch()
     return folder
+
+
+def value(key, compute):
+    """What compute() gave for this key."""
+    folder = once(key, lambda folder: (folder / "value").write_bytes(pickle.dumps(compute())))
+    return pickle.loads((folder / "value").read_bytes())
+
+
+def of_tripline_run_by(user):
+    """Without a $TRIPLINE_CACHE of their own, each of a user's recordings would read libc's debug file anew."""
+
+    def make(folder):
+        (folder / "tripline").mkdir(mode=0o700)
+        os.chown(folder / "tripline", user.pw_uid, user.pw_gid)
+
+    return once(("user", user.pw_uid), make) / "tripline"

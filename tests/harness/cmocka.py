@@ -1,6 +1,5 @@
 """Shows each cmocka test as a pytest item. Names come from the source; its program runs once."""
 
-import json
 import re
 import subprocess
 
@@ -14,14 +13,14 @@ REPORTED = re.compile(r"^\[ RUN +\] (\w+)\n(.*?)^\[ +(OK|FAILED|SKIPPED) +\] \1$
 
 
 def run_once(program):
-    def run(folder):
+    def run():
         result = subprocess.run([program], cwd=ROOT, timeout=300, text=True, errors="replace",
                                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        (folder / "result").write_text(json.dumps([result.returncode, result.stdout]))
+        return result.returncode, result.stdout
 
     if not program.exists():
         pytest.fail(f"{program} is not built: run make unit-tests", pytrace=False)
-    return json.loads((cache.once(program, run) / "result").read_text())
+    return cache.value(program, run)
 
 
 class Suite(pytest.File):

@@ -1,4 +1,4 @@
-"""Reads a session file as any stock SQLite client would."""
+"""Opens a session file as any stock SQLite client would."""
 
 import sqlite3
 from contextlib import closing
@@ -9,11 +9,18 @@ class Database:
     def __init__(self, path):
         self.path = Path(path)
 
-    def query(self, sql, parameters, row_factory=None):
+    def connect(self):
         # Not read-only: the journal that a killed writer left has to be rolled back.
-        with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=rw", uri=True, timeout=30)) as db:
+        return sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=rw", uri=True, timeout=30)
+
+    def query(self, sql, parameters, row_factory=None):
+        with closing(self.connect()) as db:
             db.row_factory = row_factory
             return db.execute(sql, parameters).fetchall()
+
+    def change(self, script):
+        with closing(self.connect()) as db:
+            db.executescript(script)
 
     def rows(self, sql, *parameters):
         """A list of tuples."""

@@ -27,12 +27,12 @@ def needs_root(why):
 
 
 def wait_until(condition, what="the condition", timeout=TIMEOUT):
-    """Polls until condition() is true, and returns its value."""
-    deadline = time.monotonic() + timeout
+    """Polls, less and less often, until condition() is true, and returns its value."""
+    start = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if time.monotonic() > start + timeout:
             pytest.fail(f"waited {timeout} s for {what}")
-        time.sleep(0.005)
+        time.sleep(min(0.002 + (time.monotonic() - start) / 20, 0.05))
     return value
 
 

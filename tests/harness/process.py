@@ -1,6 +1,7 @@
 """Processes that a test talks to, line by line, and never waits for without a limit."""
 
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -9,7 +10,8 @@ from contextlib import suppress
 
 import pytest
 
-from .machine import TIMEOUT, wait_until
+from . import cache
+from .machine import TIMEOUT
 
 
 class Stream:
@@ -48,6 +50,13 @@ class Stream:
 
     def text(self, start=0):
         return self.data[start:].decode(errors="surrogateescape")
+
+
+def exits_within(pid, timeout):
+    """Popen's own wait polls, and so comes up to 50 ms late. It is left to it where there are no pidfds."""
+    with suppress(OSError), open(os.pidfd_open(pid), "rb", buffering=0) as pidfd:
+        return bool(select.select([pidfd], [], [], timeout)[0])
+    return True
 
 
 class Process:
@@ -109,12 +118,15 @@ class Process:
             with suppress(BrokenPipeError, ValueError), self.popen.stdin as pipe:
                 pipe.write(last_input)
 
+    def wait_for_exit(self, timeout=TIMEOUT):
+        """Its status. What it started may go on writing to its streams."""
+        if self.returncode is None and not exits_within(self.pid, timeout):
+            pytest.fail(f"still running after {timeout} s: {self!r}")
+        return self.popen.wait(timeout)
+
     def wait(self, timeout=TIMEOUT):
         """Its status, once it has exited and its output is in."""
-        try:
-            self.popen.wait(timeout)
-        except subprocess.TimeoutExpired:
-            pytest.fail(f"still running after {timeout} s: {self!r}")
+        self.wait_for_exit(timeout)
         for stream in (self.out, self.err):
             stream.wait_for_end(2)  # a daemon that it left behind may hold the pipe for ever
         return self.popen.returncode
@@ -133,7 +145,7 @@ class Process:
             self.popen.kill()
 
     def reap(self):
-        wait_until(lambda: self.returncode is not None, f"the end of pid {self.pid}")
+        self.wait_for_exit()
         self.close_stdin()
 
 
@@ -142,13 +154,14 @@ class Spawner:
 
     def __init__(self, folder, user=None):
         self.folder = folder
-        self.options = {"cwd": folder}
+        self.options, self.env = {"cwd": folder}, {}
         if user:
             self.options.update(user=user.pw_uid, group=user.pw_gid, extra_groups=[])
+            self.env = {"TRIPLINE_CACHE": cache.of_tripline_run_by(user)}
         self.processes = []
 
-    def __call__(self, *arguments, kind=Process, **options):
-        self.processes.append(kind(arguments, **{**self.options, **options}))
+    def __call__(self, *arguments, kind=Process, env=None, **options):
+        self.processes.append(kind(arguments, env={**self.env, **(env or {})}, **{**self.options, **options}))
         return self.processes[-1]
 
     def run(self, *arguments, status=0, input="", timeout=TIMEOUT, **options):

@@ -1,6 +1,7 @@
 """Compiles the programs that tests trace."""
 
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -23,6 +24,7 @@ LANGUAGES = {
     ".rs": ("rustc", ["--edition=2021", "-g"]),
     ".go": ("go", []),
 }
+FOR_THE_LINKER = re.compile(r"-(static|pie$|no-pie$|rdynamic$|s$|l|Wl,|fuse-ld=)|/")
 
 
 def build(source, compiler=None, flags=(), name=None):
@@ -38,11 +40,20 @@ def build(source, compiler=None, flags=(), name=None):
     name = name or sources[0].stem
     if sources[0].suffix == ".go":
         command = [compiler, "build", "-o", name, *flags, *sources]
+    elif sources[0].suffix in (".c", ".cc") and not {"-c", "-shared"} & set(flags):
+        # Programs that differ only in how they are linked share their objects.
+        compiling = [*usual_flags, *(flag for flag in flags if not FOR_THE_LINKER.match(flag))]
+        objects = [made_by([compiler, "-c", "-o", "unit.o", source, *compiling], [source]) / "unit.o" for source in sources]
+        command = [compiler, *usual_flags, "-o", name, *objects, *flags]
     else:
         command = [compiler, *usual_flags, "-o", name, *sources, *flags]
+    return made_by(command, sources) / name
+
+
+def made_by(command, sources):
+    """The folder in which the command ran."""
     command = [str(word) for word in command]
-    key = (command, [each.read_bytes() for each in sources])
-    return cache.once(key, lambda folder: compile_in(folder, command)) / name
+    return cache.once((command, [each.read_bytes() for each in sources]), lambda folder: compile_in(folder, command))
 
 
 def compile_in(folder, command):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from . import cache
 from .machine import TIMEOUT, code_snapshot
 
 UNSUPPORTED = 77
@@ -32,6 +33,11 @@ def behaviour(process):
     """What must be the same in every run. A death by a signal counts as a shell reports it."""
     lines = [line for line in process.stdout.splitlines() if not line.startswith("calls ")]
     return lines, process.returncode if process.returncode >= 0 else 128 - process.returncode
+
+
+def native_behaviour(spawn, *command, input=""):
+    """Of a command that succeeds, and does the same in whichever test it runs."""
+    return cache.value(("native", command, input), lambda: behaviour(spawn.run(*command, input=input)))
 
 
 def check_counts(database, expected, exact=True):

@@ -5,14 +5,13 @@ They speak the protocol of scenarios.py, but may make calls before "ready", and 
 """
 
 import difflib
-import pickle
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import pytest
 
 from . import cache
-from .scenarios import ALL_OPTIONS, COUNTING, behaviour, run_attached
+from .scenarios import ALL_OPTIONS, COUNTING, behaviour, native_behaviour, run_attached
 
 WAYS = [f"{start}-{kind}" for start in ("launch", "attach") for kind in COUNTING]
 LAUNCHED, ATTACHED = WAYS[:2], WAYS[2:]
@@ -69,7 +68,7 @@ def outcome_of(database, output, module=None):
 
 def record(tripline, way, *command, options=(), module=None, sample=False):
     """Fails unless the program does what it does without tripline."""
-    native = tripline.spawn.run(*command)
+    native_lines, _ = native_behaviour(tripline.spawn, *command)
     start, counting = way.split("-")
     options = [*(option for option in ALL_OPTIONS[counting] if not sample or option != "--no-sample"), *options]
     if start == "launch":
@@ -78,7 +77,7 @@ def record(tripline, way, *command, options=(), module=None, sample=False):
     else:
         target, recorded, recording = run_attached(tripline, command, options)
         recorded = recorded.partition("ready\n")[2]
-    (lines, status), (native_lines, _) = behaviour(target), behaviour(native)
+    lines, status = behaviour(target)
     differences = "\n".join(list(difflib.unified_diff(native_lines, lines, n=1, lineterm=""))[:40])
     assert not differences and status == 0, f"status {status}\n{differences}\n{target.stderr}\n{recording.stderr}"
     return outcome_of(tripline.db(), recorded, module)
@@ -86,8 +85,4 @@ def record(tripline, way, *command, options=(), module=None, sample=False):
 
 def record_once(tripline, way, *command, **options):
     """The same, shared by all tests that ask."""
-
-    def make(folder):
-        (folder / "outcome").write_bytes(pickle.dumps(record(tripline, way, *command, **options)))
-
-    return pickle.loads((cache.once((way, command, options), make) / "outcome").read_bytes())
+    return cache.value((way, command, options), lambda: record(tripline, way, *command, **options))

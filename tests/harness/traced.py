@@ -49,7 +49,7 @@ def kill_all(recording, controller):
     recording.signal(signal.SIGSTOP)
     os.kill(controller, signal.SIGKILL)
     recording.signal(signal.SIGKILL)
-    recording.wait()
+    recording.wait_for_exit()
     wait_until(lambda: has_exited(controller), "the controller's death")
 
 

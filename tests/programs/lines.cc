@@ -1,7 +1,4 @@
 // Linked twice: the unit built with -DINLINING inlines what the other one keeps.
-#include <map>
-#include <string>
-
 namespace shop {
 struct Cart {
     int items;
@@ -13,6 +10,9 @@ struct Cart {
 #ifdef INLINING
 int use(const shop::Cart &cart) { return cart.doubled(); }
 #else
+#include <map>
+#include <string>
+
 int shop::Cart::tripled() const { return items * 3; }
 
 int (shop::Cart::*volatile kept)() const = &shop::Cart::doubled;

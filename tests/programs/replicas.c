@@ -1,5 +1,4 @@
-/* What --blocks and --time have to survive. Each routine says which line of it ran how often: "line N COUNT".
- */
+/* What --blocks and --time have to survive. A routine says how often its lines ran: "calls line:N COUNT". */
 #include "tally.h"
 
 #include <setjmp.h>

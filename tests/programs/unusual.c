@@ -37,11 +37,14 @@ static void dispatch(void)
         exit(77);
 }
 
+/* Until the file "flag" begins with a 1. */
 static void work_without_syscalls(void)
 {
+    const volatile char *flag = mmap(NULL, 1, PROT_READ, MAP_SHARED, open("flag", O_RDONLY), 0);
     dispatch_selector = 1;
-    for (long i = 0; i < 300000000; i++)
+    do
         work();
+    while (*flag != '1');
     dispatch_selector = 0;
     await_line();
 }

@@ -1,4 +1,4 @@
-/* Waits in the system call that it is asked for, until a byte arrives, SIGUSR1 comes or the time is up. */
+/* Waits in the system call that it is asked for, until a byte arrives or SIGUSR1 comes. */
 #include "scenario.h"
 
 #include <linux/futex.h>
@@ -8,20 +8,12 @@
 #include <time.h>
 
 #define LONG_MS 600000
-#define SHORT_MS 1000
 
 static int word;
 
 static void on_signal(int number)
 {
     (void)number;
-}
-
-static long now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static void print_result(long result)
@@ -122,9 +114,10 @@ static void in_sigwaitinfo(void)
 
 static void in_nanosleep(void)
 {
-    long start = now_ms();
-    print_result(nanosleep(&(struct timespec){.tv_sec = SHORT_MS / 1000}, NULL));
-    printf("from %ld to %ld\n", start, now_ms());
+    struct timespec left = {0};
+    signal(SIGUSR1, on_signal);
+    print_result(nanosleep(&(struct timespec){.tv_sec = LONG_MS / 1000}, &left));
+    printf("slept %ld ms\n", LONG_MS - left.tv_sec * 1000 - left.tv_nsec / 1000000);
 }
 
 int main(int argc, char **argv)
