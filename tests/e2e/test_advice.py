@@ -1,7 +1,5 @@
 """report --advice: each rule on both sides of its threshold, and the commands that it suggests, run by a shell."""
 
-import json
-
 import pytest
 
 from harness import needs
@@ -11,7 +9,7 @@ RULES = {"growth", "fan-out", "tiny", "blocked", "ipc"}
 
 
 def advice(tripline, *arguments):
-    items = json.loads(tripline("report", "--advice", "--format", "json", *arguments).stdout)
+    items = tripline.json("report", "--advice", *arguments)
     assert {item["rule"] for item in items} == RULES
     assert not any("[unknown]" in item[key] or "{" in item[key] for item in items for key in ("finding", "evidence") if item[key])
     return items

@@ -15,7 +15,7 @@ from contextlib import closing
 import pytest
 
 import harness
-from harness import needs
+from harness import needs, programs
 from harness.paths import PROGRAMS
 from harness.scripted import Script
 
@@ -24,8 +24,7 @@ FAULTS = ("-e", "page-faults")
 
 
 def line_of(mark):
-    (number,) = [number for number, text in enumerate(SOURCE.splitlines(), 1) if f"/* {mark} */" in text]
-    return number
+    return programs.line_of("annotated.c", f"/* {mark} */")
 
 
 def output(*command, cwd=None):
@@ -52,7 +51,7 @@ class Project:
         return self.tripline("annotate", *arguments, **options)
 
     def rows(self, *arguments):
-        return json.loads(self.run("--format", "json", *arguments).stdout)
+        return self.tripline.json("annotate", *arguments)
 
 
 @pytest.fixture(scope="module")
@@ -264,8 +263,7 @@ def test_code_without_a_file_still_has_its_sampled_addresses(tripline, spawn, mo
 
 
 def test_damaged_code_is_an_error(project):
-    with closing(sqlite3.connect(project.folder / "tripline.db")) as db, db:
-        db.execute("UPDATE excerpt SET packed = substr(packed, 1, length(packed) - 9)")
+    project.tripline.db().change("UPDATE excerpt SET packed = substr(packed, 1, length(packed) - 9)")
     assert "is damaged" in project.run("touch", status=1).stderr
 
 
@@ -307,7 +305,7 @@ def test_a_name_may_lack_its_scope_unless_another_function_has_just_that_name(tr
     script.function("stop", calls=1, samples=1).write(spawn)
     for typed, meant in (("next", "ns::Lexer::next(int)"), ("Lexer::next@app", "ns::Lexer::next(int)"),
                          ("work", "main.work"), ("stop", "stop")):
-        assert json.loads(tripline("annotate", "--format", "json", typed).stdout)[0]["function"] == meant
+        assert tripline.json("annotate", typed)[0]["function"] == meant
     assert "is ambiguous: a::run" in tripline("annotate", "run", status=1).stderr
 
 
@@ -324,7 +322,7 @@ def check_against_the_session(tripline, most):
                            WHERE samples > 0 ORDER BY samples DESC LIMIT ?""", most)
     assert functions
     for function_id, samples, total, path in functions:
-        rows = json.loads(tripline("annotate", "--format", "json", f"id:{function_id}").stdout)
+        rows = tripline.json("annotate", f"id:{function_id}")
         assert {(row["address"], row["line"]): row["samples"] for row in rows if row["samples"]} == {
             (address, line): count for address, line, count in db.rows(
                 """SELECT address, line, count(*) FROM samples JOIN events USING (event_id)
@@ -337,8 +335,8 @@ def check_against_the_session(tripline, most):
             assert [(row["address"], row["bytes"]) for row in hot] == [(at, code) for at, (code, _) in truth.items()]
 
 
-def test_sqlite_agrees_with_objdump_and_the_samples(tripline, build):
-    tripline("record", "--", build("sqlite_work.c", flags="-l:libsqlite3.a -lm"), 2000)
+def test_sqlite_agrees_with_objdump_and_the_samples(tripline):
+    tripline("record", "--", programs.sqlite_work(), 2000)
     check_against_the_session(tripline, 4)
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness import faults as scene, needs, needs_root, wait_until
-from harness.faults import FAULTS, PAGES, faults, library, needs_permission, swapped
+from harness.faults import FAULTS, PAGES, faults, library, swapped
+from harness.permissions import needs_permission
 
 
 @pytest.fixture

@@ -1,33 +1,16 @@
 """--blocks: counts of blocks, branches, lines and loops, against gcov, callgrind and programs that know their own."""
 
 import bisect
-import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import pytest
 
-from harness import PROGRAMS, build, needs
+from harness import build
 from harness.callgrind import callgrind_instructions
-
-SQLITE = "/usr/lib/x86_64-linux-gnu/libsqlite3.a"
-
-
-def by_gcov(spawn, source, compiler):
-    """{line: count}, and {line: the counts of its branches} for lines without a switch or an exception."""
-    spawn.run(needs(compiler), "-O0", "--coverage", "-c", PROGRAMS / source, "-o", "covered.o")
-    spawn.run(compiler, "--coverage", "covered.o", "-o", "covered")
-    spawn.run("./covered")
-    files = json.loads(spawn.run(needs("gcov"), "-b", "-j", "-t", "covered.o").stdout)["files"]
-    text = (PROGRAMS / source).read_text().splitlines()
-    lines, branches = Counter(), defaultdict(list)
-    for line in next(file["lines"] for file in files if file["file"].endswith(source)):
-        number = line["line_number"]
-        lines[number] += line["count"]
-        pairs = zip(line["branches"][::2], line["branches"][1::2])
-        if not re.search(r"\b(switch|catch)\b", text[number - 1]):
-            branches[number] += [sorted(way["count"] for way in pair) for pair in pairs if not pair[1]["throw"]]
-    return lines, {line: sorted(pairs) for line, pairs in branches.items() if pairs}
+from harness.gcov import by_gcov
+from harness.images import listing
+from harness.programs import line_of, sqlite_work
 
 
 def two_way_branches(db, source):
@@ -57,11 +40,6 @@ def test_lines_and_branches_are_gcovs(tripline, spawn, source, compiler, flags):
     assert {line: pairs for line, pairs in two_way_branches(db, source).items() if line in branches} == branches
 
 
-def line_of(source, text):
-    (number,) = [n for n, line in enumerate((PROGRAMS / source).read_text().splitlines(), 1) if text in line]
-    return number
-
-
 def test_loops_cases_and_call_sites(tripline):
     tripline("record", "--no-sample", "--blocks", "@statements", "--", build("statements.c", flags="-O0"))
     db = tripline.db()
@@ -79,10 +57,9 @@ def test_loops_cases_and_call_sites(tripline):
     assert sites[line_of("statements.c", "setjmp(escape)")] == [100, 134]
 
 
-def disagreements(spawn, db, program, expected):
+def disagreements(db, program, expected):
     """Callgrind counts each round of an instruction that repeats."""
-    listing = spawn.run(needs("objdump"), "-d", "--no-show-raw-insn", program).stdout
-    instructions = [(int(at, 16), name) for at, name in re.findall(r"^ *([0-9a-f]+):\t(\w+)", listing, re.M)]
+    instructions = [(int(at, 16), name) for at, name in re.findall(r"^ *([0-9a-f]+):\t(\w+)", listing(program), re.M)]
     wrong, compared = [], 0
     for function, start, size, length, count in db.rows(
             """SELECT function, address, size, instructions, count FROM block_counts
@@ -97,12 +74,12 @@ def disagreements(spawn, db, program, expected):
 
 @pytest.mark.parametrize("mode", [(), pytest.param(("--eager",), marks=pytest.mark.soak)], ids=["lazy", "eager"])
 def test_every_instruction_of_sqlite_has_callgrinds_count(tripline, spawn, mode):
-    program = build("sqlite_work.c", flags=[needs(SQLITE), "-lm"])
+    program = sqlite_work()
     expected = callgrind_instructions(spawn, program, 2000)
     recorded = tripline("record", *mode, "--no-sample", "--blocks", "@sqlite_work", "--", program, 2000)
     assert recorded.stdout == spawn.run(program, 2000).stdout
     db = tripline.db()
-    wrong, compared = disagreements(spawn, db, program, expected)
+    wrong, compared = disagreements(db, program, expected)
     assert wrong == []
     refused = db.rows("SELECT function, why_no_blocks FROM profile WHERE calls > 0 AND why_no_blocks IS NOT NULL")
     assert refused == [] or mode

@@ -1,7 +1,6 @@
 """Control-flow graphs and call sites, against known answers, the compiler's own tables and objdump."""
 
 import bisect
-import json
 import random
 import re
 from collections import namedtuple
@@ -30,7 +29,7 @@ def graphs(path):
 
 
 def properties(tripline, path, *arguments):
-    rows = json.loads(tripline("functions", path, "--properties", "--format", "json", *arguments).stdout)
+    rows = tripline.json("functions", path, "--properties", *arguments)
     return {row["function"]: row for row in rows}
 
 
@@ -147,7 +146,7 @@ def test_call_sites_and_instructions_are_objdumps(tripline, build, flags):
         compared += len(expected)
     assert compared > (1000 if flags is None else 10)
 
-    rows = json.loads(tripline("functions", path, "--where", "instructions", "--format", "json").stdout)
+    rows = tripline.json("functions", path, "--where", "instructions")
     whole = [row for row in rows if all(0 <= block.start - row["address"] < row["size"]
                                         for block in functions[row["address"]].blocks)]
     assert len(whole) > len(functions) * 0.8

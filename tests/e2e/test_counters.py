@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 
 import pytest
@@ -23,7 +22,7 @@ def shown(tripline):
 
 
 def data(tripline):
-    return {each["event"]: each for each in json.loads(tripline("report", "--format", "json").stdout)}
+    return {each["event"]: each for each in tripline.json("report")}
 
 
 def test_values_have_units_rates_and_derived_figures(tripline, spawn):

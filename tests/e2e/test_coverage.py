@@ -1,6 +1,5 @@
 """report --coverage, and the report of a session with --first-hit or --max-overhead."""
 
-import json
 import re
 
 import pytest
@@ -22,7 +21,7 @@ def session(**options):
 
 def statuses(tripline, *arguments):
     found = {}
-    for row in json.loads(tripline("report", "--coverage", "--format", "json", *arguments).stdout):
+    for row in tripline.json("report", "--coverage", *arguments):
         found.setdefault(row["status"], set()).add(row["function"])
     return found
 

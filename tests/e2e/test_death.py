@@ -6,7 +6,8 @@ import signal
 import time
 
 import pytest
-from harness import code_snapshot, needs, wait_until
+from harness import code_snapshot, wait_until
+from harness.programs import gofmt
 from harness.scenarios import assert_left_alone, behaviour, changed_code
 from harness.traced import MODES, MODES_AND_DETAILS, controller_of, has_exited, kill_all, rounds, status_of, wait_until_untraced
 
@@ -209,13 +210,12 @@ def test_with_eager_a_target_that_is_never_repaired_has_its_own_sigtrap(tripline
     check_orphaned(tripline, ["--eager"], build("signals.c"), scenario)
 
 
-def test_with_eager_a_go_program_survives_all_of_tripline_being_killed(tripline, spawn, build):
-    source = "package main\n" + "".join(f"func f{n}( a int)int{{return a*{n}}}\n" for n in range(3000))
-    gofmt = needs(spawn.run(needs("go"), "env", "GOROOT").stdout.strip() + "/bin/gofmt")
-    target = spawn(gofmt)
+def test_with_eager_a_go_program_survives_all_of_tripline_being_killed(tripline, spawn):
+    program, source = gofmt(spawn)
+    target = spawn(program)
     recording = tripline.attach(target, "--eager", "--no-sample")
     kill_all(recording, controller_of(recording))
-    assert (target.finish(source), target.stdout) == (0, spawn.run(gofmt, input=source).stdout)
+    assert (target.finish(source), target.stdout) == (0, spawn.run(program, input=source).stdout)
 
 
 def start_family(tripline, mode):

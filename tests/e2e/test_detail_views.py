@@ -4,41 +4,34 @@ import csv
 import io
 import json
 import re
-import sqlite3
 from collections import defaultdict
-from contextlib import closing
 
 import pytest
 
-from harness import build, needs
+from harness import build, cache, needs
+from harness.gcov import by_gcov
+from harness.programs import line_of
 from harness.scripted import MS, Script
-from test_block_counts import by_gcov, line_of
 
 PARTLY = "did not name it in every part of the sum"
 
 
-@pytest.fixture
-def statements(tripline):
+def record_statements(tripline):
     return tripline("record", "--no-sample", "--blocks", "@statements", "--time", "@statements", "--",
                     build("statements.c", flags="-O0"))
 
 
-def data(tripline, *arguments):
-    return json.loads(tripline(*arguments, "--format", "json").stdout)
-
-
-def change(tripline, *statements):
-    with closing(sqlite3.connect(tripline.folder / "tripline.db")) as db, db:
-        for statement in statements:
-            db.execute(statement)
+@pytest.fixture
+def statements(tripline):
+    cache.session(tripline.folder, "statements", lambda: record_statements(tripline))
 
 
 def refuse(tripline, function, why):
     """As if it could have been neither copied nor timed."""
     which = f"function_id IN (SELECT id FROM function WHERE name GLOB '{function}')"
-    change(tripline, f"INSERT INTO phrase SELECT max(id) + 1, '{why}' FROM phrase",
-           f"DELETE FROM duration_tally WHERE {which}",
-           f"UPDATE detail SET (why_no_blocks_id, why_untimed_id) = (SELECT max(id), max(id) FROM phrase) WHERE {which}")
+    tripline.db().change(f"""INSERT INTO phrase SELECT max(id) + 1, '{why}' FROM phrase;
+        DELETE FROM duration_tally WHERE {which};
+        UPDATE detail SET (why_no_blocks_id, why_untimed_id) = (SELECT max(id), max(id) FROM phrase) WHERE {which}""")
 
 
 def tracefile(text, source):
@@ -62,7 +55,7 @@ def test_annotate_has_the_counts_of_lines_branches_cases_calls_and_loops(triplin
     assert f"(line {line_of('statements.c', 'total += 20')}): 22\n" in tripline("annotate", "choose").stdout
     assert re.findall(r"^ *never  \S+ +(.*)", tripline("annotate", "--by", "line", "main").stdout, re.M) == ["return 1;", "}"]
 
-    rows = data(tripline, "annotate", "choose")
+    rows = tripline.json("annotate", "choose")
     assert rows[0]["count"] == rows[-1]["count"] == 100
     (switch,) = [row for row in rows if row["cases"]]
     cases = dict(map(int, case.split(":")) for case in switch["cases"].split())
@@ -70,19 +63,19 @@ def test_annotate_has_the_counts_of_lines_branches_cases_calls_and_loops(triplin
     assert [(row["taken"], row["not_taken"]) for row in rows if row["taken"] is not None] == [(22, 78)]
     assert [(row["target_name"], row["calls"], row["returns"]) for row in rows if row["calls"]] == [("bump", 33, 33), ("twice", 11, 11)]
     assert [(row["loop_entries"], row["loop_trips"], row["mean_trips"])
-            for row in data(tripline, "annotate", "main") if row["loop_trips"]] == [(1, 100, 100)]
-    lines = {row["line"]: row["count"] for row in data(tripline, "annotate", "--by", "line", "choose") if row["count"] is not None}
+            for row in tripline.json("annotate", "main") if row["loop_trips"]] == [(1, 100, 100)]
+    lines = {row["line"]: row["count"] for row in tripline.json("annotate", "--by", "line", "choose") if row["count"] is not None}
     assert lines == dict(tripline.db().rows("SELECT line, count FROM line_counts WHERE function = 'choose'"))
 
 
 def test_counts_outlive_the_code(tripline, statements):
-    change(tripline, "DELETE FROM excerpt", "UPDATE module SET path = '/absent'")
+    tripline.db().change("DELETE FROM excerpt; UPDATE module SET path = '/absent'")
     assert re.search(r"\n +600 .*i < 5.*\n +↳ loop: entered 100", tripline("annotate", "--by", "line", "loops").stdout)
     assert "↳ called 100, returned 66" in tripline("annotate", "calls_what_may_escape").stdout
 
 
 def test_loops_come_by_their_trips(tripline, statements):
-    rows = data(tripline, "report", "--loops")
+    rows = tripline.json("report", "--loops")
     assert len(rows) == 7 and [row["trips"] for row in rows] == sorted((row["trips"] for row in rows), reverse=True)
     assert (rows[0]["line"], rows[0]["mean_trips"]) == (line_of("statements.c", "j < 3"), 3)
     assert re.search(rf"\n +100 +1 +100  main +statements.c:{line_of('statements.c', 'n < 100')} ",
@@ -127,14 +120,15 @@ def test_lcov_adds_up_a_shared_line_and_has_no_zero_for_what_ran_unseen(tripline
 
 
 def test_lcov_keeps_odd_names_on_their_lines(tripline, statements):
-    change(tripline, "UPDATE phrase SET text = '/a/./b/../c' || char(10) || 'DA:1,1/statements.c' WHERE text GLOB '*/statements.c'",
-           "UPDATE function SET symbol = 'pair[a,b]' || char(10) || 'end' WHERE name = 'bump'")
+    tripline.db().change(
+        "UPDATE phrase SET text = '/a/./b/../c' || char(10) || 'DA:1,1/statements.c' WHERE text GLOB '*/statements.c';"
+        "UPDATE function SET symbol = 'pair[a,b]' || char(10) || 'end' WHERE name = 'bump'")
     lines = tripline("export", "--format", "lcov").stdout.splitlines()
     assert r"SF:/a/c\nDA:1,1/statements.c" in lines and r"FNDA:55,pair[a;b]\nend" in lines
 
 
-def test_a_function_without_blocks_says_why_everywhere(tripline, statements):
-    assert re.search(r"; \d+ with block counts; \d+ timed$", statements.stderr, re.M)
+def test_a_function_without_blocks_says_why_everywhere(tripline):
+    assert re.search(r"; \d+ with block counts; \d+ timed$", record_statements(tripline).stderr, re.M)
     refuse(tripline, "c[hl]*", "it is odd")
     refuse(tripline, "bump", "it is small")
     header = tripline("report").stdout
@@ -143,7 +137,7 @@ def test_a_function_without_blocks_says_why_everywhere(tripline, statements):
         assert re.search(rf"{topic} +3 of the \d+ named functions that ran; 2 of them: it is odd \(the busiest is classify\)", header)
     listing = tripline("annotate", "choose").stdout
     assert "not counted: it is odd" in listing and "no call was timed: it is odd" in listing and "never" not in listing
-    assert {row["count"] for row in data(tripline, "annotate", "choose")} == {None}
+    assert {row["count"] for row in tripline.json("annotate", "choose")} == {None}
     assert "Untimed: bump: it is small" in tripline("report", "--durations").stdout
     assert "it is odd" in tripline("report", "--loops", "choose", status=1).stderr
     export = tripline("export", "--format", "lcov")
@@ -153,7 +147,7 @@ def test_a_function_without_blocks_says_why_everywhere(tripline, statements):
 
 
 def test_durations_are_the_sessions(tripline, statements):
-    rows = data(tripline, "report", "--durations")
+    rows = tripline.json("report", "--durations")
     stored = tripline.db().dicts("SELECT * FROM timings WHERE calls > 0 ORDER BY total_ns DESC, calls DESC, function_id")
     assert rows == [{key: each[key] for key in rows[0]} for each in stored]
     ranges = list(csv.DictReader(io.StringIO(tripline("report", "--durations", "may_escape", "--format", "csv").stdout)))
@@ -207,7 +201,7 @@ def test_a_sum_with_a_plain_part_knows_no_details(tripline, spawn):
     assert db.rows("SELECT calls, has_blocks, why_no_blocks FROM profile WHERE session_id = ?", total) == [(4, 0, f"--blocks {PARTLY}")]
     for view in "line_counts", "block_counts", "branch_counts", "call_site_counts", "loop_counts":
         assert [session < total for session, in db.rows(f"SELECT session_id FROM {view}")] == [True]
-    (row,) = data(tripline, "report", "--durations")
+    (row,) = tripline.json("report", "--durations")
     assert [row[key] for key in ("calls", "timed", "tail_calls", "unfinished", "lost", "why_untimed")] == [
         4, 1, None, None, None, f"--time {PARTLY}"]
     text = tripline("report", "--durations").stdout

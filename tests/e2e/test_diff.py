@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import random
 import re
 import shutil
@@ -10,9 +9,8 @@ import shutil
 import pytest
 
 from harness import needs
+from harness.programs import sqlite_work
 from harness.scripted import MS, Script
-
-SQLITE = "/usr/lib/x86_64-linux-gnu/libsqlite3.a"
 
 
 def session(spawn, functions, name="tripline.db", interrupted=False, **options):
@@ -30,7 +28,7 @@ def sessions(spawn, base, new, **options):
 
 
 def rows(tripline, *arguments, **options):
-    return json.loads(tripline("diff", "--format", "json", *(arguments or (1, 2)), **options).stdout)
+    return tripline.json("diff", *(arguments or (1, 2)), **options)
 
 
 def by_name(tripline, *arguments, **options):
@@ -271,8 +269,8 @@ def test_a_rebuilt_program(tripline, build):
 
 
 @pytest.mark.soak
-def test_sqlite_passes_the_gate_against_itself_and_fails_it_with_more_work(tripline, build):
-    program = build("sqlite_work.c", flags=[needs(SQLITE), "-lm"])
+def test_sqlite_passes_the_gate_against_itself_and_fails_it_with_more_work(tripline):
+    program = sqlite_work()
     for orders in (5000, 5000, 6000):
         tripline("record", "-g", "--", program, orders)
     tripline("diff", 1, 2, "--fail-on", "calls>0%")

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import needs, needs_root
+from harness.namespaces import unshare
 from harness.scenarios import check_counts, own_counts
 
 PTRACE, PERF_EVENT_OPEN, MEMFD_CREATE, PWRITE, BPF = 101, 298, 319, 18, 321
@@ -56,11 +57,10 @@ def test_what_needs_privilege_is_as_perf_finds_it(request, user):
 def own_mounts(spawn):
     """Runs a command after a script, with mounts that nobody else sees."""
     needs_root("to mount")
-    if spawn.run(needs("unshare"), "--mount", "true", status=None).returncode:
-        pytest.skip("namespaces cannot be made here")
+    prefix = unshare(spawn, "--mount")
 
     def run(script, *command, **options):
-        process = spawn.run("unshare", "--mount", "sh", "-c", f'{script} || exit 77; exec "$@"', "sh", *command,
+        process = spawn.run(*prefix, "sh", "-c", f'{script} || exit 77; exec "$@"', "sh", *command,
                             status=None, **options)
         return pytest.skip(process.stderr) if process.returncode == 77 else process
 

@@ -5,9 +5,8 @@ import re
 import pytest
 
 from harness import build
+from harness.scripted import MS
 from harness.traced import MODES
-
-MS = 1_000_000
 
 
 def program():

@@ -7,6 +7,7 @@ import pytest
 
 from harness import build, needs, needs_root
 from harness.images import run, stripped, symbols, without_section_headers
+from harness.namespaces import unshare
 from harness.scenarios import each_way
 from harness.tallies import ATTACHED, outcome_of, record, record_once, ways
 
@@ -156,8 +157,7 @@ def attach_and_check(tripline, way, target):
 @ways("attach-lazy", among=ATTACHED)
 def test_files_and_build_ids_are_those_of_the_targets_mount_namespace(tripline, spawn, way):
     needs_root("mounts")
-    if spawn.run(needs("unshare"), "--mount", "true", status=None).returncode:
-        pytest.skip("this machine allows no new mount namespace")
+    own_mounts = unshare(spawn, "--mount")
     whole = build(KINDS, flags="-Wl,--build-id=0xabcdef0123456789")
     for folder in ("inside/.build-id/ab", "outside"):
         (spawn.folder / folder).mkdir(parents=True)
@@ -165,7 +165,7 @@ def test_files_and_build_ids_are_those_of_the_targets_mount_namespace(tripline, 
     run("objcopy", "--strip-all", whole, spawn.folder / "inside/kinds")
     shutil.copy(build("clones.c"), spawn.folder / "outside/kinds")
     script = f"mount --bind inside outside && mount --bind inside {needs('/usr/lib/debug')} && exec outside/kinds all"
-    target = spawn("unshare", "--mount", "sh", "-c", script)
+    target = spawn(*own_mounts, "sh", "-c", script)
     target.expect("ready")
     attach_and_check(tripline, way, target).check()
 

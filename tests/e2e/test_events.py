@@ -21,7 +21,7 @@ def watched(build):
 
 
 def listed(tripline, *arguments, **options):
-    return {row["event"]: row for row in json.loads(tripline("events", "--format=json", *arguments, **options).stdout)}
+    return {row["event"]: row for row in tripline.json("events", *arguments, **options)}
 
 
 def sampled(tripline, event):

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import PROGRAMS, Spawner, Tripline, cache, needs, readers
+from harness import PROGRAMS, cache, needs, readers
+from harness.programs import sqlite_work
 from harness.scripted import MS, Graph, Script
 
 FORMATS = ["pprof", "callgrind", "gmon", "folded", "dot", "order"]
@@ -45,15 +46,9 @@ def scripted_gprof(tripline, spawn):
 class Sqlite:
     """One recording for all tests."""
 
-    def __init__(self, tripline, build):
-        self.program = build("sqlite_work.c", flags=[needs("/usr/lib/x86_64-linux-gnu/libsqlite3.a"), "-lm"])
-
-        def record(folder):
-            with Spawner(folder) as spawner:
-                Tripline(tripline.path, spawner)("record", "-g", "--", self.program, 10000)
-
-        path = cache.once("export of sqlite", record) / "tripline.db"
-        (tripline.folder / "tripline.db").write_bytes(path.read_bytes())
+    def __init__(self, tripline):
+        self.program = sqlite_work()
+        cache.session(tripline.folder, "export of sqlite", lambda: tripline("record", "-g", "--", self.program, 10000))
         self.db = tripline.db()
 
     def sums(self, column, name="function", where="1"):
@@ -68,8 +63,8 @@ class Sqlite:
 
 
 @pytest.fixture
-def sqlite(tripline, build):
-    return Sqlite(tripline, build)
+def sqlite(tripline):
+    return Sqlite(tripline)
 
 
 def test_pprof_has_the_calls_and_time_of_sqlite(tripline, spawn, sqlite):
@@ -313,8 +308,8 @@ def test_a_module_is_picked_by_any_of_its_names(tripline, spawn):
     (["--format", "folded"], 1, "need samples"), (["--format", "folded", "--off-cpu"], 1, "record with --off-cpu"),
     (["--format", "dot", "-s", "1"], 1, "only totals"), (["--format", "pprof", "-s", "2"], 1, "--format order")])
 def test_a_mistake_is_named_and_writes_nothing(tripline, spawn, options, status, words):
-    for script in (Script(stat=True), Script(first_hit=True, sample=False), Script(sample=False)):
-        script.write(spawn)
+    scripts = Script(stat=True), Script(first_hit=True, sample=False), Script(sample=False)
+    cache.session(spawn.folder, "three that lack samples", lambda: [script.write(spawn) for script in scripts])
     assert words in tripline("export", "-o", "out", *options, status=status).stderr
     assert not (tripline.folder / "out").exists()
 

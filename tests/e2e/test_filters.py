@@ -6,7 +6,9 @@ import shutil
 import pytest
 
 from harness import faults as scene, needs, wait_until
-from harness.faults import FAULTS, PAGES, allows, library, needs_permission, swapped
+from harness.faults import FAULTS, PAGES, library, swapped
+from harness.namespaces import CONTAINER, unshare
+from harness.permissions import allows, needs_permission
 
 READER = {"TRIPLINE_FILTER": "reader"}
 both_ways = pytest.mark.parametrize("counting", [(), ("--no-count",)], ids=["counting", "no-count"])
@@ -203,11 +205,8 @@ def test_dropped_clock_samples_do_not_count_as_missing(tripline, build, spawn, b
 
 
 def test_the_kernel_filters_inside_a_pid_namespace(tripline, spawn, program, bpf):
-    unshare = (needs("unshare"), "--pid", "--fork", "--kill-child", "--mount-proc")
-    if spawn.run(*unshare, "true", status=None).returncode:
-        pytest.skip("namespaces cannot be made here")
-    recording = spawn(*unshare, tripline.path, "record", *FAULTS, "--no-count", "--filter", "touch_inside", "--",
-                      program)
+    recording = spawn(*unshare(spawn, *CONTAINER), tripline.path, "record", *FAULTS, "--no-count", "--filter",
+                      "touch_inside", "--", program)
     recording.ask("in 10")
     wait_until(lambda: faults(tripline) == {"touch_inside": 2 * 10 * PAGES}, "a commit of all the first samples")
     assert recording.finish(f"out 100\nexec {swapped()}\nin 10\n") == 0

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import os
 import re
 import shutil
@@ -12,8 +11,7 @@ import pytest
 
 from harness import code_snapshot, needs
 from harness.images import run, stripped, symbols, system_library
-
-MODES = pytest.mark.parametrize("mode", [[], ["--eager"]], ids=["lazy", "eager"])
+from harness.traced import MODES
 
 PRELUDE = """
         .section .note.GNU-stack, "", @progbits
@@ -60,7 +58,7 @@ LOOPING = PRELUDE + """
 
 
 def rows(tripline, *arguments, **options):
-    return json.loads(tripline("functions", *arguments, "--format", "json", **options).stdout)
+    return tripline.json("functions", *arguments, **options)
 
 
 def names(tripline, *arguments):

@@ -7,10 +7,11 @@ import pytest
 
 from harness import needs
 from harness.callgrind import callgrind_calls
+from harness.images import listing
+from harness.programs import sqlite_work
 from harness.tallies import record
 from harness.traced import MODES
 
-SQLITE = "/usr/lib/x86_64-linux-gnu/libsqlite3.a"
 CALL, TAIL = 0, 1
 
 
@@ -44,8 +45,8 @@ def test_direct_indirect_recursive_and_library_calls(tripline, build, spawn, opt
     assert found["other_leaf"] == {("two_sites", CALL): 1, ("through_pointer", CALL): 3}
     assert found["recursive"] == {("plain", CALL): 1, ("recursive", CALL): 9}
     assert found["getppid"] == {("through_plt", CALL): 5} and found["strlen"]["through_plt", CALL] == 5
-    listing = spawn.run(needs("objdump"), "--disassemble=two_sites", program).stdout
-    sites = {int(address, 16) for address in re.findall(r"^ *(\w+):.*\scall ", listing, re.M)}
+    code = spawn.run(needs("objdump"), "--disassemble=two_sites", program).stdout
+    sites = {int(address, 16) for address in re.findall(r"^ *(\w+):.*\scall ", code, re.M)}
     assert {site for site, in tripline.db().rows("SELECT call_site FROM call_edges WHERE caller = 'two_sites'")} == sites
 
 
@@ -127,11 +128,10 @@ def test_go_keeps_its_counts_and_stacks(tripline, build):
         8 * 50 * 299)
 
 
-def test_the_direct_calls_of_sqlite_are_callgrinds(tripline, spawn, build):
-    program = build("sqlite_work.c", flags=[needs(SQLITE), "-lm"])
-    listing = spawn.run(needs("objdump"), "-d", "--no-show-raw-insn", program).stdout
+def test_the_direct_calls_of_sqlite_are_callgrinds(tripline, spawn):
+    program = sqlite_work()
     direct = {(int(callee, 16), int(site, 16))
-              for site, callee in re.findall(r"^ *(\w+):\tcall +(\w+) <[^@>]*>$", listing, re.M)}
+              for site, callee in re.findall(r"^ *(\w+):\tcall +(\w+) <[^@>]*>$", listing(program), re.M)}
     expected = {edge: calls for edge, calls in callgrind_calls(spawn, program, 5000).items() if edge in direct}
     tripline("record", "-g", "--no-sample", "--", program, 5000)
     ours = {(callee, site): calls for callee, site, calls in tripline.db().rows(

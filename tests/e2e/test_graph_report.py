@@ -1,18 +1,17 @@
 """report --graph, and --callers and --callees with -g, against sums that Python makes of the same calls."""
 
-import json
 import random
 import re
 from collections import Counter
 
 import pytest
 
-from harness import needs
+from harness.programs import sqlite_work
 from harness.scripted import KINDS, MS, Graph, Script
 
 
 def data(tripline, *arguments):
-    return json.loads(tripline("report", "--format", "json", *arguments).stdout)
+    return tripline.json("report", *arguments)
 
 
 def edges(rows, relation="callee"):
@@ -207,14 +206,14 @@ def test_real_tail_jumps_get_their_own_time_and_not_their_share_of_calls(triplin
 
 
 def test_real_mutual_tail_recursion_is_a_cycle(tripline, build):
-    tripline("record", "-g", "--no-sample", "--", build("graph.c", "gcc", " -fno-ipa-cp -fno-ipa-icf"), "tails")
+    tripline("record", "-g", "--no-sample", "--", build("graph.c", "gcc", "-fno-ipa-cp -fno-ipa-icf"), "tails")
     rows = data(tripline, "--graph", "is_even")
     assert [(row["relation"], row["via"], row["calls"]) for row in rows] == [
         ("caller", "tail", 30), ("caller", "call", 6), ("function", None, 36), ("callee", "tail", 30), ("cycle", None, 6)]
 
 
-def test_the_graph_of_sqlite_adds_up(tripline, build):
-    program = build("sqlite_work.c", flags=[needs("/usr/lib/x86_64-linux-gnu/libsqlite3.a"), "-lm"])
+def test_the_graph_of_sqlite_adds_up(tripline):
+    program = sqlite_work()
     tripline("record", "-g", "--", program, 20000)
     rows, db = data(tripline, "--graph"), tripline.db()
     calls, samples, recursive = Counter(), Counter(), set()

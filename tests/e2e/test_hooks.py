@@ -1,14 +1,14 @@
 """The user's own routines run as often as what they hook, see the program's state, and leave it as it was."""
 
-import json
 import signal
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, ROOT, build, code_snapshot, needs
+from harness import ROOT, build, code_snapshot, needs
 from harness.hooks import FREESTANDING, PLAIN, build_hook
+from harness.programs import line_of, sqlite_work
 from harness.scripted import Script
 from harness.servers import Redis
 from harness.tallies import WAYS, record, ways
@@ -74,8 +74,7 @@ def test_each_linkers_file_runs(tripline, usual, flags, linker):
 
 def test_init_runs_once_for_each_point_and_is_told_where_it_is(tripline):
     address = int(run(tripline, "once", *hooking(build_hook("describes.c"), "adds_up")).stdout.split()[0])
-    lines = (PROGRAMS / "hooked.c").read_text().splitlines()
-    entry, call = (next(n for n, line in enumerate(lines, 1) if f"/* {mark} */" in line) for mark in ("ENTRY", "CALL"))
+    entry, call = (line_of("hooked.c", f"/* {mark} */") for mark in ("ENTRY", "CALL"))
     found = counters(tripline.db())["adds_up"]
     assert found.pop("state", 0) == 0 and found.pop("points") == 4 and found.pop("address") == address
     assert found == {f"{kind} adds_up hooked hooked.c": line for kind, line in enumerate([entry, call + 3, call, call])}
@@ -102,7 +101,7 @@ def test_two_hooks_share_a_function_that_the_selection_leaves_out(tripline):
 
 
 def test_every_routine_agrees_with_the_block_counts_of_sqlite(tripline, spawn):
-    sqlite = build("sqlite_work.c", flags=[needs("/usr/lib/x86_64-linux-gnu/libsqlite3.a"), "-lm"])
+    sqlite = sqlite_work()
     recorded = tripline("record", "--no-sample", "--blocks", "@sqlite_work", *hooking(build_hook("counts.c"), "@sqlite_work"),
                         "--", sqlite, 300)
     assert recorded.stdout == spawn.run(sqlite, 300).stdout
@@ -117,7 +116,7 @@ def test_every_routine_agrees_with_the_block_counts_of_sqlite(tripline, spawn):
 
 @pytest.mark.soak
 def test_exits_are_the_calls_that_time_saw_return(tripline):
-    sqlite = build("sqlite_work.c", flags=[needs("/usr/lib/x86_64-linux-gnu/libsqlite3.a"), "-lm"])
+    sqlite = sqlite_work()
     tripline("record", "--no-sample", "--time", "sqlite3*", *hooking(build_hook("counts.c"), "sqlite3*"), "--", sqlite, 100)
     returned = dict(tripline.db().rows("SELECT function_id, timed + lost FROM timings WHERE timed + lost"))
     assert len(returned) > 100
@@ -202,7 +201,7 @@ def test_the_examples_do_what_they_say(tripline):
     limits = [0] + [16 * 4 ** n for n in range(7)]
     expected = {f"up to {high:6,}": sum(low < size <= high for size in sizes) for low, high in zip(limits, limits[1:])}
     expected.update({"up to any size": sum(size > limits[-1] for size in sizes), "bytes": sum(sizes), "hits": 99, "misses": 101})
-    assert {row["counter"]: row["value"] for row in json.loads(tripline("report", "--hooks", "--format", "json").stdout)} == expected
+    assert {row["counter"]: row["value"] for row in tripline.json("report", "--hooks")} == expected
     assert "leaf hits 99 0.495" in table(tripline, "--hooks", "le*")
     assert "none that matches 'main'" in tripline("report", "--hooks", "main", status=1).stderr
 

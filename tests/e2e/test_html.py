@@ -1,7 +1,6 @@
 """report --html in headless Chromium, against `report` and against sessions whose numbers are known."""
 
 import itertools
-import json
 import math
 import random
 import re
@@ -184,7 +183,7 @@ def test_source_and_instructions_have_annotates_figures_and_lead_to_each_other(t
     spawn.run("gcc", "-O2", "-g", "-o", "app", "app.c", "app.o")
     tripline("record", "-q", "-g", "--", "./app")
     browser = page(at=f"#code/{id_of(tripline, 'dispatch')}")
-    truth = json.loads(tripline("annotate", "dispatch", "--format", "json").stdout)
+    truth = tripline.json("annotate", "dispatch")
     assert [text.split() for text in browser.each("#instructions code")] == [row["instruction"].split() for row in truth]
     assert browser.each("#lines .callee") == ["20× odd", "10× even", "11× strtol", "1× twin"]
     browser.click("#lines code", "total += strtol")
@@ -307,7 +306,7 @@ def test_exact_counts_and_durations(page, tripline):
     tripline("record", "--no-sample", "--blocks", "@statements", "--time", "may_escape", "--time", "loops", "--",
              build("statements.c", flags="-O0"))
     browser = page(at=f"#code/{id_of(tripline, 'main')}")
-    lines = json.loads(tripline("annotate", "--by", "line", "--format", "json", "main").stdout)
+    lines = tripline.json("annotate", "--by", "line", "main")
     assert browser.each("#lines .count") == [{None: "", 0: "never"}.get(line["count"], str(line["count"])) for line in lines]
     for listing in "#lines", "#instructions":
         assert "loop: entered 1, trips 100, mean 100" in browser.each(f"{listing} .exact")

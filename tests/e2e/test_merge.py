@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import resource
 import shutil
@@ -14,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Spawner, needs, wait_until
+from harness import ROOT, Database, Spawner, needs, wait_until
 from harness.images import run
 from harness.scripted import MS, WRITE_SESSION, Script
-from test_where_mpi import MPI_ENVIRONMENT
+from harness.servers import MPI_ENVIRONMENT
 
 IDS = 100_000_000
 
@@ -69,12 +68,11 @@ def contents(db, session):
 
 
 def report(tripline, *arguments):
-    return json.loads(tripline("report", "--format", "json", *arguments).stdout)
+    return tripline.json("report", *arguments)
 
 
 def edit(path, script):
-    with closing(sqlite3.connect(path)) as db:
-        db.executescript(script)
+    Database(path).change(script)
 
 
 def test_every_view_of_every_session_arrives_whole(tripline, spawn, ranks):
@@ -405,7 +403,7 @@ def test_recorders_that_create_one_file_at_the_same_moment_lose_nothing(tripline
                                  WHERE function = 'serve' ORDER BY 1""") == [(n, "complete", 3 * n) for n in range(recorders)]
     tripline("merge", "--sum", "tripline.db")
     assert_totals_agree(tripline.db(), recorders + 1)
-    listing = json.loads(tripline("annotate", "serve", "--format", "json").stdout)
+    listing = tripline.json("annotate", "serve")
     assert max(row["calls"] or 0 for row in listing) == 50 * 3 * sum(range(recorders))
 
 

@@ -5,9 +5,8 @@ import shutil
 import pytest
 
 from harness import wait_until
+from harness.scripted import MS
 from harness.stacks import both_samplers, names, stacks_of
-
-MS = 1_000_000
 
 
 def waits_under(db, function):

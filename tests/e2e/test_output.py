@@ -7,7 +7,7 @@ import stat
 
 import pytest
 
-from harness import needs
+from harness import cache, needs
 from harness.scripted import MS, Script
 
 NAMES = [f"function_{number:04}_{'x' * 200}" for number in range(500)]  # more than a pipe holds
@@ -26,7 +26,7 @@ def script():
 @pytest.fixture
 def out(spawn, tmp_path):
     """A file of an earlier export, alone in its folder."""
-    script().write(spawn)
+    cache.session(tmp_path, "long names", lambda: script().write(spawn))
     (tmp_path / "folder").mkdir()
     (tmp_path / "folder" / "out").write_text("earlier\n")
     return tmp_path / "folder" / "out"

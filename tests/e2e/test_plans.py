@@ -1,6 +1,5 @@
 """Every plan of a real binary, against objdump's reading of the original code, of the stubs and of the edits."""
 
-import bisect
 import json
 import re
 import subprocess

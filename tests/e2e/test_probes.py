@@ -1,6 +1,5 @@
 """--probe, against what the programs themselves know, and SQL's own filters."""
 
-import json
 import os
 import random
 import re
@@ -10,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import build, code_snapshot, free_port, needs, wait_until
+from harness import build, code_snapshot, wait_until
 from harness.images import run, system_library
-from harness.traced import controller_of, kill_all
+from harness.servers import Postgres, postgres_tool
+from harness.traced import controller_of, kill_all, read_memory
 
 PYTHON = "/usr/bin/python3"
 ARGUMENTS = "arg0, arg1, arg2, arg3, arg4, arg5"
@@ -37,11 +37,7 @@ def assert_whole(db):
 
 
 def listed(tripline, *arguments):
-    return json.loads(tripline("functions", "--usdt", "--format", "json", *arguments).stdout)
-
-
-def postgres_folder():
-    return Path(needs("initdb")).resolve().parent
+    return tripline.json("functions", "--usdt", *arguments)
 
 
 @pytest.mark.parametrize("mode", [(), pytest.param(("--eager",), marks=pytest.mark.soak)], ids=["lazy", "eager"])
@@ -244,8 +240,7 @@ for line in sys.stdin:
 
 def test_cpythons_probes_with_their_semaphores(tripline, spawn):
     def semaphores():
-        with open(f"/proc/{target.pid}/mem", "rb", buffering=0) as memory:
-            return {name: os.pread(memory.fileno(), 2, bias + at) for name, at in places.items()}
+        return {name: read_memory(target.pid, bias + at, 2) for name, at in places.items()}
 
     places = {each["probe"]: each["semaphore"] for each in listed(tripline, PYTHON)}
     if "usdt:python:function__entry" not in places:
@@ -266,28 +261,23 @@ def test_cpythons_probes_with_their_semaphores(tripline, spawn):
 
 
 def test_a_running_postgresql_counts_exactly_the_queries_sent(nobody):
-    tools, port, start = postgres_folder(), free_port(), nobody.spawn.run
-    if not listed(nobody, tools / "postgres"):
+    if not listed(nobody, postgres_tool("postgres")):
         pytest.skip("this PostgreSQL has no static probes")
-    start(tools / "initdb", "--no-sync", "-A", "trust", "-U", "test", "data", env={"LC_ALL": "C"})
-    server = nobody.spawn(tools / "postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", "", "-F")
-    to = ["-h", "127.0.0.1", "-p", port, "-U", "test", "-d", "postgres"]
-    wait_until(lambda: start(tools / "pg_isready", *to, status=None).returncode == 0, "PostgreSQL")
-    client = nobody.spawn(tools / "psql", *to, "-XAt")
+    server = Postgres(nobody.spawn)
+    client = nobody.spawn(*server.client("psql"), "-XAt")
     backend = int(client.ask("SELECT pg_backend_pid();"))
     options = probing("usdt:postgresql:query__start(arg0)", "usdt:postgresql:query__done")
     with nobody.attach(server.pid, *options, "-o", "new.db"):
-        start(tools / "psql", *to, "-X", input="SELECT 1;\n" * 70 + "SELECT 1 / 0;\n" * 3)
+        nobody.spawn.run(*server.client("psql"), "-X", input="SELECT 1;\n" * 70 + "SELECT 1 / 0;\n" * 3)
     with nobody.attach(backend, *options, "-o", "old.db"):
         assert [client.ask(f"SELECT {i};") for i in range(20)] == [str(i) for i in range(20)]
     for name, counts in (("new.db", [73, 70]), ("old.db", [20, 20])):
         assert nobody.db(name).rows("SELECT hits FROM probes ORDER BY probe_id") == [(each,) for each in counts]
         assert_whole(nobody.db(name))
-    server.signal(signal.SIGINT)
-    assert server.wait() == 0
+    server.stop()
 
 
-@pytest.mark.parametrize("find", [lambda: PYTHON, lambda: postgres_folder() / "postgres",
+@pytest.mark.parametrize("find", [lambda: PYTHON, lambda: postgres_tool("postgres"),
                                   lambda: system_library("libstdc++.so.6")], ids=["python", "postgres", "libstdc++"])
 def test_the_static_probes_are_those_that_readelf_lists(tripline, find):
     notes = re.findall(r"Provider: (.*)\n.*Name: (.*)\n.*Location: (\w+), .* Semaphore: (\w+)\n.*Arguments: ?(.*)",
@@ -357,7 +347,7 @@ def test_the_report_and_the_sum(tripline):
     assert "differ in --probe" in tripline("merge", "--sum", "-o", "sum.db", "tripline.db", status=1).stderr
     tripline("sessions", "--delete", 3)
     tripline("merge", "--sum", "tripline.db")
-    rows = json.loads(tripline("report", "--probes", "--format", "json").stdout)
+    rows = tripline.json("report", "--probes")
     assert [[row[key] for key in ("probe", "function", "hits", "value", "min", "mean", "max")] for row in rows] == [
         ["note(arg0)", "note", 10, "arg0", 0, 2, 4], ["take", None, 0, None, None, None, None]]
     assert "no hit in 'take'" in tripline("report", "--probes", "take", status=1).stderr

@@ -1,13 +1,15 @@
 """Real programs, with every module instrumented, do what they do without tripline."""
 
 import http.client
-import os
 import re
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import code_snapshot, free_port, needs, wait_for_port, wait_until
+from harness import code_snapshot, free_port, needs, wait_for_port
+from harness.programs import gofmt
+from harness.servers import Postgres
 from harness.traced import MODES
 
 PYTHON = "/usr/bin/python3"
@@ -112,9 +114,8 @@ public class Main {
 
 @MODES
 def test_a_go_program(tripline, spawn, mode):
-    source = "package main\n" + "".join(f"func f{n}( a,b int)int{{return a+b*{n}}}\n" for n in range(3000))
-    gofmt = spawn.run(needs("go"), "env", "GOROOT").stdout.strip() + "/bin/gofmt"
-    calls = same_as_native(tripline, spawn, mode, needs(gofmt), input=source)
+    program, source = gofmt(spawn)
+    calls = same_as_native(tripline, spawn, mode, program, input=source)
     assert calls["go/parser.(*parser).parseFuncDecl"] == 3000
 
 
@@ -244,7 +245,7 @@ def test_nginx_under_load(nobody, mode):
     wait_for_port(port)
     with ThreadPoolExecutor(4) as clients:
         list(clients.map(fetch, [port] * 4, [500] * 4))
-    recording.signal(3)  # SIGQUIT, nginx's graceful stop, which tripline passes on
+    recording.signal(signal.SIGQUIT)  # nginx's graceful stop, which tripline passes on
     assert (recording.wait(), recording.stderr) == (0, "")
     assert nobody("sql", "--format", "csv", "SELECT calls FROM profile WHERE function = 'ngx_http_process_request'") \
         .stdout.split() == ["calls", "2000"]
@@ -252,21 +253,14 @@ def test_nginx_under_load(nobody, mode):
 
 @MODES
 def test_postgresql_under_load(nobody, mode):
-    bin = os.path.dirname(os.path.realpath(needs("initdb")))
-    port = free_port()
-    run = nobody.spawn.run
-    run(f"{bin}/initdb", "--no-sync", "-A", "trust", "-U", "test", "data", env={"LC_ALL": "C"})
-    server = nobody.spawn(f"{bin}/postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", "", "-F")
-    to = ["-h", "127.0.0.1", "-p", port, "-U", "test"]
-    wait_until(lambda: run(f"{bin}/pg_isready", *to, status=None).returncode == 0, "PostgreSQL")
-    run(f"{bin}/pgbench", *to, "-i", "postgres")
+    server, run = Postgres(nobody.spawn), nobody.spawn.run
+    run(*server.client("pgbench"), "-i")
     before = code_snapshot(server.pid)
     with nobody.attach(server.pid, *mode):
-        load = run(f"{bin}/pgbench", *to, "-n", "-c", 3, "-t", 200, "postgres")
+        load = run(*server.client("pgbench"), "-n", "-c", 3, "-t", 200)
     assert "actually processed: 600/600" in load.stdout
     assert code_snapshot(server.pid) == before
-    assert run(f"{bin}/psql", *to, "-Atc", "SELECT count(*) FROM pgbench_history", "postgres").stdout == "600\n"
+    assert run(*server.client("psql"), "-Atc", "SELECT count(*) FROM pgbench_history").stdout == "600\n"
     assert nobody("sql", "--format", "csv", "SELECT calls FROM profile WHERE function = 'heap_insert'") \
         .stdout.split() == ["calls", "600"]
-    server.signal(2)
-    assert server.wait() == 0
+    server.stop()

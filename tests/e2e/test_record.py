@@ -1,6 +1,5 @@
 """The main job, end to end."""
 
-import json
 import re
 from collections import Counter
 
@@ -8,10 +7,10 @@ import pytest
 
 from harness import code_snapshot, needs, wait_until
 from harness.callgrind import callgrind_calls
+from harness.images import listing
+from harness.programs import sqlite_work
 from harness.servers import Redis
 from harness.traced import MODES
-
-SQLITE = "/usr/lib/x86_64-linux-gnu/libsqlite3.a"
 
 
 def symbols(spawn, program):
@@ -24,8 +23,7 @@ def symbols(spawn, program):
 def calls_by_callgrind(spawn, program, *arguments):
     """By entry address, less what callgrind counts and we do not: jumps to, from and within a function's own parts."""
     known = symbols(spawn, program)
-    mnemonics = dict(re.findall(r"^ *([0-9a-f]+):\t(\w+)",
-                                spawn.run(needs("objdump"), "-d", "--no-show-raw-insn", program).stdout, re.M))
+    mnemonics = dict(re.findall(r"^ *([0-9a-f]+):\t(\w+)", listing(program), re.M))
 
     def name_at(address):
         return next((name for start, end, name in known if start <= address < end), "")
@@ -41,8 +39,8 @@ def calls_by_callgrind(spawn, program, *arguments):
 
 
 @MODES
-def test_every_function_of_sqlite_has_callgrinds_count(tripline, spawn, build, mode):
-    program = build("sqlite_work.c", flags=[needs(SQLITE), "-lm"])
+def test_every_function_of_sqlite_has_callgrinds_count(tripline, spawn, mode):
+    program = sqlite_work()
     expected = calls_by_callgrind(spawn, program, 5000)
     recorded = tripline("record", *mode, "--", program, 5000)
     assert recorded.stdout == spawn.run(program, 5000).stdout
@@ -98,8 +96,7 @@ def test_redis_is_profiled_per_request_and_left_as_it_was(tripline, spawn, mode)
     calls = tripline.db().calls()
     assert calls["setCommand"] == calls["getCommand"] == 20_000
     assert calls["processCommand"] == 40_000 + calls["configGetCommand"]
-    rows = {row["function"]: row
-            for row in json.loads(tripline("report", "--per", "processCommand", "--format", "json").stdout)}
+    rows = {row["function"]: row for row in tripline.json("report", "--per", "processCommand")}
     assert rows["processCommand"]["calls_per"] == 1
     assert rows["setCommand"]["calls_per"] == pytest.approx(0.5, rel=1e-3)
     assert sum(row["self_ns_per"] or 0 for row in rows.values()) > 0

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import needs, wait_until
+from harness import cache, needs, wait_until
 from harness.scenarios import assert_left_alone, check_counts, each_counting, own_counts, status_field
 
 
@@ -33,8 +33,11 @@ def dump(path):
 @pytest.fixture
 def stored(tripline, program):
     """A session is there before the test, and must be all that is there after it."""
-    tripline("record", "--no-sample", "--include", "step_0*", "--", program, "plain")
-    before = dump(tripline.db().path)
+
+    def record():
+        tripline("record", "--no-sample", "--include", "step_0*", "--", program, "plain")
+
+    before = dump(cache.session(tripline.folder, "one short recording", record))
     yield
     assert [line for line in dump(tripline.db().path) if "sqlite_sequence" not in line] == [
         line for line in before if "sqlite_sequence" not in line]

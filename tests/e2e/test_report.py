@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import unicodedata
 
@@ -31,7 +30,7 @@ def row(text, function):
 
 
 def data(tripline, *arguments):
-    return {each["function"]: each for each in json.loads(tripline("report", "--format", "json", *arguments).stdout)}
+    return {each["function"]: each for each in tripline.json("report", *arguments)}
 
 
 def width(line):

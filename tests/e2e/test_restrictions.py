@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from harness import needs, needs_root, wait_until
+from harness.namespaces import CONTAINER, unshare
 from harness.scenarios import (assert_left_alone, behaviour, check_counts, check_scenario, each_counting, each_way,
                                own_counts, status_field)
+from harness.traced import children_of
 
 # A launched program restricts itself while it is recorded in any case.
 each_way_and_moment = pytest.mark.parametrize("way, moment", [
@@ -113,7 +115,7 @@ def program_32(build, spawn):
 
 @each_way
 @pytest.mark.parametrize("scenario", ["exec_other", "spawn_other"])
-def test_a_32_bit_program_may_be_started(tripline, restricted, build, program_32, way, scenario):
+def test_a_32_bit_program_may_be_started(tripline, restricted, program_32, way, scenario):
     (tripline.folder / "other").write_text(f"#!/bin/sh\nexec {program_32} </dev/null\n")
     (tripline.folder / "other").chmod(0o755)
     assert "32-bit" in check_scenario(tripline, way, restricted, scenario).stderr
@@ -182,11 +184,8 @@ def test_leak_sanitizer_works_under_tripline(tripline, build, way):
 
 
 @pytest.fixture
-def unshare(spawn):
-    command = [needs("unshare"), "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    if spawn.run(*command, "true", status=None).returncode:
-        pytest.skip("namespaces cannot be made here")
-    return command
+def container(spawn):
+    return unshare(spawn, *CONTAINER)
 
 
 def in_private_folder(program):
@@ -197,15 +196,15 @@ def in_private_folder(program):
 
 @pytest.mark.parametrize("way", ["launch-lazy", "launch-eager"])
 @pytest.mark.parametrize("program, scenario", [("family.c", "fork"), ("signals.c", "changed_while_recording")])
-def test_a_command_may_enter_new_namespaces(tripline, build, unshare, way, program, scenario):
-    check_scenario(tripline, way, *unshare, *in_private_folder(build(program)), scenario)
+def test_a_command_may_enter_new_namespaces(tripline, build, container, way, program, scenario):
+    check_scenario(tripline, way, *container, *in_private_folder(build(program)), scenario)
 
 
 @each_counting
-def test_a_process_in_other_namespaces_is_attached_to(tripline, build, spawn, unshare, counting):
-    target = spawn(*unshare, *in_private_folder(build("family.c")), "fork")
+def test_a_process_in_other_namespaces_is_attached_to(tripline, build, spawn, container, counting):
+    target = spawn(*container, *in_private_folder(build("family.c")), "fork")
     target.expect("ready")
-    pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
+    (pid,) = children_of(target.pid)
     with tripline.attach(pid, *counting):
         target.send()
         target.expect("done")
@@ -214,20 +213,20 @@ def test_a_process_in_other_namespaces_is_attached_to(tripline, build, spawn, un
 
 
 @each_counting
-def test_a_library_that_only_the_targets_namespace_has_is_counted(tripline, build, spawn, unshare, counting):
+def test_a_library_that_only_the_targets_namespace_has_is_counted(tripline, build, spawn, container, counting):
     plugin = build("plugin.c", flags="-shared -fPIC -O2 -DNAME=first", name="first.so")
-    target = spawn(*unshare, "sh", "-c", 'mkdir in && mount -t tmpfs none in && cd in && cp "$0" "$1" . && '
+    target = spawn(*container, "sh", "-c", 'mkdir in && mount -t tmpfs none in && cd in && cp "$0" "$1" . && '
                    "exec ./family dlopen", build("family.c"), plugin)
     target.expect("ready")
-    with tripline.attach(int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text()), *counting):
+    with tripline.attach(children_of(target.pid)[0], *counting):
         target.send()
         target.expect("done")
     check_counts(tripline.db(), own_counts(target.stdout))
     assert target.finish() == 0
 
 
-def test_tripline_runs_as_the_first_process_of_a_container(tripline, build, spawn, unshare):
-    recording = spawn.run(*unshare, tripline.path, "record", "--", build("family.c"), "fork")
+def test_tripline_runs_as_the_first_process_of_a_container(tripline, build, spawn, container):
+    recording = spawn.run(*container, tripline.path, "record", "--", build("family.c"), "fork")
     check_counts(tripline.db(), own_counts(recording.stdout))
 
 

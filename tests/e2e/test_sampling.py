@@ -5,20 +5,17 @@ import shutil
 
 import pytest
 
+from harness.permissions import needs_permission
+from harness.programs import without_perf
+from harness.stacks import TIMER, both_samplers
+
 ROUNDS = 150
 PAGES = 16
-TIMER = {"TRIPLINE_SAMPLER": "timer"}
-both_samplers = pytest.mark.parametrize("env", [None, TIMER], ids=["perf", "timer"])
 
 
 @pytest.fixture
 def program(build):
     return build("time_split.c")
-
-
-def needs_perf(tripline):
-    if "ptrace timer" in tripline("record", "--no-count", "-o", "probe.db", "--", "true").stderr:
-        pytest.skip("perf events are refused here")
 
 
 def assert_split_as_measured(db, stdout):
@@ -60,8 +57,8 @@ def test_an_ordinary_user_gets_the_same_split(nobody, program):
     assert_split_as_measured(nobody.db(), run.stdout)
 
 
-def test_the_timer_takes_over_where_perf_events_are_refused(tripline, spawn, build, program):
-    refused = (build("without_perf.c"), tripline.path, "record")
+def test_the_timer_takes_over_where_perf_events_are_refused(tripline, spawn, program):
+    refused = (*without_perf(), tripline.path, "record")
     run = spawn.run(*refused, "--", program, ROUNDS)
     assert "perf events are refused" in run.stderr
     assert tripline.db().value("SELECT sampling FROM sessions") == "timer"
@@ -95,7 +92,7 @@ def test_a_filter_may_be_a_module(tripline, program):
 
 
 def test_an_extra_event_is_given_per_call(tripline, program):
-    needs_perf(tripline)
+    needs_permission("perf events")
     tripline("record", "-e", "page-faults", "-c", 1, "--", program, 20)
     db = tripline.db()
     assert db.rows("SELECT calls, self_per_call FROM function_events"

@@ -1,13 +1,11 @@
 """Hot functions are called by shortcuts, which change no result and no count, whatever the program does to its code."""
 
-import os
-
 import pytest
 
 from harness import build, code_snapshot, wait_until
 from harness.scenarios import OPTIONS, behaviour, native_behaviour
 from harness.tallies import outcome_of
-from harness.traced import controller_of, kill_all, rounds
+from harness.traced import controller_of, kill_all, read_memory, rounds
 
 RELAY = bytes.fromhex("ff5424f8")
 
@@ -23,16 +21,12 @@ class Places:
         self.pid, self.relayed, self.call, self.jump = (int(word, 0) for word in target.readline().split())
         target.expect("ready")
 
-    def read(self, address, size):
-        with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as memory:
-            return os.pread(memory.fileno(), size, address)
-
     def leads_to_stub(self, address):
-        code = self.read(address, 5)
+        code = read_memory(self.pid, address, 5)
         return code[0] != 0xcc and abs(int.from_bytes(code[1:], "little", signed=True)) > 0x4000
 
     def wait_for_shortcuts(self, counting):
-        wait_until(lambda: self.read(self.relayed + 5, 4) == RELAY, "the relay")
+        wait_until(lambda: read_memory(self.pid, self.relayed + 5, 4) == RELAY, "the relay")
         if counting != "eager":
             wait_until(lambda: self.leads_to_stub(self.call) and self.leads_to_stub(self.jump), "the direct calls")
 

@@ -2,21 +2,19 @@
 
 import csv
 import io
-import json
 import os
 import re
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, cache
 from harness.scripted import Script
 
 QUERY = "-- the busiest\nSELECT function, /* exact */ calls\nFROM profile ORDER BY calls DESC; -- done\n"
 ANSWER = [{"function": "new", "calls": 20}, {"function": "old", "calls": 10}]
 
 
-@pytest.fixture(autouse=True)
-def two_sessions(spawn):
+def write_two_sessions(spawn):
     for label, name, calls in (("before", "old", 10), ("after", "new", 20)):
         script = Script(label=label, stacks=True, off_cpu=True).function(name, calls=calls).order("note", label)
         script.order("edge", 1, 0x1004, 1, 0, False, calls).order("details", 1, calls)
@@ -24,8 +22,13 @@ def two_sessions(spawn):
         script.stack(f"{name} {name}+malloc", calls).wait(name, "read", calls).counter("cycles", calls).write(spawn)
 
 
+@pytest.fixture(autouse=True)
+def two_sessions(spawn):
+    cache.session(spawn.folder, "two sessions", lambda: write_two_sessions(spawn))
+
+
 def rows(tripline, *arguments, **options):
-    return json.loads(tripline("sql", "--format", "json", *arguments, **options).stdout)
+    return tripline.json("sql", *arguments, **options)
 
 
 def views(tripline):
@@ -105,6 +108,6 @@ def test_a_mistake_gets_one_line(tripline, words, status, cause):
 
 
 def test_sessions_lists_them(tripline):
-    assert json.loads(tripline("sessions", "--format", "json").stdout) == tripline.db().dicts("SELECT * FROM sessions")
+    assert tripline.json("sessions") == tripline.db().dicts("SELECT * FROM sessions")
     lines = tripline("sessions", env={"COLUMNS": 80}).stdout.splitlines()
     assert [line.split()[:3] for line in lines[1:]] == [["1", "before", "complete"], ["2", "after", "complete"]]

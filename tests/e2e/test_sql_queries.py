@@ -1,19 +1,14 @@
 """The queries of docs/sql.md, on recordings of a program whose answers are known."""
 
-import json
 import re
 
 import pytest
 
 from harness import ROOT
+from harness.programs import line_of
 
 MANUAL = (ROOT / "docs" / "sql.md").read_text()
 QUERIES = dict(re.findall(r"^### ([^\n]+)\n[^#]*?```sql\n(.*?)```", MANUAL, re.DOTALL | re.MULTILINE))
-SOURCE = (ROOT / "tests" / "programs" / "shop.c").read_text().splitlines()
-
-
-def line_of(text):
-    return next(number for number, line in enumerate(SOURCE, start=1) if text in line)
 
 
 def column(rows, name):
@@ -31,7 +26,7 @@ def test_each_query_gives_the_right_answer(tripline, build):
 
     def ask(title, file="tripline.db"):
         unasked.remove(title)
-        rows = json.loads(tripline("sql", "-i", file, "--format", "json", QUERIES[title]).stdout)
+        rows = tripline.json("sql", "-i", file, QUERIES[title])
         assert rows == tripline.db(file).dicts(QUERIES[title])
         return rows
 
@@ -46,7 +41,7 @@ def test_each_query_gives_the_right_answer(tripline, build):
     assert ("audit", 1) in pairs(ask("What was not counted, and why"), "such_as", "functions")
     assert [(row["name"], row["calls"], row["percent"]) for row in ask("How threads share the work")] == [
         ("busy", 2000, 66.7), ("calm", 1000, 33.3)]
-    assert ask("The hottest source lines")[0]["line"] == line_of("the hot line")
+    assert ask("The hottest source lines")[0]["line"] == line_of("shop.c", "the hot line")
     cpu_ns = tripline.db().value("SELECT sum(self_ns + overhead_ns) FROM profile WHERE session_id = 2")
     assert sum(column(ask("CPU time through the run"), "cpu_ms")) == pytest.approx(cpu_ns / 1e6)
     total_ns = tripline.db().value("SELECT total_ns FROM profile WHERE session_id = 2 AND function = 'sign'")

@@ -1,7 +1,6 @@
 """`stack` shows what the program and gdb say is there, and leaves the process as it was."""
 
 import csv
-import json
 import os
 import re
 import shutil
@@ -11,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from harness import needs, needs_root, wait_until
+from harness.namespaces import CONTAINER, unshare
 from harness.scenarios import status_field
+from harness.traced import children_of
 
 KNOWN = ["shop::Till<long>::add(long, void (*)())", "outer", "main"]
 WITH_FRAME_POINTER = "-O0"  # so that a sleeping thread has to be stopped too
@@ -20,7 +21,7 @@ WITH_FRAME_POINTER = "-O0"  # so that a sleeping thread has to be stopped too
 def stacks(tripline, pid):
     """{tid: its frames}"""
     found = {}
-    for row in json.loads(tripline("stack", "-p", pid, "--format", "json").stdout):
+    for row in tripline.json("stack", "-p", pid):
         found.setdefault(row["tid"], []).append(row)
     return found
 
@@ -223,13 +224,10 @@ def test_a_deleted_library_is_crossed_even_if_it_cannot_be_named(nobody, program
 
 
 def test_a_process_in_other_namespaces(tripline, build, spawn):
-    unshare = [needs("unshare"), "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    if spawn.run(*unshare, "true", status=None).returncode:
-        pytest.skip("namespaces cannot be made here")
-    target = spawn(*unshare, "sh", "-c", 'mkdir in && mount -t tmpfs none in && cp "$0" in && exec in/stacks spin',
-                   build("stacks.cc", flags=WITH_FRAME_POINTER))
+    target = spawn(*unshare(spawn, *CONTAINER), "sh", "-c",
+                   'mkdir in && mount -t tmpfs none in && cp "$0" in && exec in/stacks spin', build("stacks.cc", flags=WITH_FRAME_POINTER))
     target.expect("ready")
-    pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
+    (pid,) = children_of(target.pid)
     assert_known(stacks(tripline, pid)[pid], target.stdout)
 
 

@@ -7,13 +7,14 @@ from collections import Counter
 
 import pytest
 
-from harness import PROGRAMS, needs
-from harness.stacks import both_samplers, names, needs_perf, samples_of
+from harness import needs
+from harness.permissions import needs_permission
+from harness.programs import line_of, sqlite_work
+from harness.stacks import both_samplers, names, samples_of
 from harness.traced import MODES
 
 START = ("main", "_start")
 PLAIN = ("leaf", "middle", "inner_copy", "outer_copy", "plain")
-SQLITE = "/usr/lib/x86_64-linux-gnu/libsqlite3.a"
 PYTHON_WORK = """
 import json, re, time
 rows = [{"id": i, "tags": [str(j) for j in range(20)]} for i in range(2000)]
@@ -57,9 +58,7 @@ def test_a_stack_is_whole_without_frame_pointers(tripline, build, scenario, expe
     ("gcc", "-gdwarf-4 -fcf-protection"), ("clang", ""), ("clang", "-fuse-ld=lld -Os")])
 def test_frames_have_their_lines_and_inlined_ones_are_marked(tripline, build, compiler, flags):
     samples = record(tripline, build("nested.c", compiler, flags), "plain")
-    source = (PROGRAMS / "nested.c").read_text().splitlines()
-    lines = [next(number for number, text in enumerate(source, 1) if f"/* {name}'s call" in text)
-             for name in PLAIN[1:]]
+    lines = [line_of("nested.c", f"/* {name}'s call") for name in PLAIN[1:]]
     stacks = {tuple((frame.function, frame.line, frame.inlined) for frame in sample.frames[1:5])
               for sample in samples if sample.function == "leaf" and not sample.truncated}
     assert stacks == {tuple(zip(PLAIN[1:], lines, (0, 1, 1, 0)))}
@@ -96,8 +95,8 @@ def test_no_frame_of_a_stub_shows(tripline, build, mode, env):
     assert tripline.db().value("SELECT overhead_ns FROM profile WHERE function = 'reads_flags'") > 0
 
 
-def test_the_kernels_work_on_a_first_hit_is_overhead(tripline, build):
-    needs_perf(tripline, kernel=True)
+def test_the_kernels_work_on_a_first_hit_is_overhead(tripline):
+    needs_permission("kernel samples")
     tripline("record", "-F", 10000, "--", "/usr/bin/python3", "-c", "pass")
     samples = samples_of(tripline.db())
     assert [sample for sample in samples if "exc_int3" in names(sample.frames)] == []
@@ -114,7 +113,7 @@ def test_stacks_pass_through_the_plt_and_the_vdso(tripline, build, flags):
 
 
 def test_kernel_frames_lie_on_top_of_their_caller(tripline, build):
-    needs_perf(tripline, kernel=True)
+    needs_permission("kernel samples")
     samples = record(tripline, build("nested.c"), "in_kernel")
     inside = [sample.frames for sample in samples if sample.module == "[kernel]" and "getppid" in names(sample.frames)]
     assert len(inside) > 10
@@ -127,7 +126,7 @@ def test_kernel_frames_lie_on_top_of_their_caller(tripline, build):
 
 @pytest.mark.parametrize("method", ["dwarf", "fp"])
 def test_every_page_fault_has_its_stack(tripline, build, method):
-    needs_perf(tripline)
+    needs_permission("perf events")
     program = build("nested.c", flags="-fno-omit-frame-pointer")
     tripline("record", "-e", "page-faults", "-c", 1, "--stacks", method, "--", program, "faults")
     stacks = Counter(names(sample.frames)[:3] for sample in samples_of(tripline.db(), "page-faults"))
@@ -135,7 +134,7 @@ def test_every_page_fault_has_its_stack(tripline, build, method):
 
 
 def test_frame_pointers_skip_no_caller_of_a_leaf_and_have_no_limit_in_bytes(tripline, build):
-    needs_perf(tripline)
+    needs_permission("perf events")
     program = build("nested.c", flags="-fno-omit-frame-pointer -momit-leaf-frame-pointer")
     samples = record(tripline, program, "too_deep", "--stacks", "fp")
     assert {stack for stack, _ in own_stacks(samples)} == {("leaf", "too_deep", "main")}
@@ -161,10 +160,10 @@ def test_a_goroutines_stack_is_whole(tripline, build):
 
 
 @pytest.fixture(params=["sqlite", "python"])
-def real_program(request, build):
+def real_program(request):
     if request.param == "python":
         return [needs("/usr/bin/python3"), "-c", PYTHON_WORK]
-    return [build("sqlite_work.c", flags=[needs(SQLITE), "-lm"]), 300000]
+    return [sqlite_work(), 300000]
 
 
 def test_nearly_all_stacks_of_a_real_program_reach_its_first_frame(tripline, real_program):
@@ -176,7 +175,7 @@ def test_nearly_all_stacks_of_a_real_program_reach_its_first_frame(tripline, rea
 
 def test_the_hottest_functions_have_the_shares_that_perf_finds(tripline, spawn, real_program):
     """Both sample the same run. Debian's Python is stripped, so perf's addresses are put into our functions."""
-    needs_perf(tripline)
+    needs_permission("perf events")
     perf = needs("perf")
     if spawn.run(perf, "--version", status=None).returncode:
         pytest.skip("perf does not run on this kernel")

@@ -11,6 +11,7 @@ from harness import Recording, needs, needs_root
 from harness.events import (BYTES, PAGE_FAULTS, PAGES, SOFTWARE, WRITES, counters, hybrid,
                             needs_breakpoints, needs_event, needs_user_mode_only, printed, sysfs,
                             watched_with_library)
+from harness.programs import without_perf
 
 ALL_BYTES = ",".join(f"mem:{name}:w" for name in BYTES)
 
@@ -158,8 +159,8 @@ def test_an_ordinary_user_gets_what_the_kernel_allows_and_is_told(nobody):
         assert "needs root" in nobody("stat", *refused, "--", "true", status=1).stderr
 
 
-def test_without_perf_events_a_command_is_still_timed(tripline, spawn, build):
-    without = [build("without_perf.c"), tripline.path, "stat"]
+def test_without_perf_events_a_command_is_still_timed(tripline, spawn):
+    without = [*without_perf(), tripline.path, "stat"]
     assert "no event is counted" in spawn.run(*without, "--", "true").stderr
     assert set(counters(tripline)) == {"user_time", "system_time"}
     assert "perf events are refused" in spawn.run(*without, "-e", "faults", "true", status=1).stderr
@@ -230,7 +231,7 @@ def test_wrong_usage_is_refused(tripline, arguments):
     assert "tripline stat --help" in tripline("stat", *arguments, status=2).stderr
 
 
-def test_hardware_events_take_turns_or_passes(tripline, build):
+def test_hardware_events_take_turns_or_passes(tripline):
     needs_event("instructions")
     events = ",".join(f"instructions/name=copy{number}/u" for number in range(20))
     for option, tolerance in (("-r1", 0.3), ("--passes", 0.01)):

@@ -1,37 +1,42 @@
-"""record -a. These tests look only at processes that they start, and keep no file."""
+"""record -a, in a pid namespace of the test's own. The machine's other processes have no id, name or mapping there."""
 
 import os
 import shutil
-import tempfile
-from pathlib import Path
+import signal
+from contextlib import contextmanager
 
 import pytest
 
-import harness
-from harness import faults as scene, needs, wait_until
-from harness.faults import FAULTS, PAGES, faults, library, needs_permission, swapped
+from harness import Tripline, faults as scene, wait_until
+from harness.faults import FAULTS, PAGES, faults, library, swapped
+from harness.namespaces import Container, unshare
+from harness.permissions import needs_permission
+from harness.traced import status_of
 
-# What the rest of the machine does is then neither read nor stored.
-OURS = tuple(f"--filter=@{name}" for name in ("faults", "libone", "bounded", "boxed", "fleeting"))
+# These also keep the nameless samples of the others out of the file.
+OURS = tuple(f"--filter=@{name}" for name in ("faults", "libone", "bounded", "boxed", "fleeting", "asleep", "busy"))
 
 
 @pytest.fixture
-def tripline(tripline_path):
+def tripline(tripline_path, spawn):
     needs_permission("-a")
-    with tempfile.TemporaryDirectory() as folder, harness.Spawner(Path(folder)) as spawner:
-        yield harness.Tripline(tripline_path, spawner)
+    with Container(spawn) as container:
+        yield Tripline(tripline_path, container)
 
 
+@contextmanager
 def start(tripline, *options):
-    recording = tripline.start("record", "-a", *options, kind=harness.Recording)
+    recording = tripline.start("record", "-a", *options)
     recording.expect("tripline: recording the whole system", stderr=True)
-    return recording
+    yield
+    os.kill(recording.locate().outer_pid, signal.SIGINT)
+    assert recording.wait() == 0, repr(recording)
 
 
 def ready(tripline, *command):
     target = tripline.spawn(*command, "answer")
     target.expect("started")
-    return target
+    return target.locate()
 
 
 def test_processes_old_new_and_gone_are_told_apart(tripline):
@@ -41,9 +46,9 @@ def test_processes_old_new_and_gone_are_told_apart(tripline):
         new = ready(tripline, scene.dynamic())
         assert old.finish() == 0 and new.finish(f"out 2\nload {library('one')} 5\n") == 0
     db = tripline.db()
-    assert faults(db, f"pid = {old.pid}") == {"touch_inside": 6 * PAGES}
-    assert faults(db, f"pid = {new.pid}") == {"touch_outside": 4 * PAGES, "one_touch": 5 * PAGES}
-    assert db.rows("SELECT name, command FROM threads WHERE pid = ?", old.pid) == [
+    assert faults(db, f"pid = {old.inner_pid}") == {"touch_inside": 6 * PAGES}
+    assert faults(db, f"pid = {new.inner_pid}") == {"touch_outside": 4 * PAGES, "one_touch": 5 * PAGES}
+    assert db.rows("SELECT name, command FROM threads WHERE pid = ?", old.inner_pid) == [
         ("faults", f"{scene.program()} answer")]
     assert db.rows("SELECT system_wide, counting, status FROM sessions") == [(1, "none", "complete")]
     assert db.rows("SELECT calls, why_uncounted FROM profile WHERE function = 'one_touch'") == [
@@ -52,13 +57,13 @@ def test_processes_old_new_and_gone_are_told_apart(tripline):
 
 def test_what_has_no_sample_gets_no_row(tripline):
     asleep = ready(tripline, shutil.copy(scene.program(), tripline.folder / "asleep"))
-    wait_until(lambda: Path(f"/proc/{asleep.pid}/stat").read_text().split()[2] == "S", "its sleep")
+    wait_until(lambda: status_of(asleep.outer_pid)["State"][0] == "S", "its sleep")
     busy = ready(tripline, shutil.copy(scene.program(), tripline.folder / "busy"))
-    with start(tripline, *FAULTS):
+    with start(tripline, *FAULTS, *OURS):
         busy.ask("in 1")
     db = tripline.db()
     assert db.rows("SELECT * FROM modules WHERE module = 'asleep'") == []
-    assert db.rows("SELECT * FROM threads WHERE pid = ?", asleep.pid) == []
+    assert db.rows("SELECT * FROM threads WHERE pid = ?", asleep.inner_pid) == []
     assert db.rows("SELECT function FROM profile WHERE module = 'busy' AND function LIKE 'touch%'") == [
         ("touch_inside",)]
 
@@ -74,6 +79,8 @@ def test_a_command_bounds_the_recording_and_has_stacks_into_the_kernel(tripline)
         f"""SELECT count(*), sum(module = '[kernel]'), sum(stack_id IN (SELECT stack_id FROM stack_frames
             WHERE function = 'main' AND module = 'bounded')) FROM samples WHERE {ours}""")[0]
     assert samples > 10 and in_kernel > samples / 4 and under_main > samples / 2
+    assert db.rows("SELECT DISTINCT command FROM threads WHERE pid = 0") in ([], [("[outside]",)])
+    assert "pid namespace" in " ".join(note for note, in db.rows("SELECT note FROM notes"))
     assert "bounded" in tripline("report", "-n", 0).stdout
 
 
@@ -90,17 +97,15 @@ def test_filters_hold_in_every_process(tripline):
         new = ready(tripline, scene.program())
         assert new.finish("out 2\nin 2\n") == 0
     for target, rounds in ((old, 3), (new, 2)):
-        assert faults(tripline.db(), f"pid = {target.pid}") == {"touch_inside": rounds * PAGES}
+        assert faults(tripline.db(), f"pid = {target.inner_pid}") == {"touch_inside": rounds * PAGES}
 
 
 def test_a_process_in_other_namespaces_has_its_own_files(tripline):
-    unshare = (needs("unshare"), "--mount", "--pid", "--fork", "--kill-child")
-    if tripline.spawn.run(*unshare, "true", status=None).returncode:
-        pytest.skip("namespaces cannot be made here")
+    inner = unshare(tripline.spawn, "--mount", "--pid", "--fork", "--kill-child")
     # Outside, that path holds a program with the two functions exchanged.
     (tripline.folder / "inner").mkdir()
     path = shutil.copy(swapped(), tripline.folder / "inner/boxed")
-    box = ready(tripline, *unshare, "sh", "-c",
+    box = ready(tripline, *inner, "sh", "-c",
                 f'mount -t tmpfs none inner && cp {scene.program()} {path} && exec {path} "$0"')
     with start(tripline, *FAULTS, *OURS):
         box.ask("fork in 3")
@@ -115,7 +120,7 @@ def test_a_program_that_is_deleted_before_it_is_read_keeps_its_samples(tripline)
     with start(tripline, *FAULTS, *OURS):
         assert target.finish("in 2\n") == 0
     assert tripline.db().value("SELECT count(*) FROM samples WHERE pid = ? AND module = 'fleeting'",
-                               target.pid) >= 4 * PAGES
+                               target.inner_pid) >= 4 * PAGES
 
 
 def test_an_ordinary_user_is_told_what_it_takes_as_doctor_says(nobody):

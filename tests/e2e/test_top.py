@@ -19,7 +19,7 @@ from harness import build, code_snapshot, needs, wait_until
 from harness.scenarios import assert_left_alone, status_field
 from harness.servers import Redis
 from harness.terminal import terminal  # noqa: F401
-from harness.traced import MODES, controller_of, kill_all, rounds, wait_until_untraced
+from harness.traced import MODES, children_of, controller_of, kill_all, read_memory, rounds, wait_until_untraced
 
 STEERED = ["steered.c", "steered.S"]
 OWN = ("--include", "@steered", "--no-sample")
@@ -95,8 +95,7 @@ def counts_of(tripline, name):
 def code_of(pid, program, address):
     """The first bytes of a function, as they are now."""
     base = next(line for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if line.endswith(str(program)))
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), 6, int(base.split("-")[0], 16) + address)
+    return read_memory(pid, int(base.split("-")[0], 16) + address, 6)
 
 
 # Plain text
@@ -214,7 +213,7 @@ def test_stopping_restores_the_code_and_resuming_counts_exactly_in_every_process
     assert [target.ask(line) for line in ("fork", "work 100")] == ["ok"] * 2
     stop_counting(screen, "work")
     assert [target.ask(line) for line in ("fork", "exec", "work 5000")] == ["ok"] * 3
-    family = [target.pid, *Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().split()]
+    family = [target.pid, *children_of(target.pid)]
     screen.wait_until(lambda: [code_of(pid, program, work) for pid in family] == [original] * 4)
     # A program that starts meanwhile is counted for a moment.
     early = wait_until(lambda: tripline.db().value("SELECT calls FROM profile WHERE function = 'other'") == 6 and
@@ -230,7 +229,7 @@ def test_stopping_restores_the_code_and_resuming_counts_exactly_in_every_process
     assert counts_of(tripline, "other")[0] == 2 + 3 * 4
     assert_unharmed(target)
     for pid in family:
-        assert_left_alone(int(pid))
+        assert_left_alone(pid)
 
 
 @MODES
@@ -255,8 +254,7 @@ def test_a_hot_function_loses_and_regains_its_shortcuts_under_threads_and_signal
     _, relayed, call, _ = (int(word, 0) for word in target.readline().split())
 
     def code():
-        with open(f"/proc/{target.pid}/mem", "rb", buffering=0) as memory:
-            return os.pread(memory.fileno(), 9, relayed), os.pread(memory.fileno(), 5, call)
+        return read_memory(target.pid, relayed, 9), read_memory(target.pid, call, 5)
 
     original, before = code(), code_snapshot(target.pid)
     screen = top(target, "--include", "@hot", "--no-sample", *mode)

@@ -2,15 +2,13 @@
 
 import csv
 import io
-import json
 import random
 import re
-import sqlite3
 from collections import Counter, namedtuple
-from contextlib import closing
 
 import pytest
 
+from harness import cache
 from harness.scripted import MS, Script
 
 Sample = namedtuple("Sample", "stack thread event period truncated")
@@ -39,7 +37,7 @@ def samples(spawn):
         kept += [sample] * (not overhead)
         if number % 100 == 0:
             script.order("commit")
-    script.write(spawn)
+    cache.session(spawn.folder, "random stacks", lambda: script.write(spawn))
     return kept
 
 
@@ -66,7 +64,7 @@ def summed(samples, keys_of, event=1):
 
 
 def data(tripline, *arguments):
-    return json.loads(tripline("report", "--format", "json", *arguments).stdout)
+    return tripline.json("report", *arguments)
 
 
 def shown(tripline, *arguments, part=1):
@@ -371,8 +369,7 @@ def test_every_view_fits_the_terminal_and_names_stay_text(tripline, spawn):
                                     "UPDATE stack SET leaf_codes = x''", "UPDATE sample_pack SET samples = x'0180'"])
 def test_damaged_stacks_get_one_line(tripline, spawn, damage):
     session().stack("main a").write(spawn)
-    with closing(sqlite3.connect(tripline.folder / "tripline.db", isolation_level=None)) as db:
-        db.execute(damage)
+    tripline.db().change(damage)
     assert "damaged" in tripline("report", "--tree", status=1).stderr
 
 

@@ -1,6 +1,5 @@
 """Selecting by --where and from files, in `functions` and in `record`."""
 
-import json
 import os
 import shutil
 
@@ -74,7 +73,7 @@ def flow(build):
 
 
 def rows(tripline, *arguments, **options):
-    return json.loads(tripline("functions", "--format", "json", *arguments, **options).stdout)
+    return tripline.json("functions", *arguments, **options)
 
 
 def picked(tripline, program, condition, **options):

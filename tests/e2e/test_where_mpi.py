@@ -1,11 +1,10 @@
 """reaches('MPI_*') on a small Open MPI program."""
 
-import json
-
 import pytest
 
 from harness import needs
 from harness.images import run
+from harness.servers import MPI_ENVIRONMENT
 
 SOURCE = r"""
 #include <mpi.h>
@@ -41,11 +40,6 @@ int main(int argc, char **argv)
 }
 """
 ON_PATH_TO_MPI = {"main": 1, "path_solve": 1, "path_sum": 10, "path_by_alias": 1, "path_by_tail_jump": 1}
-# One machine, and no network but loopback.
-MPI_ENVIRONMENT = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader", "OMPI_MCA_osc": "sm",
-                   "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_ess_singleton_isolated": "1",
-                   "OMPI_MCA_plm": "isolated", "OMPI_MCA_rmaps_base_oversubscribe": "1",
-                   "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +50,7 @@ def program(tmp_path_factory):
 
 
 def test_the_paths_to_mpi_are_previewed(tripline, program):
-    rows = json.loads(tripline("functions", program, "--where", "reaches('MPI_*')", "--format", "json").stdout)
+    rows = tripline.json("functions", program, "--where", "reaches('MPI_*')")
     assert {row["function"] for row in rows} == set(ON_PATH_TO_MPI)
 
 

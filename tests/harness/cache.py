@@ -40,6 +40,13 @@ def value(key, compute):
     return pickle.loads((folder / "value").read_bytes())
 
 
+def session(folder, key, write):
+    """The path of the folder's tripline.db, which write() makes in the first test that asks. The others get a copy."""
+    path = folder / "tripline.db"
+    kept = once(key, lambda shared: (write(), shutil.copy(path, shared))) / path.name
+    return Path(shutil.copy(kept, path))
+
+
 def of_tripline_run_by(user):
     """Without a $TRIPLINE_CACHE of their own, each of a user's recordings would read libc's debug file anew."""
 

@@ -1,9 +1,11 @@
 """Counts according to callgrind."""
 
+import functools
 import re
 from collections import Counter
 from pathlib import Path
 
+from . import cache
 from .machine import needs
 
 
@@ -33,9 +35,12 @@ def callgrind_calls(spawn, program, *arguments):
 
     The caller's address is that of the instruction, and None if it is in another module.
     """
+    return cache.value(("callgrind", program, arguments), lambda: read_calls(callgrind_lines(spawn, program, *arguments), program))
+
+
+def read_calls(lines, program):
     calls = Counter()
     module = callee_module = None
-    lines = callgrind_lines(spawn, program, *arguments)
     for line in lines:
         if line.startswith("ob="):
             module = line[3:]
@@ -49,5 +54,6 @@ def callgrind_calls(spawn, program, *arguments):
     return calls
 
 
+@functools.cache
 def is_same_file(name, program):
     return Path(name).resolve() == Path(program).resolve()

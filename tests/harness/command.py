@@ -1,5 +1,6 @@
 """Runs tripline."""
 
+import json
 import signal
 
 from .database import Database
@@ -33,6 +34,10 @@ class Tripline:
     def __call__(self, *arguments, **options):
         """Runs to the end and gives the Process. Fails unless it exits with `status=` (0; None for any)."""
         return self.spawn.run(self.path, *arguments, **options)
+
+    def json(self, command, *arguments, **options):
+        """What the command prints with --format json."""
+        return json.loads(self(command, "--format", "json", *arguments, **options).stdout)
 
     def start(self, *arguments, **options):
         return self.spawn(self.path, *arguments, **options)

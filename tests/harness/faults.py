@@ -1,11 +1,5 @@
 """For the tests that use faults.c, whose page faults are samples with a known place and number."""
 
-import subprocess
-
-import pytest
-
-from . import cache
-from .paths import TRIPLINE
 from .programs import build
 
 PAGES = 16
@@ -29,21 +23,6 @@ def swapped():
 
 def library(name):
     return build("faults.c", flags=f"-shared -fPIC -DLIBRARY={name}", name=f"lib{name}.so")
-
-
-def allows(subject):
-    """What `doctor` says of it."""
-    def examine(folder):
-        (folder / "doctor").write_bytes(subprocess.run([TRIPLINE, "doctor"], stdout=subprocess.PIPE).stdout)
-
-    words = {"perf events": "perf events work", "BPF": "in the kernel can be used", "-a": "(-a) can be used",
-             "kernel samples": "frames can be sampled"}
-    return words[subject] in " ".join((cache.once("doctor", examine) / "doctor").read_text().split())
-
-
-def needs_permission(subject):
-    if not allows(subject):
-        pytest.skip(f"{subject}: refused here")
 
 
 def faults(db, where="1"):

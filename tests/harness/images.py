@@ -7,6 +7,7 @@ import subprocess
 from collections import namedtuple
 from pathlib import Path
 
+from . import cache
 from .machine import TIMEOUT, needs
 from .paths import BUILD
 
@@ -71,6 +72,11 @@ def symbols(path):
 def disassemble(path, *options):
     rows = re.findall(r"^ *([0-9a-f]+):\t([0-9a-f ]+)\t(.*)$", run("objdump", "-dw", *options, path), re.M)
     return [Instruction(int(address, 16), len(code.split()), text) for address, code, text in rows]
+
+
+def listing(program):
+    """objdump's, without the bytes, of a program that no test changes."""
+    return cache.value(("listing", program), lambda: run("objdump", "-d", "--no-show-raw-insn", program))
 
 
 def stripped(path, folder):

@@ -1,4 +1,4 @@
-"""Compiles the programs that tests trace."""
+"""The programs that tests trace, and their compiling."""
 
 import os
 import re
@@ -24,6 +24,7 @@ LANGUAGES = {
     ".rs": ("rustc", ["--edition=2021", "-g"]),
     ".go": ("go", []),
 }
+PERF_EVENT_OPEN = 298
 FOR_THE_LINKER = re.compile(r"-(static|pie$|no-pie$|rdynamic$|s$|l|Wl,|fuse-ld=)|/")
 
 
@@ -64,3 +65,26 @@ def compile_in(folder, command):
                             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     if result.returncode != 0:
         pytest.fail(f"{shlex.join(command)}\n{result.stdout}", pytrace=False)
+
+
+def sqlite_work():
+    """With SQLite linked into it."""
+    return build("sqlite_work.c", flags=[needs("/usr/lib/x86_64-linux-gnu/libsqlite3.a"), "-lm"])
+
+
+def gofmt(spawn):
+    """A real Go program, and an input of 3,000 functions for it."""
+    root = spawn.run(needs("go"), "env", "GOROOT").stdout.strip()
+    return needs(f"{root}/bin/gofmt"), "package main\n" + "".join(
+        f"func f{n}( a,b int)int{{return a+b*{n}}}\n" for n in range(3000))
+
+
+def without_perf():
+    """The start of a command line for which perf_event_open() fails, as it does in most containers."""
+    return [build("without_syscall.c"), PERF_EVENT_OPEN, "fail"]
+
+
+def line_of(source, text):
+    """The number of the only line that holds the text."""
+    (number,) = [n for n, line in enumerate((PROGRAMS / source).read_text().splitlines(), 1) if text in line]
+    return number

@@ -28,9 +28,3 @@ def samples_of(db, event="%"):
 
 def names(frames, module=None):
     return tuple(frame.function for frame in frames if module in (None, frame.module))
-
-
-def needs_perf(tripline, kernel=False):
-    probe = tripline("record", "--no-count", "-o", "probe.db", *["-e", "cs"] * kernel, "--", "true", status=None)
-    if probe.returncode or "ptrace timer" in probe.stderr:
-        pytest.skip("the kernel cannot be sampled here" if kernel else "perf events are refused here")

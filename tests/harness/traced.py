@@ -25,11 +25,20 @@ def status_of(pid):
     return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines() if ":\t" in line)
 
 
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def read_memory(pid, address, size):
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), size, address)
+
+
 def controller_of(recording):
     """The pid of a recording's controller, or None if it has none yet."""
-    for child in Path(f"/proc/{recording.pid}/task/{recording.pid}/children").read_text().split():
+    for child in children_of(recording.pid):
         if status_of(child)["Name"] == "tripline-ctl":
-            return int(child)
+            return child
     return None
 
 
