@@ -1,12 +1,12 @@
-# make        build build/tripline; installs nothing
-# make demo   profile a running example
-# make test   run the tests
-# make lint   check format and warnings
-# make soak   run the long tests
+# make           build build/tripline; installs nothing
+# make demo      profile a running example
+# make test      run the tests
+# make lint      check format and warnings
+# make soak      run the long tests
 # make sanitize  run the tests under ASan and UBSan
-# make fuzz   give the readers bad input
-# make bench  measure the overhead
-# make deb    build a Debian package
+# make fuzz      give the readers bad input
+# make bench     measure the overhead
+# make deb       build a Debian package
 # All but the first install the packages that they lack. There are also install, uninstall and dist.
 # docs/building.md says more.
 
@@ -167,7 +167,7 @@ sanitize:
 
 fuzz:
 	@$(PACKAGES) install build faster sanitize
-	@$(MAKE) -s BUILD=$(BUILD)/fuzz CC='$(or $(FUZZ_CC),$(CLANG))' CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
+	@$(MAKE) -s BUILD=$(BUILD)/fuzz CC='$(CLANG)' CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
 		FUZZ_MAIN=-fsanitize=fuzzer $(FUZZ:%=$(BUILD)/fuzz/tests/fuzz/%_fuzz)
 	@tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ)
 
