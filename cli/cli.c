@@ -130,8 +130,10 @@ bool cli_parse_count(const char *text, uint64_t *count)
 int cli_take_pid(const char *command, pid_t *pid)
 {
     uint64_t number = 0;
-    if (*pid)
-        return cli_usage(command, "-p takes one process");
+    if (*pid || (strpbrk(optarg, ", \n") && !optarg[strspn(optarg, "0123456789, \n")]))
+        return cli_usage(command, "-p takes one process; only 'record' takes several");
+    if (isalpha((unsigned char)*optarg))
+        return cli_usage(command, "-p takes a process id, not '%s'; try -p $(pidof %s)", optarg, optarg);
     if (!cli_parse_count(optarg, &number) || number == 0 || number > INT_MAX)
         return cli_usage(command, "-p takes a process id, not '%s'", optarg);
     *pid = (pid_t)number;

@@ -2,6 +2,9 @@
 #include "cli/progress.h"
 #include "cli/record/outcome.h"
 #include "report/text/units.h"
+#include "tracer/crew.h"
+
+#include <inttypes.h>
 
 static void say_line(const char *line)
 {
@@ -68,7 +71,8 @@ static int parse(int argc, char **argv, struct request *request)
         {0},
     };
     for (int option; (option = cli_next_option(argc, argv, REQUEST_SHORT_OPTIONS "e:c:ag", known)) != -1;) {
-        int status = request_take_option(option, argv, request);
+        int status = option == 'p' ? request_take_pids(argc, argv, request)
+                                   : request_take_option(option, argv, request);
         if (status != STATUS_UNDECIDED)
             return status;
     }
@@ -81,6 +85,38 @@ static int parse(int argc, char **argv, struct request *request)
         request->options.committed = show_totals;
     }
     return request_finish(request);
+}
+
+static void say_crew_armed(size_t count)
+{
+    progress_hide();
+    cli_say("recording %zu process%s; Ctrl-C ends it", count, count == 1 ? "" : "es");
+}
+
+static int compare_parts(const void *first, const void *second)
+{
+    const struct recording_result *a = first, *b = second;
+    return COMPARE(a->totals.session_id, b->totals.session_id);
+}
+
+static int record_crew(struct request *request)
+{
+    cli_occupy_standard_descriptors();
+    CLEANUP(crew_result_free) struct crew_result result = {0};
+    struct error *error = crew_run(&request->options, say_crew_armed, &result);
+    progress_hide();
+    bool all_matched = true;
+    size_t stored = 0;
+    VEC_SORT(&result.parts, compare_parts);
+    VEC_EACH (part, &result.parts) {
+        all_matched &= outcome_say(request, part);
+        stored += part->stored;
+    }
+    if (result.sum_id && !request->quiet)
+        cli_say("session %" PRId64 " in %s: the sum of those %zu", result.sum_id, result.path, stored);
+    if (!error)
+        return all_matched ? STATUS_OK : STATUS_RECORD_FAILED;
+    return cli_fail(error, STATUS_RECORD_FAILED);
 }
 
 static int record(struct request *request)
@@ -109,7 +145,7 @@ static int run(int argc, char **argv)
     if (status == STATUS_USAGE)
         status = STATUS_RECORD_FAILED;
     if (status == STATUS_UNDECIDED)
-        status = record(&request);
+        status = request.options.crew ? record_crew(&request) : record(&request);
     request_free(&request);
     return status;
 }
@@ -126,7 +162,8 @@ COMMAND(command) = {
             "Counts every call of every function, samples where the time goes, and adds a\n"
             "session to a database. A process that was attached to is put back as it was.\n"
             "\n"
-            "  -p PID           attach; ends at -d, Ctrl-C or the process's exit\n"
+            "  -p PID           attach; ends at -d, Ctrl-C or the process's exit. Several\n"
+            "                   ids, such as a server's workers, get a session each and a sum\n"
             "  -a               sample every process and the kernel, and count nothing; ends\n"
             "                   at -d, Ctrl-C or the command's exit\n"
             "  -d TIME          stop after 10, 0.5, 500ms, 2m; a command then runs on\n"
@@ -177,6 +214,7 @@ COMMAND(command) = {
             "\n"
             "  tripline record -- ./server --self-test\n"
             "  tripline record -p $(pidof redis-server) -d 10\n"
+            "  tripline record -p $(pidof nginx) -d 10\n"
             "  tripline record --include 'sqlite3*' --exclude @libc -- ./app\n"
             "  tripline record --probe 'malloc(arg0) if arg0 > 4096' -- ./app\n",
 };

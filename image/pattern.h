@@ -12,6 +12,7 @@ struct pattern {
     char *text;     /* as typed */
     char *function; /* NULL: any */
     char *module;   /* NULL: any */
+    char *linked;   /* NULL, or the file that `module` is a link to */
     bool is_range;  /* [low, high): ELF addresses if there is a module, run-time addresses if not */
     uint64_t low, high;
     struct glob glob;                  /* of `function` */
@@ -29,7 +30,8 @@ static inline bool pattern_is_run_range(const struct pattern *pattern)
     return pattern->is_range && !pattern->module;
 }
 
-/* A module goes by its path, its base name, or that name cut at a dot or a dash: libc.so.6 is also libc. */
+/* A module goes by its path, its base name, or that name cut at a dot or a dash: libc.so.6 is also libc.
+ * It also goes by the name of a link to it. */
 bool pattern_matches_module(const struct pattern *pattern, const char *path);
 /* For code that has a name and no image. Does not look at the module. */
 bool pattern_matches_name(const struct pattern *pattern, const char *name);

@@ -13,6 +13,8 @@ struct merge_request {
     char *const *inputs;
     size_t input_count;
     const char *selector; /* of each input: an id, "latest", or all sessions with a label. NULL is all */
+    const int64_t *own;   /* instead of inputs: the ids of sessions that the output has */
+    size_t own_count;
     bool sum;
     const char *label;                 /* of the sum */
     const volatile sig_atomic_t *stop; /* once it is set, the merge fails */

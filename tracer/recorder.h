@@ -43,6 +43,7 @@ struct recorder_options {
 struct detail_totals {
     uint64_t named, called;
     uint64_t refused; /* of those that were called */
+    uint64_t jumpers; /* of the others, for --time: they never returned, but left by tail jumps */
 };
 
 struct probe_totals {
@@ -94,6 +95,8 @@ int recorder_poll_fd(const struct recorder *recorder);
 void recorder_drain(struct recorder *recorder);
 /* What that does with each record of the rings. `context` is the recorder. */
 void recorder_accept_record(void *context, const struct record *record);
+/* Tells the user, and keeps it in the session. */
+void recorder_note(struct recorder *recorder, const char *text);
 /* Takes a copy of MESSAGE_NOTE, and of MESSAGE_THREAD and those after it. */
 void recorder_accept(struct recorder *recorder, const struct message *message);
 /* Drains, works through all that happened before `time_ns`, and commits. */
@@ -112,6 +115,8 @@ bool recorder_has_match(struct recorder *recorder, const struct pattern *pattern
 bool recorder_has_data(struct recorder *recorder, const struct pattern *pattern);
 /* The same for a USDT probe. `why` is then NULL, or why its values can be read at none of its places. */
 bool recorder_has_usdt(struct recorder *recorder, const struct probe *probe, const char **why);
+/* Offers the names of those modules to a guess. Returns the first program's, or NULL. */
+const char *recorder_guess_module(struct recorder *recorder, struct guess *guess);
 /* Offers the functions of those modules to a guess at what the pattern meant. */
 void recorder_guess(struct recorder *recorder, const struct pattern *pattern, struct guess *guess);
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "tracer/children.h"
 #include "tracer/gate.h"
 #include "tracer/job.h"
 #include "tracer/launch.h"
@@ -368,6 +369,16 @@ static struct error *start_processes(struct recording *recording)
     return job_begin(&recording->job, pid, options->command != NULL);
 }
 
+/* Or a mistyped name would be heard of only when the recording is over. */
+static void warn_of_absent_module(const struct recording *recording)
+{
+    AUTO_FREE char *line = unmatched_find(recording->recorder, recording->options, false);
+    if (!line || recording->options->recorder.feed)
+        return;
+    AUTO_FREE char *warning = text_format("so far, %s", line);
+    recording->options->recorder.notify(warning);
+}
+
 static struct error *begin_session(struct recording *recording, struct recording_result *result)
 {
     const struct recording_options *options = recording->options;
@@ -375,8 +386,8 @@ static struct error *begin_session(struct recording *recording, struct recording
         options->started(recording->job.target);
     recorder_read_ahead(recording->recorder);
     if (options->output) {
-        TRY(output_name_expand(options->output, recording->job.target ? recording->job.target : getpid(),
-                               &result->path));
+        pid_t named = options->crew ? options->crew->items[0] : recording->job.target;
+        TRY(output_name_expand(options->output, named ? named : getpid(), &result->path));
         TRY(store_open(result->path, STORE_CREATE, &recording->store));
     }
     TRY(recorder_begin(recording->recorder, recording->store, recording->job.target, recording->command,
@@ -388,7 +399,15 @@ static struct error *begin_session(struct recording *recording, struct recording
             options->command[0], recording->launch.interpreter);
         options->recorder.notify(line);
     }
-    return options->pid ? check_patterns(recording, true) : NULL;
+    if (!options->pid)
+        return NULL;
+    TRY(check_patterns(recording, true));
+    warn_of_absent_module(recording);
+    AUTO_FREE char *left_out =
+        options->recorder.children ? children_left_out(recording->job.target, options->crew) : NULL;
+    if (left_out)
+        recorder_note(recording->recorder, left_out);
+    return NULL;
 }
 
 static struct error *end_session(struct recording *recording, struct recording_result *result)

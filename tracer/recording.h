@@ -1,6 +1,7 @@
 /* One recording, from start to end, as the front process runs it. */
 #pragma once
 
+#include "base/proc.h"
 #include "patcher/selection.h"
 #include "tracer/recorder.h"
 
@@ -10,6 +11,7 @@ struct recording_options {
     const char *output;   /* may hold %p, %h and %q{VAR}; NULL to store nothing */
     char *const *command; /* or NULL, to attach to `pid` */
     pid_t pid;            /* with neither, the whole system is recorded until it is told to stop */
+    const pid_vec *crew;  /* NULL, or all that are recorded together (tracer/crew.h). %p is the first */
     uint64_t duration_ns; /* or 0 */
     uint64_t frame_ns;    /* the interval of the recorder's feed, if it has one */
     /* NULL, or called once every process has been forked, and so threads may be started. */

@@ -2,7 +2,8 @@
 
 static bool lacks_module(struct recorder *recorder, const struct pattern *pattern)
 {
-    struct pattern whole_module = {.text = pattern->text, .module = pattern->module};
+    struct pattern whole_module = {
+        .text = pattern->text, .module = pattern->module, .linked = pattern->linked};
     return pattern->module && !recorder_has_match(recorder, &whole_module);
 }
 
@@ -11,11 +12,23 @@ static bool is_unmatched(struct recorder *recorder, const struct pattern *patter
     return !recorder_has_match(recorder, pattern) && !(spare_modules && lacks_module(recorder, pattern));
 }
 
+static char *advise_module(struct recorder *recorder, const struct pattern *pattern)
+{
+    AUTO_GUESS struct guess guess = {.typed = pattern->module};
+    const char *program = recorder_guess_module(recorder, &guess);
+    if (guess.name)
+        return text_format("did you mean @%s?", guess.name);
+    return text_format("no module has that name%s%s", program ? ", and the program is @" : "",
+                       program ? program : "");
+}
+
 static char *describe(struct recorder *recorder, const char *option, const struct pattern *pattern)
 {
     AUTO_GUESS struct guess guess = {.typed = pattern->function};
     recorder_guess(recorder, pattern, &guess);
-    AUTO_FREE char *advice = guess_advice(&guess, "'tripline functions' lists what is there");
+    AUTO_FREE char *advice = lacks_module(recorder, pattern)
+                                 ? advise_module(recorder, pattern)
+                                 : guess_advice(&guess, "'tripline functions' lists what is there");
     return text_format("%s '%s' matches nothing in the program or its libraries; %s", option, pattern->text,
                        advice);
 }

@@ -16,10 +16,11 @@ static char *describe_details(struct detail_totals totals, const char *option, c
         return text_copy("");
     if (!totals.called)
         return text_format("; no call was seen of what %s named", option);
-    if (!totals.refused)
+    uint64_t without = totals.refused + totals.jumpers;
+    if (!without)
         return text_format("; %" PRIu64 " %s", totals.called, fate);
     return text_format("; %" PRIu64 " %s and %" PRIu64 " not ('tripline report' says why)",
-                       totals.called - totals.refused, fate, totals.refused);
+                       totals.called - without, fate, without);
 }
 
 static void warn_if_none_counted(const pattern_vec *patterns, struct detail_totals totals, const char *option)
@@ -28,6 +29,15 @@ static void warn_if_none_counted(const pattern_vec *patterns, struct detail_tota
         cli_say("%s did nothing: it applies only to counted functions, and those that it matches are not "
                 "selected or cannot be counted; 'tripline functions' says which",
                 option);
+}
+
+static void warn_of_jumpers(struct detail_totals timed)
+{
+    AUTO_FREE char *functions = so_many(timed.jumpers, "function");
+    if (timed.jumpers)
+        cli_say("--time has no duration for %s whose calls all ended in a tail jump; time a caller, or "
+                "compile with -fno-optimize-sibling-calls",
+                functions);
 }
 
 static char *describe_probes(const user_probe_vec *probes, struct probe_totals totals)
@@ -76,6 +86,7 @@ bool outcome_say(const struct request *request, struct recording_result *result)
     if (result->stored && !unmatched) {
         warn_if_none_counted(&request->options.selection.blocks, result->totals.blocks, "--blocks");
         warn_if_none_counted(&request->options.selection.timed, result->totals.timed, "--time");
+        warn_of_jumpers(result->totals.timed);
     }
     if (result->stored && !request->quiet)
         say_totals(&request->options.recorder, result);

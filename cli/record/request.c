@@ -1,6 +1,7 @@
 #include "cli/record/request.h"
 
 #include "cli/selecting.h"
+#include "tracer/crew.h"
 
 #include <math.h>
 
@@ -153,6 +154,33 @@ int request_take_option(int option, char **argv, struct request *request)
     return STATUS_UNDECIDED;
 }
 
+static int take_pid_list(const char *text, struct request *request)
+{
+    AUTO_FREE char *list = text_copy(text);
+    char *rest = NULL, *first = strtok_r(list, ", \n", &rest);
+    for (optarg = first ? first : list; optarg; optarg = strtok_r(NULL, ", \n", &rest)) {
+        pid_t pid = 0;
+        int status = cli_take_pid(request->command_name, &pid);
+        if (status != STATUS_UNDECIDED)
+            return status;
+        if (request->pids.count == CREW_MAX)
+            return cli_usage(request->command_name, "-p takes at most %d processes; -a samples any number",
+                             CREW_MAX);
+        VEC_PUSH(&request->pids, pid);
+    }
+    request->options.pid = request->pids.items[0];
+    request->options.crew = request->pids.count > 1 ? &request->pids : NULL;
+    return STATUS_UNDECIDED;
+}
+
+int request_take_pids(int argc, char **argv, struct request *request)
+{
+    int status = take_pid_list(optarg, request);
+    while (status == STATUS_UNDECIDED && optind < argc && cli_parse_count(argv[optind], &(uint64_t){0}))
+        status = take_pid_list(argv[optind++], request);
+    return status;
+}
+
 static const char *find_system_conflict(const struct request *request)
 {
     const struct recording_options *options = &request->options;
@@ -240,5 +268,6 @@ void request_free(struct request *request)
     patterns_free(&request->options.recorder.filters);
     patterns_free(&request->options.recorder.data_filters);
     VEC_FREE(&request->options.recorder.events);
+    VEC_FREE(&request->pids);
     free(request->selection);
 }

@@ -50,11 +50,14 @@ enum {
 struct request {
     const char *command_name;
     struct recording_options options;
+    pid_vec pids; /* all of -p, for a command that takes several */
     bool eager, no_count, quiet;
     char *selection; /* as the session keeps it */
 };
 
 /* Each returns STATUS_UNDECIDED, or the exit status after saying what is wrong. */
 int request_take_option(int option, char **argv, struct request *request);
+/* The value of -p, which may be a list, and the numbers after it, as `-p $(pidof nginx)` leaves them. */
+int request_take_pids(int argc, char **argv, struct request *request);
 int request_finish(struct request *request);
 void request_free(struct request *request);

@@ -2,6 +2,7 @@
 
 #include "image/demangle.h"
 #include "image/name.h"
+#include "image/names/link.h"
 #include "image/names/spelling.h"
 
 #include <ctype.h>
@@ -93,6 +94,7 @@ struct error *pattern_parse(const char *text, struct pattern *pattern)
     }
     pattern->text = text_copy(text);
     pattern->module = separator ? text_copy(separator + 1) : NULL;
+    pattern->linked = separator ? link_follow(pattern->module) : NULL;
     if (is_plain_name(pattern)) {
         pattern->function_hash = spelling_hash(pattern->function);
         pattern->text_hash = spelling_hash(text);
@@ -105,6 +107,7 @@ void pattern_free(struct pattern *pattern)
     free(pattern->text);
     free(pattern->function);
     free(pattern->module);
+    free(pattern->linked);
     glob_free(&pattern->glob);
     *pattern = (struct pattern){0};
 }
@@ -151,7 +154,8 @@ static bool module_matches(const char *wanted, const char *path)
 
 bool pattern_matches_module(const struct pattern *pattern, const char *path)
 {
-    return !pattern->module || module_matches(pattern->module, path);
+    return !pattern->module || module_matches(pattern->module, path) ||
+           (pattern->linked && strcmp(pattern->linked, path) == 0);
 }
 
 static bool spelling_matches(const struct pattern *pattern, const char *name)

@@ -124,7 +124,8 @@ static void print_details(const struct durations *durations, size_t shown, FILE 
         used.lost |= timing->lost;
     }
     const struct key_line key[] = {
-        {used.tail_calls, "tail: ", "left by a jump to another function, so they have no duration"},
+        {used.tail_calls, "tail: ",
+         "left by a jump to another function, so they have no duration; time that one, or a caller"},
         {used.unfinished,
          "unfinished: ", "ended by an exception, longjmp or exit, or outlasted the recording"},
         {used.lost, "lost: ", "returned, but their start was not found"},

@@ -139,6 +139,20 @@ static void describe_functions(summary *lines, const struct totals *totals, bool
                             units_count(totals->appeared).text, units_count(totals->vanished).text));
 }
 
+/* The whole sessions', whatever the patterns pick. */
+static void describe_blocked(summary *lines, const struct diff *diff)
+{
+    double ns[SIDES];
+    for (int side = 0; side < SIDES; side++) {
+        if (!diff->sides[side].profile.session.has_off_cpu)
+            return;
+        ns[side] = diff->sides[side].profile.blocked_ns / side_divisor(&diff->sides[side]);
+    }
+    char *text = from_to(ns, units_duration);
+    text_append(&text, ", over all threads");
+    summary_add(lines, "Blocked", false, text);
+}
+
 static void describe_totals(summary *lines, const struct diff *diff)
 {
     const struct side *base = &diff->sides[BASE], *newer = &diff->sides[NEWER];
@@ -156,6 +170,7 @@ static void describe_totals(summary *lines, const struct diff *diff)
                     from_to(totals.calls, newer->per.name ? units_amount : show_count));
     if (has_time)
         describe_time(lines, diff, &totals);
+    describe_blocked(lines, diff);
     describe_functions(lines, &totals, has_calls, has_time);
 }
 

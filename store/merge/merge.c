@@ -79,12 +79,13 @@ static struct error *take_session(struct merger *merger, struct store *input, co
     return NULL;
 }
 
-static struct error *take_sessions(struct merger *merger, struct store *input, const char *name)
+static struct error *take_sessions(struct merger *merger, struct store *input, const char *name,
+                                   const char *selector)
 {
     TRY(check_pages(input));
     AUTO_STATEMENT sqlite3_stmt *sessions = NULL;
     TRY(database_prepare(input, merge_sql, "sessions", &sessions));
-    sqlite3_bind_text(sessions, 1, merger->request->selector, -1, SQLITE_STATIC);
+    sqlite3_bind_text(sessions, 1, selector, -1, SQLITE_STATIC);
     while (sqlite3_step(sessions) == SQLITE_ROW)
         TRY(take_session(merger, input, name, sessions));
     return database_finished(input, sessions);
@@ -98,7 +99,7 @@ static struct error *take_file(struct merger *merger, const char *name)
     TRY(store_begin_reading(input, NULL));
     /* A rank whose file has nothing to give must not go missing unnoticed. */
     TRY(store_find_session(input, merger->request->selector, &(int64_t){0}));
-    return take_sessions(merger, input, name);
+    return take_sessions(merger, input, name, merger->request->selector);
 }
 
 static struct error *add_sum(struct merger *merger)
@@ -119,10 +120,14 @@ static struct error *merge_all(struct merger *merger)
 {
     struct store *output = merger->output;
     const struct merge_request *request = merger->request;
+    for (size_t i = 0; i < request->own_count; i++) {
+        AUTO_FREE char *id = text_format("%lld", (long long)request->own[i]);
+        TRY(take_sessions(merger, output, request->output, id));
+    }
     /* The output's own sessions come first, before it has others. */
     for (size_t i = 0; i < request->input_count && !merger->result->sessions.count; i++)
         if (is_same_file(request->inputs[i], output->path))
-            TRY(take_sessions(merger, output, request->inputs[i]));
+            TRY(take_sessions(merger, output, request->inputs[i], request->selector));
     for (size_t i = 0; i < request->input_count; i++)
         if (!is_same_file(request->inputs[i], output->path))
             TRY(take_file(merger, request->inputs[i]));

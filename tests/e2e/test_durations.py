@@ -18,6 +18,14 @@ def endings(db, function):
     return row
 
 
+def test_a_function_that_always_leaves_by_a_jump_is_not_said_to_be_timed(tripline, build):
+    said = tripline("record", "--no-sample", "--time", "pass_on", "--time", "twice", "--",
+                    build("tail_jump.c", flags="-O2")).stderr
+    assert tripline.db().rows("SELECT function, timed, tail_calls FROM timings ORDER BY 1") == [
+        ("pass_on", 0, 3), ("twice", 3, 0)]
+    assert "no duration for 1 function whose calls all ended in a tail jump" in said and "; 1 timed and 1 not" in said
+
+
 @MODES
 def test_nine_short_sleeps_and_a_long_one_show_as_two_modes(tripline, mode):
     recording = tripline("record", *mode, "--time", "naps", "--", program(), "two_modes")

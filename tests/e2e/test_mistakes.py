@@ -23,6 +23,9 @@ def test_every_command_suggests_the_option_that_was_meant(tripline):
     ("functions true -xh", "no option -x;"),
     ("functions true --include", "--include needs a value"),
     ("stack -p 1 -p 2", "-p takes one process"),
+    ("top -p 1,2", "only 'record' takes several"),
+    ("record -p nginx", "try -p $(pidof nginx)"),
+    ("record -p 1,x", "not 'x'"),
     ("record -d 0x10", "-d takes a time"),
     ("functions true --where lops>1", "did you mean loops?"),
     ("functions true --where raeches('main')", "did you mean reaches?"),
@@ -46,3 +49,22 @@ def test_a_condition_may_leave_only_what_is_probed(tripline, build):
                    "recursion", 0)
     assert "only the functions of --probe and --hook are counted" in run.stderr
     assert ": 1 call of 1 function in" in run.stderr and "1 probe hit\n" in run.stderr
+
+
+def test_a_module_goes_by_the_name_of_a_link_to_it(tripline, build):
+    folder = tripline.folder / "bin"
+    folder.mkdir()
+    (folder / "shop-server").symlink_to(build("app.c"))
+    path = {"PATH": f"{folder}:/usr/bin"}
+    for name in ("shop-server", "bin/shop-server"):
+        tripline("record", "--no-sample", "--include", f"serve@{name}", "--", "shop-server", 12, env=path)
+    assert tripline.db().rows("SELECT function, calls FROM profile WHERE calls") == [("serve", 12)] * 2
+    assert "call of serve (12 calls)" in tripline("report", "--per", "serve@shop-server", env=path).stdout
+
+
+def test_a_mistyped_module_is_named_before_the_recording_begins(tripline, spawn, build):
+    app = spawn(build("app.c"), "later")
+    app.expect("ready")
+    for typed, advice in (("@lbic", "did you mean @libc?"), ("serve@shop", "and the program is @app")):
+        said = tripline("record", "-p", app.pid, "--no-sample", "-d", "1ms", "--include", typed, status=125).stderr
+        assert said.index(advice) < said.index("tripline: recording")

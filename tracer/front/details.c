@@ -16,7 +16,7 @@ struct detailed {
     uint64_t *counts;   /* by edge */
     uint64_t lost_calls;
     struct tally_sheet *sheet;
-    bool has_changed, has_zeroes;
+    bool has_changed, has_zeroes, has_durations;
 };
 
 static struct detailed *detailed_at(struct details *details, struct catalog *catalog, uint32_t binary,
@@ -94,6 +94,7 @@ static void hear_durations(struct details *details, struct catalog *catalog,
     for (const struct duration_change *change = message->changes; change < message->changes + message->count;
          change++) {
         struct detailed *detailed = detailed_at(details, catalog, change->binary, change->entry);
+        detailed->has_durations |= !change->is_lost;
         if (!is_possible_change((int64_t)change->calls))
             refuse(&detailed->why_untimed, WHY_SCRIBBLED);
         else if (change->is_lost)
@@ -126,6 +127,15 @@ static bool wants_blocks(const struct detailed *detailed)
     return (detailed->wanted & DETAIL_BLOCKS) && !detailed->why_no_blocks && detailed->module->image;
 }
 
+static uint64_t count_tail_calls(const struct detailed *detailed)
+{
+    uint64_t calls = 0;
+    for (size_t i = 0; detailed->counts && i < detailed->chart.edges.count; i++)
+        if (detailed->chart.edges.items[i].to == CHART_OUTSIDE)
+            calls += detailed->counts[i];
+    return calls;
+}
+
 static void write_counts(struct detailed *detailed)
 {
     struct writer *writer = detailed->module->ledger->writer;
@@ -134,10 +144,8 @@ static void write_counts(struct detailed *detailed)
                              .is_timed = detailed->wanted & DETAIL_TIME,
                              .why_no_blocks = detailed->why_no_blocks,
                              .why_untimed = detailed->why_untimed,
-                             .lost_calls = detailed->lost_calls};
-    for (size_t i = 0; detailed->counts && i < detailed->chart.edges.count; i++)
-        if (detailed->chart.edges.items[i].to == CHART_OUTSIDE)
-            row.tail_calls += detailed->counts[i];
+                             .lost_calls = detailed->lost_calls,
+                             .tail_calls = count_tail_calls(detailed)};
     writer_set_detail(writer, &row);
     if (!detailed->counts || !wants_blocks(detailed))
         return;
@@ -198,8 +206,11 @@ struct detail_totals details_total(const struct details *details, enum detail ki
         if (function_is_counted(detailed->function) && function_calls(detailed->function) <= 0)
             continue;
         totals.called++;
-        totals.refused += (kind == DETAIL_BLOCKS ? detailed->why_no_blocks : detailed->why_untimed) ||
-                          !function_is_counted(detailed->function);
+        if ((kind == DETAIL_BLOCKS ? detailed->why_no_blocks : detailed->why_untimed) ||
+            !function_is_counted(detailed->function))
+            totals.refused++;
+        else if (kind == DETAIL_TIME && !detailed->has_durations && count_tail_calls(detailed))
+            totals.jumpers++;
     }
     return totals;
 }

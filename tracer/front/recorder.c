@@ -270,14 +270,19 @@ void recorder_drain(struct recorder *recorder)
     sifter_act(&recorder->sifter);
 }
 
+void recorder_note(struct recorder *recorder, const char *text)
+{
+    if (ledger_note(&recorder->replay.ledger, "%s", text))
+        notify(recorder, text);
+}
+
 void recorder_accept(struct recorder *recorder, const struct message *message)
 {
     struct replay *replay = &recorder->replay;
     if (message->type == MESSAGE_NOTE) {
         const struct message_text *note = (const struct message_text *)message;
         AUTO_FREE char *text = text_format("%.*s", (int)(message->size - sizeof *note), note->text);
-        if (ledger_note(&replay->ledger, "%s", text))
-            notify(recorder, text);
+        recorder_note(recorder, text);
     } else if (message->type == MESSAGE_BINARY) {
         catalog_add_binary(&replay->catalog, (const struct message_binary *)message, recorder->controller);
     } else if (message->type == MESSAGE_MODULE) {
@@ -412,6 +417,21 @@ bool recorder_has_usdt(struct recorder *recorder, const struct probe *probe, con
 {
     recorder_drain(recorder);
     return match_in_usdts(&recorder->replay, &recorder->timeline, probe, why);
+}
+
+const char *recorder_guess_module(struct recorder *recorder, struct guess *guess)
+{
+    const char *program = NULL;
+    VEC_EACH (module, &recorder->replay.catalog.modules) {
+        if (!(*module)->image)
+            continue;
+        const char *name = image_name((*module)->image);
+        guess_offer(guess, name, strlen(name));
+        guess_offer(guess, name, strcspn(name, "."));
+        if (!program && !strstr(name, ".so"))
+            program = name;
+    }
+    return program;
 }
 
 void recorder_guess(struct recorder *recorder, const struct pattern *pattern, struct guess *guess)
