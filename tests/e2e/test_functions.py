@@ -141,7 +141,7 @@ def test_the_dry_run_tells_what_an_eager_recording_does(tripline, spawn):
 
 @pytest.mark.parametrize("arguments, status, complaint", [
     ([], 2, "give either"),
-    (["sleep", "-p", "1"], 2, "give either"),
+    (["sleep", "-p", "2147483647"], 2, "give either"),
     (["sleep", "main"], 2, "patterns after --include"),
     (["-p", "x"], 2, "process id"),
     (["sleep", "--format", "xml"], 2, "table, csv or json"),

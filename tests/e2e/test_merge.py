@@ -280,8 +280,9 @@ def test_the_sum_is_the_total_of_its_parts_in_sql_and_in_every_report(tripline, 
         ("in 1.db:1: of rank 1",), ("shared",)]
     for view in (["--by", "line"], ["--by", "thread"], ["--by", "module"], ["--callers", "work"]):
         assert report(tripline, *view)
-    for view in (["--inverted"], ["--graph"], ["--coverage"], ["--off-cpu", "--tree"], ["--per", "main"]):
-        assert "work" in tripline("report", *view).stdout or view == ["--coverage"]
+    for view in (["--inverted"], ["--graph"], ["--off-cpu", "--tree"], ["--per", "main"]):
+        assert "work" in tripline("report", *view).stdout
+    assert {row["function"]: row["status"] for row in report(tripline, "--coverage")} == dict.fromkeys(("main", "work", "leaf"), "ran")
     tree = [Counter() for _ in range(2)]
     for session in (1, 2, 3, 4):
         for row in report(tripline, "-s", session, "--tree", "-n", 0):

@@ -48,7 +48,7 @@ def test_a_slow_finish_shows_once_the_command_has_ended(tripline, terminal):
 
 def test_a_long_step_shows_until_its_output_comes(tripline, terminal):
     tripline("record", "--no-sample", "--include", "@true", "--", needs("true"))
-    for rows in (10_000_000 * 2**power for power in range(6)):
+    for rows in (5_000_000 * 2**power for power in range(7)):
         screen = terminal(tripline.path, "sql", COUNTING_UP.format(rows))
         assert screen.wait() == 0 and screen.text.split() == ["largest", str(rows)]
         if b"tripline: sql is working, 0:0" in screen.output:

@@ -145,8 +145,8 @@ def test_perl(tripline, spawn, mode):
 
 @MODES
 def test_zstd_with_two_threads(tripline, spawn, mode):
-    (spawn.folder / "numbers").write_text("".join(f"{n * n}\n" for n in range(1_500_000)))
-    script = f"{needs('zstd')} -T2 -c numbers | tee packed | cksum; zstd -d -c packed | cmp - numbers"
+    (spawn.folder / "numbers").write_text("".join(f"{n * n}\n" for n in range(400_000)))
+    script = f"{needs('zstd')} -T2 -B1M -c numbers | tee packed | cksum; zstd -d -c packed | cmp - numbers"
     assert same_as_native(tripline, spawn, mode, "/bin/sh", "-c", script)["pthread_create"] >= 2
 
 

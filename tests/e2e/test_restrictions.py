@@ -9,6 +9,7 @@ import pytest
 
 from harness import needs, needs_root, wait_until
 from harness.namespaces import CONTAINER, unshare
+from harness.programs import quick_gdb
 from harness.scenarios import (assert_left_alone, behaviour, check_counts, check_scenario, each_counting, each_way,
                                own_counts, status_field)
 from harness.traced import children_of
@@ -169,9 +170,8 @@ def test_strace_works_under_tripline(tripline, build, counting):
 
 
 def test_gdb_works_under_tripline(tripline, build):
-    recording = tripline("record", "--no-sample", "--", needs("gdb"), "-nx", "-batch", "-ex", "break step_03", "-ex",
-                         "run", "-ex", "continue", "-ex", "continue", "--args", build("family.c"), "plain",
-                         env={"DEBUGINFOD_URLS": None})
+    recording = tripline("record", "--no-sample", "--", *quick_gdb(), "-ex", "break step_03", "-ex", "run",
+                         "-ex", "continue", "-ex", "continue", "--args", build("family.c"), "plain")
     assert recording.stdout.count("Breakpoint 1, step_03") == 2 and "SIGTRAP" not in recording.stdout
     check_counts(tripline.db(), own_counts(recording.stdout), exact=False)
 

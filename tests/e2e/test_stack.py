@@ -11,6 +11,7 @@ import pytest
 
 from harness import needs, needs_root, wait_until
 from harness.namespaces import CONTAINER, unshare
+from harness.programs import quick_gdb
 from harness.scenarios import status_field
 from harness.traced import children_of
 
@@ -64,7 +65,6 @@ def test_frames_have_the_programs_names_and_lines(tripline, build, spawn, compil
     assert status_field(target.pid, "TracerPid") == "0"
 
 
-NO_DEBUG_FILES = ("-iex", "set debug-file-directory /nonexistent")  # they take seconds, and add no real frame
 GDB_ADDRESSES = """
 for thread in gdb.selected_inferior().threads():
     thread.switch()
@@ -93,8 +93,7 @@ def test_addresses_are_gdbs_and_a_stopped_process_stays_stopped(tripline, progra
     wait_until(lambda: all(status_field(tid, "State") == "T" for tid in ours), "all to be stopped")
     assert {(frames[0]["state"], frames[0]["cut_short"]) for frames in ours.values()} == {("stopped", None)}
     (tripline.folder / "frames.py").write_text(GDB_ADDRESSES)
-    gdb = spawn.run(needs("gdb"), "-nx", "-batch", *NO_DEBUG_FILES, "-p", target.pid, "-ex", "set backtrace past-main",
-                    "-x", "frames.py", env={"DEBUGINFOD_URLS": None})
+    gdb = spawn.run(*quick_gdb(), "-p", target.pid, "-ex", "set backtrace past-main", "-x", "frames.py")
     theirs = {}
     for tid, address in re.findall(r"^frame (\d+) (\d+)$", gdb.stdout, re.MULTILINE):
         theirs.setdefault(int(tid), []).append(int(address))

@@ -13,6 +13,7 @@ from harness.events import (BYTES, PAGE_FAULTS, PAGES, SOFTWARE, WRITES, counter
                             watched_with_library)
 from harness.programs import without_perf
 
+NO_PID = 2**22 + 1
 ALL_BYTES = ",".join(f"mem:{name}:w" for name in BYTES)
 
 
@@ -225,7 +226,7 @@ def test_power_takes_energy_from_its_pmu(tripline, watched):
     assert rows["frequency"]["value"] == 2400
 
 
-@pytest.mark.parametrize("arguments", [[], ["-r", "0", "true"], ["-p", "1", "true"], ["-a", "-p", "1"],
+@pytest.mark.parametrize("arguments", [[], ["-r", "0", "true"], ["-p", NO_PID, "true"], ["-a", "-p", NO_PID],
                                        ["-a", "-r", "2"], ["-d", "x", "true"], ["--format", "xml", "true"]])
 def test_wrong_usage_is_refused(tripline, arguments):
     assert "tripline stat --help" in tripline("stat", *arguments, status=2).stderr

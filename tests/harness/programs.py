@@ -84,6 +84,11 @@ def without_perf():
     return [build("without_syscall.c"), PERF_EVENT_OPEN, "fail"]
 
 
+def quick_gdb():
+    """The start of its command line. It looks for no separate debug files, which take it seconds to read."""
+    return [needs("gdb"), "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex", "set debug-file-directory /nonexistent"]
+
+
 def line_of(source, text):
     """The number of the only line that holds the text."""
     (number,) = [n for n, line in enumerate((PROGRAMS / source).read_text().splitlines(), 1) if text in line]

@@ -47,7 +47,7 @@ static void heat(size_t count, void (*then)(void))
     for (size_t i = 0; i < count; i++)
         threads[i] = start_thread(keep_hot_without_signals, NULL);
     printf("%d %p %p %p\n", getpid(), (void *)relayed, hot_call, hot_jump);
-    checkpoint("ready");
+    pause_at("ready");
     if (then)
         then();
     is_over = 1;

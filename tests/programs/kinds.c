@@ -224,6 +224,8 @@ static void all_parts(void)
     run_twice(all_parts_once);
 }
 
+static char **arguments;
+
 /* libc calls these too, but equally often in every run. */
 static void strings(void)
 {

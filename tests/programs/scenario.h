@@ -5,22 +5,8 @@
  * add up to the calls made so far; all other output is the same in every run. */
 #pragma once
 
-#define _GNU_SOURCE
-#include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include "acting.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define MUST(condition) ((condition) ? (void)0 : give_up(#condition))
 #define STEPS 256
 
 struct scenario {
@@ -34,12 +20,6 @@ static struct tally {
     unsigned next;
 } * tally;
 static char **arguments;
-
-static inline _Noreturn void give_up(const char *condition)
-{
-    printf("failed: %s (%s)\n", condition, strerror(errno));
-    _exit(99);
-}
 
 /* clang-format off */
 #define EACH_16(F, n) F(n##0) F(n##1) F(n##2) F(n##3) F(n##4) F(n##5) F(n##6) F(n##7) \
@@ -76,23 +56,7 @@ static inline void print_calls(void)
 static inline void checkpoint(const char *name)
 {
     print_calls();
-    puts(name);
-    for (char byte = 0; byte != '\n' && read(STDIN_FILENO, &byte, 1) == 1;)
-        continue;
-}
-
-static inline pthread_t start_thread(void *(*routine)(void *), void *argument)
-{
-    pthread_t thread;
-    MUST(pthread_create(&thread, NULL, routine, argument) == 0);
-    return thread;
-}
-
-static inline int status_of(pid_t child)
-{
-    int status = 0;
-    MUST(child > 0 && waitpid(child, &status, 0) == child);
-    return status;
+    pause_at(name);
 }
 
 /* Goes on in a new image, with the `act` of that scenario. */

@@ -1,8 +1,9 @@
-/* Adds to scenario.h what a program needs to count functions by name, and to reach its two checkpoints from
- * anywhere: a signal handler, a coroutine, the middle of a loop. tests/harness/tallies.py checks it. */
+/* The frame of a program that counts functions by name. It speaks as scenario.h does, but may reach its two
+ * checkpoints from anywhere: a signal handler, a coroutine, the middle of a loop. tests/harness/tallies.py
+ * checks it. */
 #pragma once
 
-#include "scenario.h"
+#include "acting.h"
 
 #define PAGE 4096L
 #define TALLIES 128
@@ -59,7 +60,7 @@ static inline void next_checkpoint(void)
 {
     static int passed;
     print_tallies();
-    checkpoint(passed++ ? "done" : "ready");
+    pause_at(passed++ ? "done" : "ready");
 }
 
 /* Once while a test is attached, and once after it has left. */
@@ -104,7 +105,6 @@ static inline int routine_main(int argc, char **argv, const struct routine *rout
     static char buffer[BUFSIZ];
     MUST(argc > 1);
     setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
-    tally = map_anywhere(sizeof *tally, PROT_READ | PROT_WRITE);
     const struct routine *routine = routines;
     while (strcmp(routine->name, argv[1]) != 0)
         MUST(++routine < routines + count);
