@@ -16,6 +16,7 @@ enum {
     OPTION_NOISE,
     OPTION_PER,
     OPTION_EDGES,
+    OPTION_OFF_CPU,
     OPTION_INCLUDE,
     OPTION_EXCLUDE,
 };
@@ -26,7 +27,7 @@ struct request {
     struct diff_layout layout;
     VEC(struct gate) gates;
     const char *per; /* or NULL */
-    bool only_edges;
+    bool only_edges, only_waits;
 };
 
 static void request_free(struct request *request)
@@ -86,6 +87,8 @@ static int take_option(int option, char **argv, struct request *request)
         request->per = optarg;
     else if (option == OPTION_EDGES)
         request->only_edges = true;
+    else if (option == OPTION_OFF_CPU)
+        request->only_waits = true;
     else if (option == 's')
         error = error_new("diff takes no -s; name each session, as in FILE:SESSION");
     else
@@ -142,13 +145,19 @@ static void print_tables(const struct request *request, const struct diff *diff)
         diff_print_counters(diff, request->layout, stdout);
         return;
     }
-    bool shows_both = !request->only_edges && request->layout.format == FORMAT_TABLE && diff_has_edges(diff);
-    if (!request->only_edges)
-        diff_print_functions(diff, request->layout, stdout);
-    if (shows_both)
+    if (request->only_edges || request->only_waits) {
+        (request->only_edges ? diff_print_edges : diff_print_waits)(diff, request->layout, stdout);
+        return;
+    }
+    diff_print_functions(diff, request->layout, stdout);
+    if (request->layout.format == FORMAT_TABLE && diff_has_edges(diff)) {
         putchar('\n');
-    if (shows_both || request->only_edges)
         diff_print_edges(diff, request->layout, stdout);
+    }
+    if (request->layout.format == FORMAT_TABLE && diff_has_waits(diff)) {
+        putchar('\n');
+        diff_print_waits(diff, request->layout, stdout);
+    }
 }
 
 static struct error *compare(const struct request *request, char **operands, bool *has_failed)
@@ -158,6 +167,8 @@ static struct error *compare(const struct request *request, char **operands, boo
         TRY(load_side(request, operands[side], &diff.sides[side]));
         if (request->only_edges && !diff.sides[side].profile.session.has_edges)
             return error_new("--edges needs call edges, and %s has none; record with -g", operands[side]);
+        if (request->only_waits && !diff.sides[side].profile.session.has_off_cpu)
+            return error_new("%s has no blocked time; record with --off-cpu", operands[side]);
     }
     TRY(diff_compare(&diff));
     CLEANUP(gate_verdict_free) struct gate_verdict verdict = {0};
@@ -180,6 +191,7 @@ static int run(int argc, char **argv)
         {"noise", required_argument, NULL, OPTION_NOISE},
         {"per", required_argument, NULL, OPTION_PER},
         {"edges", no_argument, NULL, OPTION_EDGES},
+        {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"include", required_argument, NULL, OPTION_INCLUDE},
         {"exclude", required_argument, NULL, OPTION_EXCLUDE},
         {"rows", required_argument, NULL, 'n'},
@@ -198,6 +210,8 @@ static int run(int argc, char **argv)
     if (argc - optind != SIDES || !*argv[optind] || !*argv[optind + 1])
         return cli_usage("diff",
                          "diff takes BASE and NEW: each a FILE, FILE:SESSION, or a session's id or label");
+    if (request.only_edges && request.only_waits)
+        return cli_usage("diff", "give --edges or --off-cpu, not both");
     request.layout.format = request.reading.format;
     bool has_failed = false;
     int status = cli_fail(compare(&request, argv + optind, &has_failed), STATUS_FAILED);
@@ -225,6 +239,7 @@ COMMAND(diff_command) = {
             "  --include PAT    only FUNC, FUNC@MODULE or @MODULE; globs; may repeat\n"
             "  --exclude PAT    all but these\n"
             "  --edges          only the call edges, also in CSV and JSON; needs record -g\n"
+            "  --off-cpu        only the blocked time, likewise; needs record --off-cpu\n"
             "  -n ROWS          0 for all (default: the main changes; all in CSV and JSON)\n"
             "  --format FORMAT  " TABLE_FORMATS "\n"
             "\n"

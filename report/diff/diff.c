@@ -150,6 +150,8 @@ struct error *diff_compare(struct diff *diff)
         change_judge(diff, change);
     if (diff_has_edges(diff))
         diff_compare_edges(diff);
+    if (diff_has_waits(diff))
+        diff_compare_waits(diff);
     return NULL;
 }
 
@@ -159,6 +161,7 @@ void diff_free(struct diff *diff)
         free(change->name);
     VEC_FREE(&diff->changes);
     VEC_FREE(&diff->edges);
+    VEC_FREE(&diff->waits);
     side_free(&diff->sides[BASE]);
     side_free(&diff->sides[NEWER]);
 }

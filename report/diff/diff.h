@@ -68,12 +68,20 @@ struct edge_change {
     int trend;
 };
 
+struct wait_change {
+    const struct change *waiter; /* or NULL */
+    const char *reason;
+    double ns[SIDES]; /* divided as --per asks */
+    int64_t waits[SIDES];
+};
+
 struct diff {
     const struct diff_options *options;
     struct side sides[SIDES];
     struct noise noise;
     VEC(struct change) changes;    /* one for each pair */
     VEC(struct edge_change) edges; /* the largest change first; none unless both sides have edges */
+    VEC(struct wait_change) waits; /* the same, for blocked time */
 };
 
 /* With the options set and the sides loaded. */
@@ -96,6 +104,7 @@ void change_judge(const struct diff *diff, struct change *change);
 char *change_verdict(const struct change *change);
 
 void diff_compare_edges(struct diff *diff);
+void diff_compare_waits(struct diff *diff);
 
 /* The two sessions, their totals, and the ways in which they do not compare. */
 summary diff_header(const struct diff *diff);
@@ -108,12 +117,18 @@ struct diff_layout {
 
 void diff_print_functions(const struct diff *diff, struct diff_layout layout, FILE *out);
 void diff_print_edges(const struct diff *diff, struct diff_layout layout, FILE *out);
+void diff_print_waits(const struct diff *diff, struct diff_layout layout, FILE *out);
 /* The event totals that both have. */
 void diff_print_counters(const struct diff *diff, struct diff_layout layout, FILE *out);
 
 static inline bool diff_has_edges(const struct diff *diff)
 {
     return diff->sides[BASE].profile.session.has_edges && diff->sides[NEWER].profile.session.has_edges;
+}
+
+static inline bool diff_has_waits(const struct diff *diff)
+{
+    return diff->sides[BASE].profile.session.has_off_cpu && diff->sides[NEWER].profile.session.has_off_cpu;
 }
 
 static inline bool diff_is_of_counters(const struct diff *diff)

@@ -139,15 +139,12 @@ static void describe_functions(summary *lines, const struct totals *totals, bool
                             units_count(totals->appeared).text, units_count(totals->vanished).text));
 }
 
-/* The whole sessions', whatever the patterns pick. */
 static void describe_blocked(summary *lines, const struct diff *diff)
 {
-    double ns[SIDES];
-    for (int side = 0; side < SIDES; side++) {
-        if (!diff->sides[side].profile.session.has_off_cpu)
-            return;
-        ns[side] = diff->sides[side].profile.blocked_ns / side_divisor(&diff->sides[side]);
-    }
+    double ns[SIDES] = {0};
+    VEC_EACH (wait, &diff->waits)
+        for (int side = 0; side < SIDES; side++)
+            ns[side] += wait->ns[side];
     char *text = from_to(ns, units_duration);
     text_append(&text, ", over all threads");
     summary_add(lines, "Blocked", false, text);
@@ -170,7 +167,8 @@ static void describe_totals(summary *lines, const struct diff *diff)
                     from_to(totals.calls, newer->per.name ? units_amount : show_count));
     if (has_time)
         describe_time(lines, diff, &totals);
-    describe_blocked(lines, diff);
+    if (diff_has_waits(diff))
+        describe_blocked(lines, diff);
     describe_functions(lines, &totals, has_calls, has_time);
 }
 
@@ -212,7 +210,7 @@ static const char *or_none(const char *text)
 struct manner {
     struct {
         const char *what, *value, *effect;
-    } traits[11];
+    } traits[12];
 };
 
 static struct manner manner_of(const struct profile *profile)
@@ -234,6 +232,11 @@ static struct manner manner_of(const struct profile *profile)
          : session->timer_sampled ? "ptrace"
                                   : "perf",
          "times may not compare"},
+        {"the sampler of waits",
+         !session->has_off_cpu       ? NULL
+         : session->off_cpu_by_timer ? "timer"
+                                     : "perf",
+         "blocked times may not compare"},
         {"--filter", or_none(session->filter), "some times are known on one side only"},
         {"--filter-data", or_none(session->data_filter), "some times are known on one side only"},
         {"the host", session->host, "times may not compare"},

@@ -2,6 +2,7 @@
 
 #include "base/embed.h"
 #include "report/queries.h"
+#include "report/stacks/breakdown.h"
 
 #define USUAL_NS_PER_SAMPLE 1e6
 
@@ -60,6 +61,25 @@ static void read_edge(void *context, struct query *row)
         VEC_PUSH(&side->edges, edge);
 }
 
+static struct error *load_waits(struct store *store, struct side *side)
+{
+    struct metric metric;
+    TRY(metric_choose(&side->profile, NULL, true, &side->per, &metric));
+    CLEANUP(paths_free) struct paths paths = {0};
+    CLEANUP(breakdown_free)
+    struct breakdown breakdown = {.paths = &paths, .grouping = {.place = PLACE_FUNCTION, .by_reason = true}};
+    struct error *error = breakdown_load(store, &metric, false, NULL, &breakdown);
+    paths_end_reading(&paths);
+    VEC_EACH (group, &breakdown.groups) {
+        const char *reason = paths.routines.items[group->reason].name;
+        VEC_PUSH(&side->waits,
+                 (struct side_wait){function_with(side, paths.routines.items[group->routine].function_id),
+                                    holdings_add(&side->owned, text_copy(reason ? reason : "?")),
+                                    group->self.count, group->self.amount});
+    }
+    return error;
+}
+
 struct error *side_load(struct store *store, const char *per, struct side *side)
 {
     side->path = holdings_add(&side->owned, text_copy(store_name(store)));
@@ -68,6 +88,8 @@ struct error *side_load(struct store *store, const char *per, struct side *side)
         TRY(per_find(store, per, &side->per));
     TRY(queries_read_from(store, diff_side_sql, "modules", 0, read_module, side));
     TRY(queries_read_from(store, diff_side_sql, "functions", 0, read_function, side));
+    if (side->profile.session.has_off_cpu)
+        TRY(load_waits(store, side));
     return queries_read_from(store, diff_side_sql, "edges", 0, read_edge, side);
 }
 
@@ -94,6 +116,7 @@ void side_free(struct side *side)
     VEC_FREE(&side->modules);
     VEC_FREE(&side->functions);
     VEC_FREE(&side->edges);
+    VEC_FREE(&side->waits);
     per_free(&side->per);
     profile_free(&side->profile);
 }

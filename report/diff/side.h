@@ -37,6 +37,14 @@ struct side_edge {
     int64_t calls;
 };
 
+/* The waits of one function for one reason. */
+struct side_wait {
+    const struct side_function *function; /* or NULL */
+    const char *reason;
+    int64_t count;
+    double ns;
+};
+
 struct side {
     const char *path;
     struct profile profile;
@@ -44,6 +52,7 @@ struct side {
     VEC(struct side_module) modules;
     VEC(struct side_function) functions;
     VEC(struct side_edge) edges;
+    VEC(struct side_wait) waits;
     holdings owned;
 };
 

@@ -1,5 +1,6 @@
 """Blocked time, against what the program itself measured: from context switches, and from the timer."""
 
+import json
 import shutil
 
 import pytest
@@ -80,3 +81,23 @@ def test_blocked_time_is_recorded_only_when_asked_for(tripline, build):
     tripline("record", "--", build("sleeper.c"))
     assert tripline.db().rows("SELECT * FROM off_cpu") == []
     assert "--no-sample" in tripline("record", "--off-cpu", "--no-sample", "--", "true", status=125).stderr
+
+
+def test_diff_compares_each_functions_waits(tripline, build):
+    for requests in (1000, 5000):
+        tripline("record", "--off-cpu", "--include", "serve", "--", build("app.c"), requests)
+    stored = tripline.db().rows("SELECT total(o.waits), total(o.total_ns) FROM sessions s LEFT JOIN off_cpu o "
+                                "ON o.session_id = s.id AND reason = 'clock_nanosleep' GROUP BY s.id ORDER BY s.id")
+
+    def flushes(*options):
+        rows = json.loads(tripline("diff", 1, 2, "--off-cpu", "--format", "json", *options).stdout)
+        return [row for row in rows if row["reason"] == "clock_nanosleep"]
+
+    (row,) = flushes()
+    assert row["function"] == "flush_log" and row["blocked_ns_change"] == stored[1][1] - stored[0][1]
+    assert [(row[f"{side}_waits"], row[f"{side}_blocked_ns"]) for side in ("base", "new")] == stored
+    assert flushes("--per", "serve")[0]["blocked_ns_change"] == pytest.approx(
+        stored[1][1] / 5000 - stored[0][1] / 1000, abs=1)
+    assert flushes("--exclude", "flush_log") == []
+    text = tripline("diff", 1, 2).stdout
+    assert "\nBlocked " in text and "clock_nanosleep flush_log" in " ".join(text.split())
