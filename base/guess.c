@@ -61,6 +61,20 @@ void guess_offer(struct guess *guess, const char *name, size_t length)
     guess->mistakes = mistakes;
 }
 
+void guess_offer_scoped(struct guess *guess, const char *name, size_t length)
+{
+    size_t typed_length = guess->typed ? strlen(guess->typed) : length;
+    bool lacks_scope = typed_length + 2 < length && memcmp(name + length - typed_length - 2, "::", 2) == 0 &&
+                       memcmp(name + length - typed_length, guess->typed, typed_length) == 0;
+    if (!lacks_scope) {
+        guess_offer(guess, name, length);
+    } else if (!guess->name || guess->mistakes) {
+        free(guess->name);
+        guess->name = text_format("%.*s", (int)length, name);
+        guess->mistakes = 0;
+    }
+}
+
 char *guess_advice(const struct guess *guess, const char *otherwise)
 {
     return guess->name ? text_format("did you mean %s?", guess->name) : text_copy(otherwise);

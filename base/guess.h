@@ -14,5 +14,7 @@ void guess_free(struct guess *guess);
 
 /* Offers the first `length` bytes of `name`. Of equally near names the first stays. */
 void guess_offer(struct guess *guess, const char *name, size_t length);
+/* The same, but it also takes a::b::f for a typed f or b::f, as right but for its scope. */
+void guess_offer_scoped(struct guess *guess, const char *name, size_t length);
 /* "did you mean NAME?", or else a copy of `otherwise`. */
 char *guess_advice(const struct guess *guess, const char *otherwise);

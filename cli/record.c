@@ -5,6 +5,7 @@
 #include "tracer/crew.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 static void say_line(const char *line)
 {
@@ -119,12 +120,23 @@ static int record_crew(struct request *request)
     return cli_fail(error, STATUS_RECORD_FAILED);
 }
 
+/* A shell would have said so, had tripline not stood between them. */
+static void say_if_killed(const struct request *request, const struct recording_result *result)
+{
+    int number = result->killed_by;
+    if (number && number != SIGINT && number != SIGPIPE && !request->quiet)
+        cli_say("%s was killed by signal %d (%s)%s", request->options.command[0], number, strsignal(number),
+                result->stored ? "" : " before it began, so there is no session");
+}
+
 static int record(struct request *request)
 {
     cli_occupy_standard_descriptors();
     struct recording_result result = {0};
     struct error *error = recording_run(&request->options, &result);
     progress_hide();
+    if (!error)
+        say_if_killed(request, &result);
     bool all_matched = outcome_say(request, &result);
     if (!error)
         return !all_matched && !request->options.command ? STATUS_RECORD_FAILED : result.status;

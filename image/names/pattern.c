@@ -293,7 +293,7 @@ void pattern_guess_name(const struct pattern *pattern, const char *name, const c
     if (!pattern->function || !pattern_matches_module(pattern, path))
         return;
     bool has_parameters = strchr(pattern->function, '(');
-    guess_offer(guess, name, has_parameters ? strlen(name) : strcspn(name, "("));
+    guess_offer_scoped(guess, name, has_parameters ? strlen(name) : strcspn(name, "("));
 }
 
 void pattern_guess_in_image(const struct pattern *pattern, struct image *image, struct guess *guess)

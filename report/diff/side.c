@@ -68,7 +68,7 @@ static struct error *load_waits(struct store *store, struct side *side)
     CLEANUP(paths_free) struct paths paths = {0};
     CLEANUP(breakdown_free)
     struct breakdown breakdown = {.paths = &paths, .grouping = {.place = PLACE_FUNCTION, .by_reason = true}};
-    struct error *error = breakdown_load(store, &metric, false, NULL, &breakdown);
+    struct error *error = breakdown_load(store, &metric, true, NULL, &breakdown);
     paths_end_reading(&paths);
     VEC_EACH (group, &breakdown.groups) {
         const char *reason = paths.routines.items[group->reason].name;

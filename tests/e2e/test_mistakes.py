@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from harness import needs
+
 
 def test_every_command_suggests_the_option_that_was_meant(tripline):
     commands = re.findall(r"^  ([a-z]+) ", tripline("--help").stdout, re.M)
@@ -68,3 +70,13 @@ def test_a_mistyped_module_is_named_before_the_recording_begins(tripline, spawn,
     for typed, advice in (("@lbic", "did you mean @libc?"), ("serve@shop", "and the program is @app")):
         said = tripline("record", "-p", app.pid, "--no-sample", "-d", "1ms", "--include", typed, status=125).stderr
         assert said.index(advice) < said.index("tripline: recording")
+
+
+def test_a_name_without_its_scope_is_completed(tripline):
+    refused = tripline("functions", needs("/usr/lib/x86_64-linux-gnu/libstdc++.so.6"), "--include", "terminate", status=1)
+    assert "did you mean std::terminate?" in refused.stderr
+
+
+def test_a_command_that_crashes_is_said_to(tripline):
+    crashed = tripline("record", "--no-count", "--", "sh", "-c", "kill -SEGV $$", status=139)
+    assert "sh was killed by signal 11 (Segmentation fault)\n" in crashed.stderr

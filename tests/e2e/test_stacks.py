@@ -1,5 +1,6 @@
 """Sampled stacks, against what a program's text says and against perf."""
 
+import os
 import math
 import re
 import shutil
@@ -10,7 +11,7 @@ import pytest
 from harness import needs
 from harness.permissions import needs_permission
 from harness.programs import line_of, sqlite_work
-from harness.stacks import both_samplers, names, samples_of
+from harness.stacks import both_samplers, names, samples_of, stacks_of
 from harness.traced import MODES
 
 START = ("main", "_start")
@@ -202,3 +203,9 @@ def test_the_hottest_functions_have_the_shares_that_perf_finds(tripline, spawn, 
         error = math.sqrt(share * (1 - share) * (1 / our_total + 1 / their_total))
         print(f"{function}: {samples / our_total:.1%}, perf {seen / their_total:.1%}, standard error {error:.1%}")
         assert samples / our_total == pytest.approx(seen / their_total, abs=5 * error), function
+
+
+def test_a_stack_goes_on_through_cpythons_trampolines(tripline, build):
+    os.remove(tripline("record", "--no-count", "--", build("python_like.c", flags="-O2")).stdout.strip())
+    through = {names(stack) for stack in stacks_of(tripline.db()).values() if names(stack)[0] == "spin"}
+    assert {stack[:5] for stack in through} == {("spin", "py::inner", "evaluate", "py::outer", "main")}

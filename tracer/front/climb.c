@@ -84,8 +84,22 @@ static bool has_pushed_nothing(const struct spot *spot)
     return strcmp(image_gap_name(spot->module->image, spot->address), "[plt]") == 0;
 }
 
+/* It has no tables, and takes one word of stack before its call. That is a frame only if the frame pointer
+ * points at it. */
+static bool is_frameless_python(const struct climber *climber)
+{
+    const struct walk *walk = &climber->walk;
+    return climber->spot.is_python && climber->spot.is_return &&
+           (!registers_have(&walk->registers, DWARF_FRAME_POINTER) ||
+            walk->registers.values[DWARF_FRAME_POINTER] != walk_sp(walk).value);
+}
+
 static bool step(struct climber *climber, const struct cfi_row *row)
 {
+    if (is_frameless_python(climber)) {
+        walk_pop(&climber->walk, RETURN_ADDRESS_BYTES);
+        return walk_by_return(&climber->walk);
+    }
     if (!row && has_pushed_nothing(&climber->spot))
         return walk_by_return(&climber->walk);
     if (!row || is_by_frame_pointer(row))

@@ -74,8 +74,11 @@ static struct spot fileless_spot(struct locator *locator, struct process *proces
                                  bool is_mapped)
 {
     const struct symbol *symbol = perf_map_find(locator_perf_map(locator, process), ip);
-    if (symbol)
-        return named_spot(locator, SPOT_GENERATED, MODULE_JIT, symbol->name, NULL);
+    if (symbol) {
+        struct spot spot = named_spot(locator, SPOT_GENERATED, MODULE_JIT, symbol->name, NULL);
+        spot.is_python = strncmp(symbol->name, "py::", strlen("py::")) == 0;
+        return spot;
+    }
     if (is_mapped)
         return named_spot(locator, SPOT_GENERATED, MODULE_ANONYMOUS, "[unknown]", NULL);
     return spot_nowhere(locator);

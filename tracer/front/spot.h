@@ -28,6 +28,7 @@ struct spot {
     bool is_return; /* the place is that of the call before `address` */
     bool is_stub;
     bool is_overhead;
+    bool is_python; /* the trampoline that stands for a Python function, with `python -X perf` */
     uint8_t pushed; /* how far a stub has moved the stack pointer from where it is at `address` */
 };
 
