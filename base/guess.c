@@ -63,7 +63,9 @@ void guess_offer(struct guess *guess, const char *name, size_t length)
 
 void guess_offer_scoped(struct guess *guess, const char *name, size_t length)
 {
-    size_t typed_length = guess->typed ? strlen(guess->typed) : length;
+    if (!guess->typed)
+        return;
+    size_t typed_length = strlen(guess->typed);
     bool lacks_scope = typed_length + 2 < length && memcmp(name + length - typed_length - 2, "::", 2) == 0 &&
                        memcmp(name + length - typed_length, guess->typed, typed_length) == 0;
     if (!lacks_scope) {

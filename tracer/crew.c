@@ -123,6 +123,8 @@ static struct error *find_targets(struct crew *crew, const pid_vec *given)
         if (!map_put(&seen, (uint64_t)pid)->number++)
             VEC_PUSH(&crew->targets, pid);
     }
+    if (!crew->targets.count)
+        return error_new("there is no process to record");
     crew->options.crew = &crew->targets;
     return output_name_expand(crew->options.output, crew->targets.items[0], &crew->result->path);
 }
@@ -134,7 +136,8 @@ static struct error *start_members(struct crew *crew)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return error_errno("cannot make a socket");
     crew->socket = ends[0];
-    AUTO_CLOSE int theirs = self.socket = ends[1];
+    AUTO_CLOSE int theirs = ends[1];
+    self.socket = theirs;
     signal(SIGCHLD, SIG_DFL);
     TRY(job_begin(&crew->job, 0, false));
     pid_t leader = getpid();

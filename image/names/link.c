@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 /* An ordinary user's PATH lacks the folders of daemons. */
-#define USUAL_FOLDERS "/usr/local/sbin:/usr/sbin:/sbin:/usr/local/lib:/usr/lib/x86_64-linux-gnu:/usr/lib64:."
+#define USUAL_FOLDERS "/usr/local/sbin:/usr/sbin:/sbin:/usr/local/lib:/usr/lib/x86_64-linux-gnu:/usr/lib64"
 
 char *link_follow(const char *name)
 {

@@ -73,6 +73,7 @@ def test_children_that_are_left_out_are_told_of(tripline, spawn, build):
     note = f"1 child that process {shell.pid} already had is left out; for all, use record -p {shell.pid} $(pgrep"
     assert note in tripline("record", "-p", shell.pid, "--no-count", "-d", "1ms").stderr
     assert note in tripline("report", env={"COLUMNS": "300"}).stdout
+    assert note in tripline("stat", "-p", shell.pid, "-d", "1ms", env={"COLUMNS": "300"}).stdout
     for more in (["--no-children"], children_of(shell.pid)):
         assert "already had" not in tripline("record", "-p", shell.pid, *more, "--no-count", "-d", "1ms").stderr
 

@@ -8,6 +8,7 @@
 #include "pmu/meter.h"
 #include "pmu/passes.h"
 #include "pmu/power.h"
+#include "tracer/children.h"
 #include "tracer/gate.h"
 #include "tracer/job.h"
 #include "tracer/output_name.h"
@@ -100,6 +101,10 @@ static struct error *begin_session(struct counting *counting)
     TRY(writer_begin(counting->store, &session, &counting->writer));
     VEC_EACH (note, &counting->choice.notes)
         writer_add_note(counting->writer, *note);
+    bool is_attached = counting->options->pid && counting->options->children;
+    AUTO_FREE char *left_out = is_attached ? children_left_out(counting->pid, NULL) : NULL;
+    if (left_out)
+        writer_add_note(counting->writer, left_out);
     VEC_EACH (event, &counting->choice.events)
         totals_name(&counting->totals, event->name, event->unit);
     return NULL;
