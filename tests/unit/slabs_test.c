@@ -28,7 +28,7 @@ static void a_file_with_a_name_or_a_device_is_not(void **state)
 {
     (void)state;
     char path[] = P_tmpdir "/tripline-slabs-XXXXXX";
-    AUTO_CLOSE int file = mkstemp(path);
+    close(mkstemp(path));
     AUTO_CLOSE int handle = open(path, O_PATH);
     bool is_file_taken = is_taken(handle);
     unlink(path);
