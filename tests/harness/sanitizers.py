@@ -23,6 +23,8 @@ def begin():
     os.environ["UBSAN_OPTIONS"] = f"log_path={folder()}/report:print_stacktrace=1"
     # A large quarantine would double the time that a short run takes.
     os.environ["ASAN_OPTIONS"] = f"log_path={folder()}/report:quarantine_size_mb=8:malloc_context_size=10"
+    # That test damages its own binary, which the sanitizers make many times as large.
+    os.environ.setdefault("IMAGE_TEST_ROUNDS", "12")
 
 
 def take_reports():
