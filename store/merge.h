@@ -16,7 +16,7 @@ struct merge_request {
     const int64_t *own;   /* instead of inputs: the ids of sessions that the output has */
     size_t own_count;
     bool sum;
-    const char *label;                 /* of the sum */
+    const char *label;                 /* of the sum, which must have one */
     const volatile sig_atomic_t *stop; /* once it is set, the merge fails */
 };
 

@@ -249,11 +249,12 @@ static struct error *add_sum(const struct crew *crew)
         return NULL;
     if (crew->options.finishing)
         crew->options.finishing();
+    const char *label = crew->options.recorder.label;
     const struct merge_request request = {.output = result->path,
                                           .own = ids.items,
                                           .own_count = ids.count,
                                           .sum = true,
-                                          .label = crew->options.recorder.label,
+                                          .label = label ? label : "sum",
                                           .stop = &never};
     AUTO_MERGE_RESULT struct merge_result merged = {0};
     TRY(error_wrap(store_merge(&request, &merged), "each process has its session, but there is no sum"));

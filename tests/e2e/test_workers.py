@@ -76,6 +76,7 @@ def test_children_that_are_left_out_are_told_of(tripline, spawn, build):
     assert note in tripline("stat", "-p", shell.pid, "-d", "1ms", env={"COLUMNS": "300"}).stdout
     for more in (["--no-children"], children_of(shell.pid)):
         assert "already had" not in tripline("record", "-p", shell.pid, *more, "--no-count", "-d", "1ms").stderr
+    assert tripline.db().rows("SELECT label, parts, pid FROM sessions WHERE is_latest") == [("sum", 2, None)]
 
 
 @pytest.mark.soak
