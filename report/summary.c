@@ -11,6 +11,8 @@
 /* The processor overlaps a tiny function's work with the counting of the next, and a sample goes to either.
  */
 #define DISTORTING_SHARE 0.3
+#define TELLING_SAMPLES 50
+#define COUNT_NS_MOST 20 /* for each call; beyond it, the overhead is that of first hits */
 
 #define MANY_TRUNCATED 0.01
 #define MOST_REASONS 6
@@ -122,7 +124,8 @@ static void describe_time(summary *lines, const struct profile *profile)
     double share = profile->overhead_ns / (profile->self_ns + profile->overhead_ns);
     say(lines, "Overhead", "%s of that (%s) in tripline's counting code, left out below",
         units_duration(profile->overhead_ns).text, units_share(share).text);
-    if (share >= DISTORTING_SHARE)
+    bool is_of_counting = profile->overhead_ns < (double)profile->calls * COUNT_NS_MOST;
+    if (share >= DISTORTING_SHARE && event->samples >= TELLING_SAMPLES && is_of_counting)
         also(lines, ". So much of it absorbs some of the time of tiny functions; count fewer to time those");
 }
 

@@ -38,8 +38,8 @@ int diff_calls_trend(const struct diff *diff, struct count base, struct count ne
     return newer.is_exact && after < before && before - after >= SLIGHT * before ? -1 : 0;
 }
 
-/* The change in calls is priced at the mean of the two times per call. Where those do not differ beyond
- * noise, it is priced by all the samples together, as the side with few calls may have none. */
+/* The calls that only one side has are priced at that side's time per call, so they never cost more than it
+ * spent. Where the two prices do not differ beyond noise, all the samples together give a surer one. */
 static void split_time(const struct diff *diff, struct change *change)
 {
     struct sampled base = diff_time(diff, change, BASE), newer = diff_time(diff, change, NEWER);
@@ -53,9 +53,9 @@ static void split_time(const struct diff *diff, struct change *change)
         change->ns_from_calls = known_if((before.calls ? newer : base).ns <= 0, change->ns);
     } else {
         change->speed_trend = noise_compare(diff->noise, newer, calls[NEWER] / calls[BASE], base);
+        double own_price = more > 0 ? newer.ns / calls[NEWER] : base.ns / calls[BASE];
         change->ns_from_calls =
-            more * (change->speed_trend ? (base.ns / calls[BASE] + newer.ns / calls[NEWER]) / 2
-                                        : (base.ns + newer.ns) / (calls[BASE] + calls[NEWER]));
+            more * (change->speed_trend ? own_price : (base.ns + newer.ns) / (calls[BASE] + calls[NEWER]));
     }
     change->ns_from_speed = change->ns - change->ns_from_calls;
 }

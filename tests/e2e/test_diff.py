@@ -56,13 +56,19 @@ def test_a_change_in_time_splits_into_calls_and_speed(tripline, spawn):
               "steady": (1000, 215), "rare": (1000, 200)})
     found = by_name(tripline)
     assert {name: (row["verdict"], row["ns_from_calls"] / MS, row["ns_from_speed"] / MS) for name, row in found.items()} == {
-        "often": ("more calls", 400, 0), "slow": ("slower", 0, 500), "both": ("more calls, slower", 400, 600),
-        "traded": ("more calls, faster", 750, -750), "steady": ("noise", 0, 15), "rare": ("fewer calls", -600, 0)}
-    assert list(found) == ["both", "traded", "rare", "slow", "often", "steady"]
+        "often": ("more calls", 400, 0), "slow": ("slower", 0, 500), "both": ("more calls, slower", 600, 400),
+        "traded": ("more calls, faster", 300, -300), "steady": ("noise", 0, 15), "rare": ("fewer calls", -600, 0)}
+    assert list(found) == ["both", "rare", "slow", "often", "traded", "steady"]
     assert found["steady"]["self_ns_change_error"] == pytest.approx(1.96 * 415 ** 0.5 * MS)
     table = tripline("diff", 1, 2).stdout
-    assert "2.00 s → 3.3" in table and "+950 ms from calls, +350 ms from speed" in flowing(table)
+    assert "2.00 s → 3.3" in table and "+700 ms from calls, +600 ms from speed" in flowing(table)
     assert "~+15.0 ms" in table and "~+500" not in table
+
+
+def test_calls_that_have_gone_save_no_more_than_they_took(tripline, spawn):
+    sessions(spawn, {"f": (100000, 300)}, {"f": (1000, 200)})
+    row = by_name(tripline)["f"]
+    assert (row["ns_from_calls"] / MS, row["ns_from_speed"] / MS) == (-297, 197)
 
 
 def test_swapping_the_sides_only_changes_the_signs(tripline, spawn):

@@ -159,9 +159,9 @@ def test_a_warning_of_the_recorder_reaches_every_reader_and_a_plain_note_does_no
         assert "doubtful" in said and "harmless" not in said, command
 
 
-@pytest.mark.parametrize("name, overhead, hints", [("app+0x1000", 1, ["debug symbols"]), ("operator+0x", 1, []),
-                                                   ("tiny", 40, ["count fewer"])])
-def test_what_gets_in_the_way_of_reading_a_profile_is_named_with_its_cure(tripline, spawn, name, overhead, hints):
-    Script().function(name, calls=1000, samples=60, overhead=overhead).write(spawn)
+@pytest.mark.parametrize("name, calls, hints", [("app+0x1000", 1000, ["debug symbols"]), ("operator+0x", 1000, []),
+                                                ("tiny", 10_000_000, ["count fewer"])])
+def test_what_gets_in_the_way_of_reading_a_profile_is_named_with_its_cure(tripline, spawn, name, calls, hints):
+    Script().function(name, calls=calls, samples=60, overhead=40).write(spawn)
     text = " ".join(tripline("report").stdout.split())
     assert [hint for hint in ("debug symbols", "count fewer") if hint in text] == hints
