@@ -48,17 +48,22 @@ static void follow_offsets(const struct image *image, struct scan *scan, const s
     }
 }
 
-/* Entries are addresses. Unless one leads into the middle of the part, it is an array of functions. */
-static void follow_addresses(const struct image *image, struct scan *scan, const struct table *table)
+/* Entries are addresses. Unless one leads into the middle of the part, it is an array of functions. lld
+ * leaves them to the loader, so the file's own bytes will not do. */
+static void follow_addresses(struct image *image, struct scan *scan, const struct table *table)
 {
     struct span own = image->parts.items[table->part].span;
     struct cursor entries = table_bytes(image, table);
+    uint64_t start = table->bytes.start, end = start, limit = start + cursor_left(&entries);
     bool is_switch = false;
-    size_t count = 0;
-    for (uint64_t target; (target = cursor_u64(&entries)) && span_has(image->code, target); count++)
+    for (; limit - end >= sizeof(uint64_t); end += sizeof(uint64_t)) {
+        uint64_t target = image_pointer_at(image, end);
+        if (!target || !span_has(image->code, target))
+            break;
         is_switch |= target != own.start && span_has(own, target);
-    for (entries = table_bytes(image, table); is_switch && count; count--)
-        add_entry(image, scan, table, cursor_u64(&entries));
+    }
+    for (uint64_t at = start; is_switch && at < end; at += sizeof(uint64_t))
+        add_entry(image, scan, table, image_pointer_at(image, at));
 }
 
 /* Entries are distances from a label: `goto *(&&base + offsets[i])`, as in glibc's printf. */
@@ -90,7 +95,7 @@ static void follow_from_labels(const struct image *image, struct scan *scan, con
     }
 }
 
-static void follow_table(const struct image *image, struct scan *scan, const struct table *table)
+static void follow_table(struct image *image, struct scan *scan, const struct table *table)
 {
     const struct part_facts *facts = table->part == NO_INDEX ? NULL : &scan->facts[table->part];
     const struct part *holder =

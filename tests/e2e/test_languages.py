@@ -30,6 +30,7 @@ def cross(names, choices, short):
     ("gcc", "-O0", "-fno-pie -no-pie", PLAIN, "launch-eager"),
     ("gcc", "-O2", "-static", MARKED, "attach-eager"),
     ("gcc", "-Os", "-fPIE -static-pie", PLAIN, "launch-lazy"),
+    ("gcc", "-Os", "-fPIE -pie -fuse-ld=lld", PLAIN, "launch-lazy"),
     ("clang", "-O0", "-fPIE -static-pie", MARKED, "attach-lazy"),
     ("clang", "-O2", "-fPIE -pie -fuse-ld=lld", MARKED, "launch-eager"),
     ("clang", "-Os", "-static", PLAIN, "launch-lazy"),
