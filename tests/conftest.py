@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness import cache, cmocka, sanitizers
+from harness import cache, cmocka, namespaces, sanitizers
 
 THINNED = {f"test_{name}.py" for name in ("processes", "signals", "restrictions", "patching", "entries", "real_programs",
                                           "death", "cycles", "record_input", "record", "languages")}
@@ -58,6 +58,20 @@ def nobody(tripline_path):
             os.chown(folder, user.pw_uid, user.pw_gid)
         with harness.Spawner(folder, user) as spawner:
             yield harness.Tripline(Path(shutil.copy(tripline_path, folder / "tripline")), spawner)
+
+
+@pytest.fixture
+def own_mounts(spawn):
+    """Runs a command after a script, with mounts that nobody else sees."""
+    harness.needs_root("to mount")
+    prefix = namespaces.unshare(spawn, "--mount")
+
+    def run(script, *command, **options):
+        process = spawn.run(*prefix, "sh", "-c", f'{script} || exit 77; exec "$@"', "sh", *command,
+                            status=None, **options)
+        return pytest.skip(process.stderr) if process.returncode == 77 else process
+
+    return run
 
 
 @pytest.fixture

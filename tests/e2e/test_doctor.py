@@ -6,8 +6,7 @@ import signal
 
 import pytest
 
-from harness import needs, needs_root
-from harness.namespaces import unshare
+from harness import needs
 from harness.scenarios import check_counts, own_counts
 
 PTRACE, PERF_EVENT_OPEN, MEMFD_CREATE, PWRITE, BPF = 101, 298, 319, 18, 321
@@ -51,20 +50,6 @@ def test_what_needs_privilege_is_as_perf_finds_it(request, user):
         assert (found[subject][0] == "ok") == (perf.returncode == 0 and "<not" not in perf.stderr), subject
     if user == "nobody":
         assert found["BPF"][0] == "no" and "sudo" in found["BPF"][1]
-
-
-@pytest.fixture
-def own_mounts(spawn):
-    """Runs a command after a script, with mounts that nobody else sees."""
-    needs_root("to mount")
-    prefix = unshare(spawn, "--mount")
-
-    def run(script, *command, **options):
-        process = spawn.run(*prefix, "sh", "-c", f'{script} || exit 77; exec "$@"', "sh", *command,
-                            status=None, **options)
-        return pytest.skip(process.stderr) if process.returncode == 77 else process
-
-    return run
 
 
 def test_tracepoints_need_their_file_system(tripline, own_mounts):

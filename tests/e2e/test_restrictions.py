@@ -268,11 +268,16 @@ def test_a_zombie_is_refused(tripline, spawn):
     assert_refused(tripline, tripline("record", "-p", zombie.pid, status=125), "zombie")
 
 
-def test_a_kernel_thread_is_refused(tripline):
-    stat = Path("/proc/2/stat")
-    if not stat.exists() or "(kthreadd)" not in stat.read_text():
-        pytest.skip("no kernel thread is visible here")
-    assert_refused(tripline, tripline("record", "-p", 2, status=125), "kernel thread")
+def test_a_kernel_thread_is_refused(tripline, spawn, own_mounts):
+    """One is acted by a process of ours, with the kernel's flag for that in a copy of its stat file."""
+    target = spawn("cat")
+    head, fields = Path(f"/proc/{target.pid}/stat").read_text().rsplit(") ", 1)
+    fields = fields.split()
+    fields[6] = str(int(fields[6]) | 0x200000)
+    (tripline.folder / "stat").write_text(f"{head}) {' '.join(fields)}\n")
+    refusal = own_mounts(f"mount --bind stat /proc/{target.pid}/stat", tripline.path, "record", "-p", target.pid)
+    assert refusal.returncode == 125
+    assert_refused(tripline, refusal, "kernel thread")
 
 
 def test_a_32_bit_program_is_refused(tripline, spawn, program_32):
