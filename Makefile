@@ -21,7 +21,7 @@ UNPACKED := $(wildcard build/libunwind)
 # Optional. It unpacks debug information three times as fast as zlib.
 DEFLATE := $(shell pkg-config --libs libdeflate 2>/dev/null)
 # Only the static library's demangler can be stopped when a name grows without bound.
-DEMANGLER := $(if $(wildcard $(shell $(CC) -print-file-name=libsupc++.a)),-u __gcclibcxx_demangle_callback -lsupc++,-lstdc++)
+DEMANGLER := $(if $(wildcard $(shell $(CC) -print-file-name=libsupc++.a 2>/dev/null)),-u __gcclibcxx_demangle_callback -lsupc++,-lstdc++)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE $(if $(DEFLATE),-DHAVE_LIBDEFLATE) -I. $(UNPACKED:%=-isystem %/include) $(CPPFLAGS) \
 	-DBUILD_FOLDER='"$(BUILD)"' $(patsubst -I%,-isystem %,$(shell pkg-config --cflags capstone 2>/dev/null))
 LDLIBS := $(UNPACKED:%=-L%/usr/lib/x86_64-linux-gnu) -Wl,--as-needed -lunwind-ptrace -lunwind-generic \

@@ -161,7 +161,7 @@ static void add_row(struct printer *printer, const struct profile_function *func
     if (printer->has_totals && printer->counted)
         add_measure(printer, function->total, total_is_partial, time_per_call);
     add_events(printer, function, calls);
-    printer->marks.nameless |= is_nameless(function);
+    printer->marks.nameless |= is_nameless(function) && (function->time.samples > 0 || !printer->sampled);
     table_add_text(printer->table, function->name);
     table_add_text(printer->table, function->module);
 }
@@ -186,7 +186,8 @@ static void print_key(const struct printer *printer, FILE *out)
         {marks->inlined, "* ", "also inlined: those copies are no calls, and their time is their callers'"},
         {marks->unknown, UNKNOWN " ", "not known"},
         {marks->nameless, "+0x: ",
-         "the file has no name for it. Install its debug symbols (on Debian, PACKAGE-dbgsym) and record "
+         "the file has no name for it. Install its debug symbols (on Debian, PACKAGE-dbgsym or -dbg) and "
+         "record "
          "again"},
         {marks->uncalled, "0 calls: ", UNCALLED_MEANING},
         {printer->has_first_hits,
