@@ -156,7 +156,7 @@ soak: test-programs
 	@$(PYTEST) -v -m soak $(TESTS)
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-SANITIZED_CFLAGS ?= -O0 -g1
+SANITIZED_CFLAGS ?= -O1 -g1
 FUZZ ?= $(patsubst %_fuzz,%,$(notdir $(HARNESSES)))
 FUZZ_SECONDS ?= 60
 CLANG ?= clang

@@ -18,6 +18,7 @@ struct transfer {
     const struct image_function *function; /* of this image, at its entry */
     const char *symbol;                    /* through the PLT or the GOT, to whichever module defines it */
     elf_addr slot; /* of a blind one through a register: the word last seen loaded into that, or 0 */
+    elf_addr held; /* or else the address that it was last given, as when a linker does away with the word */
 };
 
 typedef VEC(struct transfer) transfer_vec;
@@ -45,7 +46,7 @@ void transfers_find_jumpers(struct transfers *transfers, const struct image_func
 /* False only if nothing can have the function's address. The first call scans the whole image. */
 bool transfers_may_point_to(struct transfers *transfers, const struct image_function *function);
 
-/* The same transfer, aimed by its `slot` if that is of the GOT. Likely, but not certain. */
+/* The same transfer, aimed by its `slot` if that is of the GOT, or by `held`. Likely, but not certain. */
 struct transfer transfers_guess(struct transfers *transfers, const struct transfer *transfer);
 
 static inline bool transfer_is_blind(const struct transfer *transfer)

@@ -111,6 +111,9 @@ struct transfer transfers_guess(struct transfers *transfers, const struct transf
     struct transfer guess = *transfer;
     if (transfer->slot.value)
         aim_by_slot(transfers->image, transfer->slot.value, &guess);
+    const struct image_function *held = image_function_at(transfers->image, transfer->held);
+    if (held && held->address.value == transfer->held.value)
+        guess.function = held;
     return guess;
 }
 
@@ -138,12 +141,17 @@ static bool may_be_tail_call(struct transfers *transfers, const uint8_t *code, e
                      row->cfa.offset == RETURN_ADDRESS_BYTES));
 }
 
+/* What a register was last given: a word's contents, or an address. Either may be 0. */
+struct load {
+    uint64_t slot, address;
+};
+
 struct reader {
     struct transfers *transfers;
     const struct image_function *function;
     transfer_vec *found;
     bool follows_add;
-    uint64_t loaded[X86_REGISTERS + 1]; /* the word that each register was last loaded from, or 0 */
+    struct load loaded[X86_REGISTERS + 1];
 };
 
 static void note_load(struct reader *reader, const uint8_t *code, const struct x86_shape *shape, elf_addr at)
@@ -152,9 +160,10 @@ static void note_load(struct reader *reader, const uint8_t *code, const struct x
     if (opcode != X86_MOV_TO_REG && opcode != X86_MOV_TO_RM && opcode != X86_LEA)
         return;
     struct x86_operands operands = x86_operands(code, shape);
+    uint64_t target = shape->rip_disp_at ? x86_target(code, shape, at.value) : 0;
     if (opcode != X86_MOV_TO_RM)
         reader->loaded[operands.reg] =
-            opcode == X86_MOV_TO_REG && shape->rip_disp_at ? x86_target(code, shape, at.value) : 0;
+            opcode == X86_LEA ? (struct load){.address = target} : (struct load){.slot = target};
     else if (!operands.is_memory)
         reader->loaded[operands.base] = reader->loaded[operands.reg];
 }
@@ -172,10 +181,12 @@ static void read_instruction(struct reader *reader, const uint8_t *code, const s
         counts = aim(image, reader->function, x86_target(code, shape, at.value), &transfer);
     } else if (shape->kind == X86_CALL_INDIRECT || shape->kind == X86_JUMP_INDIRECT) {
         struct x86_operands operands = x86_operands(code, shape);
-        if (shape->rip_disp_at)
+        if (shape->rip_disp_at) {
             aim_by_slot(image, x86_target(code, shape, at.value), &transfer);
-        else if (!operands.is_memory)
-            transfer.slot = ELF_ADDR(reader->loaded[operands.base]);
+        } else if (!operands.is_memory) {
+            transfer.slot = ELF_ADDR(reader->loaded[operands.base].slot);
+            transfer.held = ELF_ADDR(reader->loaded[operands.base].address);
+        }
         counts = transfer.kind == TRANSFER_CALL || !transfer_is_blind(&transfer) ||
                  may_be_tail_call(reader->transfers, code, at, reader->follows_add);
     }

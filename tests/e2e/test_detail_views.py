@@ -128,7 +128,7 @@ def test_lcov_keeps_odd_names_on_their_lines(tripline, statements):
 
 
 def test_a_function_without_blocks_says_why_everywhere(tripline):
-    assert re.search(r"; \d+ with block counts; \d+ timed$", record_statements(tripline).stderr, re.M)
+    assert re.search(r"; \d+ with block counts; \d+ timed( and 1 not .*)?$", record_statements(tripline).stderr, re.M)
     refuse(tripline, "c[hl]*", "it is odd")
     refuse(tripline, "bump", "it is small")
     header = tripline("report").stdout

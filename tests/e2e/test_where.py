@@ -144,6 +144,15 @@ def test_a_symbol_is_bound_by_its_version(tripline, tmp_path):
     assert picked(tripline, tmp_path / "app", "reaches('old_work') and not reaches('new_work')") == {"main"}
 
 
+def test_a_call_through_a_register_that_was_given_the_address_is_seen(tripline, tmp_path):
+    run("gcc", "-xassembler", "-", "-o", tmp_path / "app", input="""
+        .text; .globl main
+        .type leaf, @function; leaf: nop; ret; .size leaf, . - leaf
+        .type main, @function; main: push %rbx; lea leaf(%rip), %rbx; call *%rbx; pop %rbx; ret; .size main, . - main
+        .section .note.GNU-stack, "", @progbits\n""")
+    assert "main" in picked(tripline, tmp_path / "app", "reaches('leaf')")
+
+
 def test_rusts_calls_through_the_got_are_seen(tripline, tmp_path):
     run("rustc", "-", "-O", "-o", tmp_path / "hello", input="""
         #[no_mangle] #[inline(never)] pub fn once() { println!("a"); }

@@ -58,7 +58,7 @@ def made_by(command, sources):
 
 
 def compile_in(folder, command):
-    environment = dict(os.environ)
+    environment = dict(os.environ, RUSTC_BOOTSTRAP="1")  # lets an old rustc have features that came later
     if "HOME" not in environment:
         environment.setdefault("GOCACHE", str(Path(tempfile.gettempdir()) / f"go-build-{os.geteuid()}"))
     result = subprocess.run(command, cwd=folder, env=environment, umask=0o022, timeout=300, text=True,

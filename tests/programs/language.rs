@@ -1,4 +1,6 @@
 //! A Rust program that knows its own counts: generics, traits, threads, panics and backtraces.
+#![feature(backtrace, bench_black_box)] // for Debian 12's rustc
+#![allow(stable_features)]
 use std::hint::black_box;
 use std::{backtrace::Backtrace, io, panic, thread};
 
