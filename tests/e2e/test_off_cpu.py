@@ -59,7 +59,7 @@ def test_waits_that_outlast_the_recording_are_there_while_it_runs(tripline, spaw
     duration_ns = db.value("SELECT duration_ns FROM sessions")
     for function, reason in expected.items():
         reasons, _, total_ns, max_ns, _ = waits_under(db, function)
-        assert reason in reasons and 450 * MS < max_ns <= total_ns <= 1.02 * duration_ns
+        assert reason in reasons and 450 * MS < max_ns <= total_ns <= duration_ns
     assert target.finish("\n") == 0
 
 

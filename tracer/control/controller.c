@@ -227,8 +227,7 @@ static struct error *start_attached(struct controller *controller, pid_t pid)
     VEC_EACH (other, &controller->spaces)
         if (*other != space)
             space_set_goal(*other, GOAL_LEAVE);
-    controller->opened = true;
-    outbox_signal(controller, MESSAGE_ARMED);
+    space_open_window(controller);
     if (space->goal == GOAL_PARK) {
         space->goal = GOAL_RUN;
         SPACE_EACH_THREAD (thread, space)

@@ -16,6 +16,7 @@
 #include "tracer/control/undo.h"
 #include "tracer/details/hooks.h"
 #include "tracer/details/timing.h"
+#include "tracer/timer/timer.h"
 
 #include <errno.h>
 #include <sys/auxv.h>
@@ -180,6 +181,15 @@ static bool is_static(const struct space *space, pid_t tid)
            strncmp(image_name(space->modules.items[0]->binary->image), "ld-", 3) != 0;
 }
 
+void space_open_window(struct controller *controller)
+{
+    controller->opened = true;
+    outbox_signal(controller, MESSAGE_ARMED);
+    /* The stop in which they were armed is no wait of the program's. */
+    MAP_EACH (entry, &controller->threads)
+        timer_start(entry->value.pointer);
+}
+
 void space_arm(struct thread *thread, bool has_run)
 {
     struct space *space = space_of(thread);
@@ -193,10 +203,8 @@ void space_arm(struct thread *thread, bool has_run)
     if ((has_failed || controller->options->counting == COUNTING_NONE) &&
         !controller->options->timer_period_ns)
         space_set_goal(space, GOAL_LEAVE);
-    if (!controller->opened && !has_run) {
-        controller->opened = true;
-        outbox_signal(controller, MESSAGE_ARMED);
-    }
+    if (!controller->opened && !has_run)
+        space_open_window(controller);
     if (thread->process->pid == controller->root && is_static(space, thread->tid))
         space_confirm_loaded(space);
 }

@@ -8,6 +8,8 @@ void space_free(struct space *space);
 
 /* Arms the thread's space, or says why not. All of its threads are stopped. `has_run` is false after exec. */
 void space_arm(struct thread *thread, bool has_run);
+/* Begins the time that counts, samples and waits cover. */
+void space_open_window(struct controller *controller);
 /* Sets up the space of a new child, which is stopped, from its parent's. */
 void space_inherit(struct thread *child, const struct space *parent);
 /* Gives a stopped thread its counters. */
