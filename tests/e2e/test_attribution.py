@@ -10,6 +10,7 @@ import pytest
 from harness import faults as scene, needs, needs_root, wait_until
 from harness.faults import FAULTS, PAGES, faults, library, swapped
 from harness.permissions import needs_permission
+from harness.traced import is_stopped
 
 
 @pytest.fixture
@@ -46,8 +47,7 @@ def test_samples_that_find_the_ring_full_are_counted_as_lost(tripline, spawn, pr
     target.ask("in 1")
     recording = tripline.attach(target, "--no-count", "-e", "page-faults", "-c", 1)
     recording.signal(signal.SIGSTOP)
-    wait_until(lambda: all(each.read_text().rpartition(")")[2].split()[0] == "T"
-                           for each in Path(f"/proc/{recording.pid}/task").glob("*/stat")), "the stop")
+    wait_until(lambda: is_stopped(recording.pid), "the stop")
     target.ask("cpu %d" % min(os.sched_getaffinity(0)))
     target.ask("in 100")
     recording.signal(signal.SIGCONT)

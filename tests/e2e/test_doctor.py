@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -44,8 +45,9 @@ def test_what_needs_privilege_is_as_perf_finds_it(request, user):
     found = findings(tripline("doctor"))
     if found["sampling"][0] != "ok":
         pytest.skip("perf events are refused here")
+    has_package = Path("/sys/bus/event_source/devices/power/events/energy-pkg").exists()
     for subject, options in [("whole system", ["-a", "-e", "cpu-clock"]), ("msr", ["-e", "msr/tsc/"]),
-                             ("power", ["-a", "-e", "power/energy-pkg/"])]:
+                             ("power", ["-a", "-e", "power/energy-pkg/" if has_package else "power/energy-psys/"])]:
         perf = tripline.spawn.run(needs("perf"), "stat", *options, "true", status=None)
         assert (found[subject][0] == "ok") == (perf.returncode == 0 and "<not" not in perf.stderr), subject
     if user == "nobody":

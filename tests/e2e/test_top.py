@@ -19,7 +19,8 @@ from harness import build, code_snapshot, needs, wait_until
 from harness.scenarios import assert_left_alone, status_field
 from harness.servers import Redis
 from harness.terminal import terminal  # noqa: F401
-from harness.traced import MODES, children_of, controller_of, kill_all, read_memory, rounds, wait_until_untraced
+from harness.traced import (MODES, children_of, controller_of, is_stopped, kill_all, of_each_thread, read_memory, rounds,
+                            wait_until_untraced)
 
 STEERED = ["steered.c", "steered.S"]
 OWN = ("--include", "@steered", "--no-sample")
@@ -193,7 +194,7 @@ def test_a_reader_that_is_stuck_holds_up_nothing_and_misses_no_call(tripline, ta
     top = start_plain(tripline, target, *OWN, "--format", "csv", stdout=writing)
     os.close(writing)
     assert target.ask("work 77") == "ok"
-    wait_until(lambda: any("pipe_write" in (task / "wchan").read_text() for task in Path(f"/proc/{top.pid}/task").iterdir()))
+    wait_until(lambda: any("pipe_write" in channel for channel in of_each_thread(top.pid, "wchan")))
     assert (target.ask("work 23"), target.finish()) == ("ok", 0)
     with open(reading) as output:
         assert sum(int(row["calls"]) for row in csv.DictReader(io.StringIO(output.read().lstrip()))
@@ -301,7 +302,7 @@ def test_a_process_that_job_control_has_stopped_stays_so(top, target):
     resume_counting(screen, "spinner")
     stop_counting(screen, "reader")
     quit_top(screen)
-    wait_until(lambda: {status_field(task, "State") for task in os.listdir(f"/proc/{target.pid}/task")} == {"T"})
+    wait_until(lambda: is_stopped(target.pid))
     target.signal(signal.SIGCONT)
     assert target.ask("cycle") == "ok"
     assert_unharmed(target)

@@ -11,4 +11,3 @@ from .machine import code_snapshot, free_port, needs, needs_root, wait_for_port,
 from .paths import BUILD, PROGRAMS, ROOT, TRIPLINE
 from .process import Process, Spawner
 from .programs import build
-from .sanitizers import needs_plain_build

@@ -6,8 +6,6 @@ Their reports go to files, because the controller has no standard error, and man
 import os
 from pathlib import Path
 
-import pytest
-
 from . import cache
 
 ARE_ON = bool(os.environ.get("SANITIZED"))
@@ -32,8 +30,3 @@ def take_reports():
     for path in reports:
         path.unlink()
     return "\n".join(reports.values())
-
-
-def needs_plain_build(why):
-    if ARE_ON:
-        pytest.skip(f"needs a build without sanitizers: {why}")

@@ -25,6 +25,19 @@ def status_of(pid):
     return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines() if ":\t" in line)
 
 
+def of_each_thread(pid, name):
+    """The text of this file of /proc for every thread, but for those that end meanwhile."""
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        try:
+            yield (task / name).read_text()
+        except (FileNotFoundError, ProcessLookupError):
+            continue
+
+
+def is_stopped(pid):
+    return {stat.rpartition(")")[2].split()[0] for stat in of_each_thread(pid, "stat")} == {"T"}
+
+
 def children_of(pid):
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 

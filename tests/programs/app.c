@@ -33,7 +33,7 @@ KEPT static long parse(const char *text)
     char *copy = malloc(strlen(text) * 500);
     if (!copy)
         abort();
-    strcpy(copy, text);
+    memcpy(copy, text, strlen(text) + 1);
     long key = strtol(copy + parse_header(copy) + 1, NULL, 10);
     free(copy);
     return key;

@@ -79,7 +79,9 @@ char thread_state(struct thread *thread)
 {
     char stat[STAT_MAX];
     const char *state = thread_stat(thread, stat) ? proc_stat_field(stat, STAT_STATE) : NULL;
-    return state ? *state : '\0';
+    if (!state)
+        return '\0';
+    return *state;
 }
 
 struct scheduled thread_scheduled(struct thread *thread)
