@@ -76,12 +76,11 @@ static void put_timing(struct writer *out, run_addr routine)
     }
 }
 
-/* Timing needs to know how many calls left by a tail jump. */
+/* A call that leaves by a tail jump passes no exit, which timing, probes and hooks have to own up to. */
 static bool counts_edge(const struct plan *plan, uint32_t edge)
 {
     return (plan->site->details & DETAIL_BLOCKS) ||
-           ((plan->site->details & DETAIL_TIME) &&
-            plan->replica->chart.edges.items[edge].to == CHART_OUTSIDE);
+           plan->replica->chart.edges.items[edge].to == CHART_OUTSIDE;
 }
 
 static void put_edge_snippets(struct writer *out, struct point point)

@@ -114,6 +114,12 @@ def test_every_routine_agrees_with_the_block_counts_of_sqlite(tripline, spawn):
         assert expected and dict(db.rows("SELECT function_id, value FROM hook_counters WHERE counter = ?", counter)) == expected
 
 
+@pytest.mark.parametrize("kind, function, is_noted", [("", "jumps", True), ("", "note", False), ("-DENTRY_ONLY", "jumps", False)])
+def test_exits_that_a_tail_jump_skipped_are_noted(tripline, kind, function, is_noted):
+    tripline("record", "--no-sample", *hooking(build_hook("counts.c", kind), function), "--", build("probed.c"), "exits")
+    assert bool(tripline.db().rows("SELECT note FROM notes WHERE note LIKE '%tail jump%'")) == is_noted
+
+
 @pytest.mark.soak
 def test_exits_are_the_calls_that_time_saw_return(tripline):
     sqlite = sqlite_work()

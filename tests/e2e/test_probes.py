@@ -118,6 +118,14 @@ def test_a_return_probe_fires_at_returns_only(tripline):
     assert db.rows("SELECT * FROM detail") == []
 
 
+@pytest.mark.parametrize("counting", [(), ("--eager",), ("-g",)])
+def test_a_return_probe_owns_up_to_calls_that_left_by_a_tail_jump(tripline, counting):
+    run = tripline("record", *counting, *probing("jumps(arg0)", "jumps:return(retval)", "note:return"), "--", program(), "exits")
+    assert "1 probe may have missed hits" in run.stderr
+    [(probe, why)] = tripline.db().rows("SELECT probe, why_incomplete FROM probes WHERE why_incomplete IS NOT NULL")
+    assert probe == "jumps:return(retval)" and "tail jump" in why and why in " ".join(tripline("report").stdout.split())
+
+
 def test_a_signal_handler_may_hit_the_probe_that_it_interrupts(tripline):
     calls, alarms = map(int, tripline("record", *probing("note(arg0)"), "--", program(), "signals").stdout.split())
     values = [value for value, in hits(tripline.db(), "arg0")]

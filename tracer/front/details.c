@@ -136,6 +136,12 @@ static uint64_t count_tail_calls(const struct detailed *detailed)
     return calls;
 }
 
+bool details_saw_tail_jump(const struct details *details, const struct function *function)
+{
+    const struct detailed *detailed = map_pointer(&details->by_function, (uintptr_t)function);
+    return detailed && count_tail_calls(detailed);
+}
+
 static void write_counts(struct detailed *detailed)
 {
     struct writer *writer = detailed->module->ledger->writer;

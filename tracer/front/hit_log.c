@@ -3,7 +3,7 @@
 struct probed_site {
     struct function *function;
     uint32_t probe;
-    bool is_refused;
+    bool is_incomplete;
 };
 
 struct shrunk_hits {
@@ -91,7 +91,7 @@ static void add_sites(struct hit_log *log, uint32_t binary, const struct wanted_
             continue;
         probe_site_ref site = site_of(log, function_at(log, binary, wanted->entry), probe);
         if (why) {
-            log->sites.items[site.value - 1].is_refused = true;
+            log->sites.items[site.value - 1].is_incomplete = true;
             write_site(log, site, why);
         }
     }
@@ -149,8 +149,22 @@ static void add_unwatched_sites(struct hit_log *log, struct module *module, uint
             add_if_uncounted(log, module, &functions[i], number);
 }
 
-void hit_log_write(struct hit_log *log, bool is_last)
+static void mark_tail_jumpers(struct hit_log *log, const struct details *details)
 {
+    for (uint32_t i = 0; i < log->sites.count; i++) {
+        struct probed_site *site = &log->sites.items[i];
+        if (site->is_incomplete || log->probes->items[site->probe].kind != PROBE_RETURN ||
+            !details_saw_tail_jump(details, site->function))
+            continue;
+        site->is_incomplete = true;
+        write_site(log, (probe_site_ref){i + 1},
+                   "some of its calls left by a tail jump, and not by a return");
+    }
+}
+
+void hit_log_write(struct hit_log *log, const struct details *details, bool is_last)
+{
+    mark_tail_jumpers(log, details);
     for (uint32_t probe = 0; is_last && log->probes && probe < log->probes->count; probe++)
         VEC_EACH (module, &log->catalog->modules)
             if ((*module)->image && ((*module)->is_mapped || (*module)->is_announced))
@@ -163,7 +177,7 @@ struct probe_totals hit_log_total(const struct hit_log *log)
 {
     uint32_t incomplete = 0;
     VEC_EACH (site, &log->sites)
-        if (site->is_refused || !function_is_counted(site->function))
+        if (site->is_incomplete || !function_is_counted(site->function))
             incomplete |= 1U << site->probe;
     return (struct probe_totals){log->recorded, log->dropped, (uint32_t)__builtin_popcount(incomplete)};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/writer_probes.h"
+#include "tracer/front/details.h"
 #include "tracer/front/tasks.h"
 #include "tracer/recorder.h"
 
@@ -27,6 +28,6 @@ void hit_log_hear_shrunk(struct hit_log *log, struct tasks *tasks, const struct 
 /* For MESSAGE_WANTED, MESSAGE_NO_DETAILS and MESSAGE_DROPPED. */
 void hit_log_hear(struct hit_log *log, const struct message *message);
 /* Before a commit. */
-void hit_log_write(struct hit_log *log, bool is_last);
+void hit_log_write(struct hit_log *log, const struct details *details, bool is_last);
 struct probe_totals hit_log_total(const struct hit_log *log);
 void hit_log_free(struct hit_log *log);

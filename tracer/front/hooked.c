@@ -5,6 +5,11 @@
 #define WHY_OVERFLOW "the hook used more than 63 counters in it"
 _Static_assert(TRIPLINE_COUNTERS == 63, "WHY_OVERFLOW names the number");
 
+enum trait {
+    IS_REFUSED = 1,
+    HAS_EXIT = 2,
+};
+
 /* `why` is NULL if nothing is wrong so far. */
 static void note(struct hooked *hooked, struct catalog *catalog, uint32_t binary,
                  struct wanted_function wanted, const char *why)
@@ -12,11 +17,15 @@ static void note(struct hooked *hooked, struct catalog *catalog, uint32_t binary
     if (!wanted.hooks)
         return;
     struct function *function = module_function(catalog_binary(catalog, binary), wanted.entry);
-    map_put(&hooked->functions, (uintptr_t)function)->number |= why != NULL;
-    for (size_t i = 0; i < hooked->hooks->count; i++)
-        if (wanted.hooks >> i & 1)
-            writer_set_hooked(catalog->ledger->writer, function_row(function), hooked->hooks->items[i].text,
-                              why);
+    uint64_t *traits = &map_put(&hooked->functions, (uintptr_t)function)->number;
+    *traits |= why ? IS_REFUSED : 0;
+    for (size_t i = 0; i < hooked->hooks->count; i++) {
+        const struct hook *hook = &hooked->hooks->items[i];
+        if (!(wanted.hooks >> i & 1))
+            continue;
+        *traits |= hook->routines[TRIPLINE_EXIT] ? HAS_EXIT : 0;
+        writer_set_hooked(catalog->ledger->writer, function_row(function), hook->text, why);
+    }
 }
 
 static void hear_change(struct hooked *hooked, struct catalog *catalog, const struct hook_change *change)
@@ -49,6 +58,20 @@ void hooked_hear(struct hooked *hooked, struct catalog *catalog, const struct me
     }
 }
 
+void hooked_note_missed_exits(const struct hooked *hooked, const struct details *details,
+                              struct ledger *ledger)
+{
+    size_t count = 0;
+    MAP_EACH (entry, &hooked->functions)
+        count += entry->value.number == HAS_EXIT &&
+                 details_saw_tail_jump(details, (const struct function *)(uintptr_t)entry->key);
+    if (count)
+        ledger_note(ledger,
+                    "tripline_exit did not run for calls that left by a tail jump, in %zu of the hooked "
+                    "functions; --time counts such calls",
+                    count);
+}
+
 struct detail_totals hooked_total(const struct hooked *hooked)
 {
     struct detail_totals totals = {.named = hooked->functions.count};
@@ -58,7 +81,7 @@ struct detail_totals hooked_total(const struct hooked *hooked)
         if (is_counted && function_calls(function) <= 0)
             continue;
         totals.called++;
-        totals.refused += entry->value.number || !is_counted;
+        totals.refused += (entry->value.number & IS_REFUSED) || !is_counted;
     }
     return totals;
 }

@@ -306,7 +306,7 @@ static void write_rows(struct recorder *recorder, bool is_last)
     struct replay *replay = &recorder->replay;
     graph_write(&replay->graph, replay->ledger.writer);
     tasks_review(&replay->tasks, is_last);
-    hit_log_write(&replay->hits, is_last);
+    hit_log_write(&replay->hits, &replay->details, is_last);
     details_write(&replay->details, deadline_in(ROW_TIME_PER_COMMIT_NS, is_last));
     if (recorder->has_store)
         keeper_work(&replay->ledger.keeper, replay->samples, deadline_in(CODE_TIME_PER_COMMIT_NS, is_last));
@@ -449,6 +449,7 @@ struct error *recorder_finish(struct recorder *recorder, const struct session_en
     work_through(recorder, UINT64_MAX, true);
     VEC_EACH (module, &replay->catalog.modules)
         module_note_if_overwritten(*module);
+    hooked_note_missed_exits(&replay->hooked, &replay->details, &replay->ledger);
     recorder->progress = measure_progress(recorder, UINT64_MAX);
     if (recorder->sampler) {
         gaps_note(&replay->ledger, &recorder->choice, sampler_totals(recorder->sampler),
