@@ -74,7 +74,8 @@ uint64_t cpu_share_user_ns(const struct cpu_share *share, uint64_t cpu_ns)
     uint64_t tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     if (all < MIN_TICKS || all * tick_ns < cpu_ns / 2)
         return 0;
-    return (uint64_t)((double)cpu_ns * (double)user / (double)all);
+    /* No tick in user mode is less than a tick's time there, not none. */
+    return (uint64_t)((double)cpu_ns * (user ? (double)user : 0.5) / (double)all);
 }
 
 uint64_t cpu_share_ns(const struct cpu_share *share)

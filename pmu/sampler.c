@@ -11,6 +11,7 @@
 #include "pmu/stream.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -385,6 +386,21 @@ bool sampler_has_totals(const struct sampler *sampler)
     return !sampler->may_overlap && sampler->only_threads == sampler->options.no_children;
 }
 
+/* `user_ns` is 0 if the ticks do not tell it. */
+static double measure_unseen_ns(const struct sampler *sampler, const struct sampler_totals *totals,
+                                uint64_t user_ns)
+{
+    double cpu_ns = (double)totals->cpu_ns;
+    if (user_ns)
+        return (1 - (double)user_ns / cpu_ns) *
+               (sampler->may_overlap ? (double)cpu_share_ns(&sampler->share) : cpu_ns);
+    if (!event_is_clock(choice_time_base(sampler->choice)))
+        return 0;
+    if (sampler->may_overlap || totals->lost || totals->throttles)
+        return (double)NAN;
+    return fmax(cpu_ns - (double)totals->sampled, 0);
+}
+
 struct sampler_totals sampler_totals(const struct sampler *sampler)
 {
     const struct event *base = choice_time_base(sampler->choice);
@@ -395,6 +411,8 @@ struct sampler_totals sampler_totals(const struct sampler *sampler)
         totals.sampled += sieve_totals(sampler->options.sieve).periods;
     uint64_t due_ns =
         base->attr.exclude_kernel ? cpu_share_user_ns(&sampler->share, totals.cpu_ns) : totals.cpu_ns;
+    if (base->attr.exclude_kernel)
+        totals.unseen_ns = measure_unseen_ns(sampler, &totals, due_ns);
     totals.ns_per_unit = 1;
     if (!event_is_clock(base)) {
         totals.has_kernel_time = !due_ns && totals.cpu_ns;

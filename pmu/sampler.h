@@ -32,6 +32,7 @@ struct sampler_totals {
     uint64_t due_ns;      /* the part of it that the samples should add up to; 0 if that is not known */
     double ns_per_unit;   /* the CPU time that one unit of the time base stands for */
     bool has_kernel_time; /* which could not be taken out of that, though only user mode is sampled */
+    double unseen_ns;     /* the time in the kernel that the samples leave out; NAN if that is not known */
 };
 
 /* Gets all but RECORD_LOST and RECORD_THROTTLE. They are in order of time for each CPU only. */

@@ -266,6 +266,14 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->notes);
 }
 
+const struct profile_counter *profile_unseen_time(const struct profile *profile)
+{
+    VEC_EACH (counter, &profile->counters)
+        if (profile->time_event && strcmp(counter->name, COUNTER_SYSTEM_TIME) == 0)
+            return counter;
+    return NULL;
+}
+
 bool profile_event_is_extra(const struct profile_event *event)
 {
     return !event->is_time_base || !event->is_clock;

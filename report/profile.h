@@ -112,6 +112,9 @@ void profile_free(struct profile *profile);
  */
 const struct profile_function *profile_function_with(const struct profile *profile, int64_t id);
 
+/* The time in the kernel, if the session's samples are of user mode only; otherwise NULL. */
+const struct profile_counter *profile_unseen_time(const struct profile *profile);
+
 /* Whether the event says more than the time columns do. */
 bool profile_event_is_extra(const struct profile_event *event);
 

@@ -109,13 +109,17 @@ static void describe_time(summary *lines, const struct profile *profile)
         say(lines, "Time", "not sampled");
         return;
     }
+    const char *mode = profile_unseen_time(profile) ? " in user mode" : "";
     if (event->samples == 0) {
-        say(lines, "Time", "no samples of %s: %s", event->name,
-            profile->session.filter ? "none passed the filter" : "the target used too little CPU time");
+        say(lines, "Time", "no samples of %s", event->name);
+        if (profile->session.filter)
+            also(lines, ": none passed the filter");
+        else
+            also(lines, ": the target used too little CPU time%s", mode);
         return;
     }
-    say(lines, "Time", "%s on CPU, from %s sample%s of %s, one per %s",
-        units_duration(profile->self_ns + profile->overhead_ns).text, units_count(event->samples).text,
+    say(lines, "Time", "%s on CPU%s, from %s sample%s of %s, one per %s",
+        units_duration(profile->self_ns + profile->overhead_ns).text, mode, units_count(event->samples).text,
         plural(event->samples), event->name, units_duration(profile_ns_per_sample(profile)).text);
     if (profile->session.timer_sampled)
         also(lines, ", taken through ptrace");
@@ -193,6 +197,8 @@ static void describe_counted_events(summary *lines, const struct profile *profil
     VEC_EACH (counter, &profile->counters) {
         if (profile->time_event && strcmp(counter->name, profile->time_event->name) == 0 &&
             profile->time_event->is_clock)
+            continue;
+        if (counter == profile_unseen_time(profile))
             continue;
         if (is_first)
             say(lines, "Totals", "%s", "");

@@ -5,6 +5,9 @@
 
 #include <stdint.h>
 
+/* The counter of the time in the kernel. A recording has it only if its samples leave that time out. */
+#define COUNTER_SYSTEM_TIME "system_time"
+
 struct store;
 
 enum store_access {

@@ -5,10 +5,15 @@
 #include <math.h>
 
 #define SLIGHT 0.01
+/* The kernel tells its own time from a program's by where its ticks fall. */
+#define LONGEST_TICK_NS 1e7
 
 struct sampled diff_time(const struct diff *diff, const struct change *change, enum side_index side)
 {
-    return side_sampled(&diff->sides[side], change->halves[side].self_ns);
+    struct sampled time = side_sampled(&diff->sides[side], change->halves[side].self_ns);
+    if (change_chief(change)->is_unseen)
+        time.ns_per_sample = LONGEST_TICK_NS;
+    return time;
 }
 
 static double divided(const struct diff *diff, enum side_index side, double value)

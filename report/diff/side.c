@@ -9,6 +9,8 @@
 EMBED(diff_side_sql, "report/diff/side.sql");
 
 static const struct side_module no_module = {.name = "[unknown]", .path = "", .common_name = "[unknown]"};
+static const struct side_module unseen_module = {
+    .name = "[kernel]", .path = "[kernel]", .common_name = "[kernel]"};
 
 static void read_module(void *context, struct query *row)
 {
@@ -43,6 +45,20 @@ static void read_function(void *context, struct query *row)
     function.is_countable = query_type(row, 5) != VALUE_NULL && function.module->name[0] != '[';
     function.is_unnamed = !function.symbol && strstr(function.name, "+0x");
     VEC_PUSH(&side->functions, function);
+}
+
+/* Otherwise a program could take any time in the kernel, and pass the gate. */
+static void add_unseen(struct side *side)
+{
+    const struct profile_counter *unseen = profile_unseen_time(&side->profile);
+    if (unseen && side_has_all_time(side))
+        VEC_PUSH(&side->functions, (struct side_function){.id = INT64_MAX,
+                                                          .module = &unseen_module,
+                                                          .name = "[not sampled]",
+                                                          .why_uncounted = "in the kernel",
+                                                          .self_ns = unseen->value,
+                                                          .total_ns = unseen->value,
+                                                          .is_unseen = true});
 }
 
 static const struct side_function *function_with(const struct side *side, int64_t id)
@@ -88,6 +104,7 @@ struct error *side_load(struct store *store, const char *per, struct side *side)
         TRY(per_find(store, per, &side->per));
     TRY(queries_read_from(store, diff_side_sql, "modules", 0, read_module, side));
     TRY(queries_read_from(store, diff_side_sql, "functions", 0, read_function, side));
+    add_unseen(side);
     if (side->profile.session.has_off_cpu)
         TRY(load_waits(store, side));
     return queries_read_from(store, diff_side_sql, "edges", 0, read_edge, side);

@@ -29,7 +29,8 @@ struct side_function {
     double self_ns, total_ns; /* or NAN */
     bool is_countable;        /* it is not the kernel's, generated, or no function */
     bool is_unnamed;
-    size_t pair; /* which of the diff's it is part of, from 1 */
+    bool is_unseen; /* it stands for all of a kernel that was not sampled */
+    size_t pair;    /* which of the diff's it is part of, from 1 */
 };
 
 struct side_edge {

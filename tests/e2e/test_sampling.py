@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import sys
 
 import pytest
 
@@ -11,6 +12,10 @@ from harness.stacks import TIMER, both_samplers
 
 ROUNDS = 150
 PAGES = 16
+IN_KERNEL = """import os, sys
+while os.times().system < float(sys.argv[1]):
+    os.urandom(1 << 20)
+print(os.times().system)"""
 
 
 @pytest.fixture
@@ -98,6 +103,22 @@ def test_an_extra_event_is_given_per_call(tripline, program):
     assert db.rows("SELECT calls, self_per_call FROM function_events"
                    " WHERE function = 'touch' AND event = 'page-faults'") == [(20, PAGES)]
     assert db.value("SELECT self_ns FROM profile WHERE function = 'heavy'") > 0
+
+
+def test_time_in_a_kernel_that_is_not_sampled_is_measured_and_fails_the_gate(tripline):
+    needs_permission("perf events")
+    for label, seconds in (("short", 0), ("long", 0.7)):
+        run = tripline("record", "--no-count", "-e", "cpu-clock:u", "--label", label, "--", sys.executable, "-Sc",
+                       IN_KERNEL, seconds)
+    db = tripline.db()
+    system_ns = db.value("SELECT value FROM counters WHERE event = 'system_time' AND session_id = 2")
+    assert 0.8 * float(run.stdout) < system_ns / 1e9 <= db.value("SELECT duration_ns / 1e9 FROM sessions WHERE id = 2")
+    said = " ".join(tripline("report").stdout.split())
+    assert "in user mode" in said and "was in the kernel, and is in no function's time" in said
+    gate = ["--fail-on", "time>50%"]
+    assert "over the limit: [not sampled] in [kernel]" in tripline("diff", "short", "long", *gate, status=1).stderr
+    tripline("diff", "long", "long", *gate)
+    assert "[not sampled]" not in tripline("diff", "short", "long", "--exclude", "@[kernel]").stdout
 
 
 def test_an_unknown_event_is_refused_in_one_line_before_the_command_runs(tripline, program):

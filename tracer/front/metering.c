@@ -67,6 +67,10 @@ void metering_store(const struct metering *metering, const struct sampler *sampl
         ledger_note(ledger, "%s cannot be sampled, so there is only its total%s", event->name,
                     event->is_machine_wide ? ", which is the whole machine's" : "");
     }
+    if (choice_time_base(choice)->attr.exclude_kernel) {
+        struct sampler_totals whole = sampler_totals(sampler);
+        totals_add_figure(&totals, COUNTER_SYSTEM_TIME, "ns", round(whole.unseen_ns), whole.cpu_ns);
+    }
     if (metering->meter && meter_may_miss_threads(metering->meter))
         ledger_warn(ledger, "threads kept starting at the attach, and the totals may lack some of those");
     totals_store(&totals, ledger->writer);

@@ -71,7 +71,7 @@ void opening_add_events(struct replay *replay, const struct choice *choice)
     if (choice->use_timer) {
         ledger_note(ledger, "%s", choice->notice);
     } else if (choice->events.count && choice_time_base(choice)->attr.exclude_kernel) {
-        ledger_note(ledger, "only user mode is sampled, so the kernel's functions are left out");
+        ledger_note(ledger, "only user mode is sampled, so time in the kernel is left out");
         replay->live.lacks_kernel = true;
     }
 }

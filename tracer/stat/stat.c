@@ -242,7 +242,7 @@ static void add_usage(struct run *run)
     if (options->events.count || options->system_wide || !options->children)
         return;
     add_figure(run, "user_time", "ns", ns_between(run->before.ru_utime, after.ru_utime));
-    add_figure(run, "system_time", "ns", ns_between(run->before.ru_stime, after.ru_stime));
+    add_figure(run, COUNTER_SYSTEM_TIME, "ns", ns_between(run->before.ru_stime, after.ru_stime));
 }
 
 /* One figure for all the passes of a round. */

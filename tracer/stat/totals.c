@@ -36,8 +36,8 @@ void totals_add_event(total_vec *totals, const struct event *event, struct tally
 void totals_add_figure(total_vec *totals, const char *name, const char *unit, double value,
                        uint64_t elapsed_ns)
 {
-    add_run(total_called(totals, name, unit), value,
-            (struct tally){value > 0 ? (uint64_t)llround(value) : 0, elapsed_ns, elapsed_ns});
+    struct tally tally = {value > 0 ? (uint64_t)llround(value) : 0, elapsed_ns, elapsed_ns};
+    add_run(total_called(totals, name, unit), value, isnan(value) ? TALLY_UNKNOWN : tally);
 }
 
 void totals_store(const total_vec *totals, struct writer *writer)
