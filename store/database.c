@@ -60,9 +60,10 @@ struct error *database_connect(struct store *store)
 
 struct error *database_damaged(const struct store *store, const char *how)
 {
-    return error_coded(
-        EUCLEAN, "%s is damaged (%s); use another file, or rescue its data with the sqlite3 shell's .dump",
-        store->name, how);
+    return error_coded(EUCLEAN,
+                       "%s is damaged (%s); use another file, or rescue what is left with sqlite3's .dump as "
+                       "docs/format.md shows",
+                       store->name, how);
 }
 
 struct error *database_full(const struct store *store)

@@ -156,7 +156,9 @@ def test_the_manuals_recipe_rescues_a_damaged_file(tripline, spawn, path):
     recipe = [line for line in (ROOT / "docs" / "format.md").read_text().splitlines() if line.startswith("sqlite3 ")]
     spawn.run("sh", "-ec", "\n".join(recipe))
     report = ["report", "-s", 1, "--format", "csv"]
-    assert tripline(*report, "-i", "rescued.db").stdout == tripline(*report).stdout
+    rescued = tripline(*report, "-i", "rescued.db")
+    assert rescued.stdout == tripline(*report).stdout and "rescued from a damaged file" in rescued.stderr
+    assert (tripline.folder / "rescued.db").stat().st_mode & 0o777 == 0o600
 
 
 ABSURD = ["NULL", "0", "-1", "-{}", "{} + 1", "{} + 100000000", "9223372036854775807", "-9223372036854775808", "1e999", "0.5",
