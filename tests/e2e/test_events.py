@@ -25,7 +25,8 @@ def listed(tripline, *arguments, **options):
 
 
 def sampled(tripline, event):
-    """{function: events} of the latest session."""
+    """{function: events} of the latest session. With stacks, a burst can fill an ordinary user's small rings."""
+    assert tripline.db().value("SELECT lost_samples FROM sessions WHERE is_latest") == 0
     return dict(tripline.db().rows("""SELECT function, self FROM function_events WHERE event = ? AND self > 0
                                       AND session_id = (SELECT id FROM sessions WHERE is_latest)""", event))
 
@@ -92,8 +93,8 @@ def test_each_write_of_an_attached_process_is_sampled(request, watched, user, co
 @pytest.mark.parametrize("counting", ["--no-count", "--label=lazy"])
 def test_a_library_is_watched_from_before_its_constructors(tripline, counting):
     needs_breakpoints()
-    tripline("record", counting, "-e", "{page-faults/period=1/,mem:library_private:w},mem:table+16/8:w", "--",
-             watched_with_library())
+    tripline("record", counting, "--stacks=none", "-e", "{page-faults/period=1/,mem:library_private:w},mem:table+16/8:w",
+             "--", watched_with_library())
     assert sampled(tripline, "mem:library_private:w") == {"prepare": 7, "library_work": 300}
     assert sampled(tripline, "page-faults/period=1/")["touch_pages"] == PAGES
     (file, line), = tripline.db().rows("SELECT DISTINCT file, line FROM samples WHERE event LIKE 'mem:table%'")
