@@ -41,7 +41,7 @@ static void options_free(struct annotate_options *options)
 
 static int refuse_unless(bool is_right, const char *option, const char *choices)
 {
-    return is_right ? STATUS_UNDECIDED : reading_refuse_choice("annotate", option, choices);
+    return is_right ? STATUS_UNDECIDED : cli_refuse_choice("annotate", option, choices);
 }
 
 static int take_option(int option, char **argv, struct annotate_options *options)

@@ -3,6 +3,7 @@
 #include "base/duration.h"
 #include "base/guess.h"
 #include "cli/progress.h"
+#include "report/text/suggestion.h"
 #include "tracer/launch.h"
 
 #include <ctype.h>
@@ -125,6 +126,22 @@ bool cli_parse_count(const char *text, uint64_t *count)
     errno = 0;
     *count = strtoull(text, &end, 10);
     return isdigit((unsigned char)*text) && !*end && !errno;
+}
+
+int cli_refuse_choice(const char *command, const char *option, const char *choices)
+{
+    AUTO_FREE char *aside = suggestion_among(choices, optarg);
+    return cli_usage(command, "%s takes %s, not '%s'%s", option, choices, optarg, aside);
+}
+
+void cli_doubt_label(const char *label)
+{
+    bool is_number = label && *label && *label != '0' && !label[strspn(label, "0123456789")];
+    if (is_number)
+        cli_say("-s %s will mean the session with that id, if there is one; a label such as n%s is safer",
+                label, label);
+    else if (label && strcmp(label, "latest") == 0)
+        cli_say("-s latest means the last session, whatever its label");
 }
 
 int cli_take_pid(const char *command, pid_t *pid)

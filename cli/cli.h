@@ -43,6 +43,8 @@ int cli_fail(struct error *error, int status);
 int cli_fail_launch(struct error *error, int status);
 /* Says what is wrong with the command line and where help is, and returns STATUS_USAGE. */
 int cli_usage(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Warns of a --label by which -s may not find the session. It may be NULL. */
+void cli_doubt_label(const char *label);
 /* That the database is locked. */
 void cli_say_waiting(void);
 
@@ -50,6 +52,8 @@ void cli_say_waiting(void);
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *known);
 /* cli_usage() for its '?' and ':', with a guess at what was meant. */
 int cli_bad_option(const char *command, int option, char **argv);
+/* For an option whose argument is none of its `choices`, which are spelt as in "a, b or c". */
+int cli_refuse_choice(const char *command, const char *option, const char *choices);
 /* Prints the command's help, and returns STATUS_OK. */
 int cli_help(const char *command);
 

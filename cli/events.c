@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "pmu/inventory.h"
 #include "report/table/table.h"
+#include "report/text/suggestion.h"
 
 #define MAX_NAMED 4
 
@@ -68,6 +69,15 @@ static void say_what_is_left_out(const struct request *request, const struct inv
             "breakpoints work too: mem:VARIABLE[:w|rw], mem:FUNCTION:x and mem:ADDRESS[/LENGTH][:w|rw|x]");
 }
 
+static void say_no_match(const struct request *request, const struct inventory *inventory)
+{
+    AUTO_GUESS struct guess guess = {.name = inventory->entries.count ? NULL
+                                                                      : inventory_nearest(request->pattern)};
+    AUTO_FREE char *aside = suggestion_aside(&guess);
+    cli_say("no event %smatches '%s'%s%s", request->all ? "" : "that opens here ", request->pattern, aside,
+            request->all ? "" : "; --all shows the others");
+}
+
 static int list(const struct request *request)
 {
     CLEANUP(inventory_free) struct inventory inventory = {0};
@@ -82,8 +92,7 @@ static int list(const struct request *request)
         return STATUS_OK;
     }
     if (!has_any && request->pattern)
-        cli_say("no event %smatches '%s'%s", request->all ? "" : "that opens here ", request->pattern,
-                request->all ? "" : "; --all shows the others");
+        say_no_match(request, &inventory);
     if (request->format == FORMAT_TABLE)
         say_what_is_left_out(request, &inventory);
     return STATUS_OK;
@@ -104,7 +113,7 @@ static int run(int argc, char **argv)
         else if (option != OPTION_FORMAT)
             return cli_bad_option("events", option, argv);
         else if (!table_parse_format(optarg, &request.format))
-            return cli_usage("events", "--format takes " TABLE_FORMATS ", not '%s'", optarg);
+            return cli_refuse_choice("events", "--format", TABLE_FORMATS);
     }
     if (argc - optind > 1)
         return cli_usage("events", "events takes one pattern; quote it if it has a *");

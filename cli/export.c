@@ -46,7 +46,7 @@ static int take_format_option(int option, char **argv, struct request *request)
         request->given |= EXPORT_BY;
         options->split = strcmp(optarg, "thread") == 0 ? SPLIT_BY_THREAD : SPLIT_BY_PROCESS;
         if (options->split == SPLIT_BY_PROCESS && strcmp(optarg, "process") != 0)
-            return reading_refuse_choice("export", "--by", "thread or process");
+            return cli_refuse_choice("export", "--by", "thread or process");
         return STATUS_UNDECIDED;
     case 'n':
         request->given |= EXPORT_NODES;
@@ -63,8 +63,7 @@ static int take_option(int option, char **argv, struct request *request)
     switch (option) {
     case OPTION_FORMAT:
         request->format = export_format_find(optarg);
-        return request->format ? STATUS_UNDECIDED
-                               : reading_refuse_choice("export", "--format", EXPORT_FORMATS);
+        return request->format ? STATUS_UNDECIDED : cli_refuse_choice("export", "--format", EXPORT_FORMATS);
     case 'o':
         request->output = optarg;
         return *optarg ? STATUS_UNDECIDED : cli_usage("export", "-o needs a file's name");

@@ -135,6 +135,8 @@ static int run(int argc, char **argv)
         return cli_usage("merge", "name the files to merge, as in: tripline merge -o all.db run.*.db");
     if (request.label && !request.sum)
         return cli_usage("merge", "--label names the sum; add --sum");
+    if (!quiet)
+        cli_doubt_label(request.label);
     request.label = request.label ? request.label : "sum";
     return merge(request, quiet);
 }

@@ -2,15 +2,8 @@
 
 #include "cli/cli.h"
 #include "report/export/export.h"
-#include "report/text/suggestion.h"
 
 #include <errno.h>
-
-int reading_refuse_choice(const char *command, const char *option, const char *choices)
-{
-    AUTO_FREE char *aside = suggestion_among(choices, optarg);
-    return cli_usage(command, "%s takes %s, not '%s'%s", option, choices, optarg, aside);
-}
 
 int reading_percent_limit(const char *command, double *percent)
 {
@@ -41,7 +34,7 @@ int reading_option(const char *command, int option, char **argv, struct reading_
         return STATUS_UNDECIDED;
     case OPTION_FORMAT:
         if (!table_parse_format(optarg, &options->format))
-            return reading_refuse_choice(command, "--format", TABLE_FORMATS);
+            return cli_refuse_choice(command, "--format", TABLE_FORMATS);
         return STATUS_UNDECIDED;
     default:
         return cli_bad_option(command, option, argv);

@@ -27,8 +27,6 @@ struct reading_options {
     enum table_format format;
 };
 
-/* For an option whose argument is none of its `choices`, which are spelt as in "a, b or c". */
-int reading_refuse_choice(const char *command, const char *option, const char *choices);
 /* Takes the argument of --percent-limit. */
 int reading_percent_limit(const char *command, double *percent);
 /* Takes that of --source. */

@@ -56,7 +56,7 @@ static int take_option(int option, char **argv, struct request *request)
         return take_repeats(&options->repeats);
     case OPTION_FORMAT:
         if (!table_parse_format(optarg, &request->format))
-            return cli_usage("stat", "--format takes " TABLE_FORMATS ", not '%s'", optarg);
+            return cli_refuse_choice("stat", "--format", TABLE_FORMATS);
         request->has_format = true;
         break;
     case 'e':
@@ -129,6 +129,8 @@ static int parse(int argc, char **argv, struct request *request)
     }
     request->options.command = optind < argc ? argv + optind : NULL;
     const char *conflict = find_conflict(&request->options);
+    if (!conflict && !request->quiet)
+        cli_doubt_label(request->options.label);
     return conflict ? cli_usage("stat", "%s", conflict) : STATUS_UNDECIDED;
 }
 

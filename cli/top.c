@@ -52,14 +52,13 @@ static int take_option(int option, char **argv, struct request *request)
         top.is_plain = true;
         return STATUS_UNDECIDED;
     case OPTION_SORT:
-        return heading_parse(optarg, &viewer->order.by)
-                   ? STATUS_UNDECIDED
-                   : cli_usage("top", "--sort takes " SORT_KEYS ", not '%s'", optarg);
+        return heading_parse(optarg, &viewer->order.by) ? STATUS_UNDECIDED
+                                                        : cli_refuse_choice("top", "--sort", SORT_KEYS);
     case OPTION_TABLE_FORMAT:
         top.is_plain = true;
         return table_parse_format(optarg, &viewer->format)
                    ? STATUS_UNDECIDED
-                   : cli_usage("top", "--format takes " TABLE_FORMATS ", not '%s'", optarg);
+                   : cli_refuse_choice("top", "--format", TABLE_FORMATS);
     default:
         return request_take_option(option, argv, request);
     }

@@ -122,8 +122,10 @@ static void places_free(place_vec *places)
     VEC_FREE(places);
 }
 
-static void find_in_image(struct image *image, const char *name, bool is_code, image_variable_vec *found)
+/* `guess` has the name. It gets the nearest function's. */
+static void find_in_image(struct image *image, struct guess *guess, bool is_code, image_variable_vec *found)
 {
+    const char *name = guess->typed;
     if (!is_code) {
         image_find_variables(image, name, found);
         return;
@@ -138,10 +140,12 @@ static void find_in_image(struct image *image, const char *name, bool is_code, i
             VEC_PUSH(found, (struct image_variable){.address = functions[i].address,
                                                     .size = functions[i].size,
                                                     .is_local = true});
+    if (!error && !found->count)
+        pattern_guess_in_image(&pattern, image, guess);
     pattern_free(&pattern);
 }
 
-static void find_in_mapping(pid_t tid, const struct mapping *mapping, const char *name, bool is_code,
+static void find_in_mapping(pid_t tid, const struct mapping *mapping, struct guess *guess, bool is_code,
                             place_vec *places)
 {
     AUTO_CLOSE int fd = -1;
@@ -156,7 +160,7 @@ static void find_in_mapping(pid_t tid, const struct mapping *mapping, const char
     elf_addr start, end, entry = run_to_elf(RUN_ADDR(proc_auxv(tid, AT_ENTRY)), bias);
     image_code_range(image, &start, &end);
     AUTO_VEC image_variable_vec found = {0};
-    find_in_image(image, name, is_code, &found);
+    find_in_image(image, guess, is_code, &found);
     VEC_EACH (variable, &found)
         VEC_PUSH(places,
                  (struct place){.address = elf_to_run(variable->address, bias),
@@ -187,7 +191,8 @@ static void keep_relevant(place_vec *places, const struct watch *watch, const na
         }
 }
 
-static struct error *find_places(pid_t pid, const struct watch *watch, bool is_code, place_vec *places)
+static struct error *find_places(pid_t pid, const struct watch *watch, bool is_code, place_vec *places,
+                                 struct guess *guess)
 {
     pid_t tid = proc_live_thread(pid);
     AUTO_MAPPINGS struct mappings mappings = {0};
@@ -202,7 +207,7 @@ static struct error *find_places(pid_t pid, const struct watch *watch, bool is_c
         last = mapping->file;
         if (pattern_matches_module(&(struct pattern){.module = module}, mapping->path))
             VEC_PUSH(&named, text_copy(basename(mapping->path)));
-        find_in_mapping(tid, mapping, watch->name, is_code, places);
+        find_in_mapping(tid, mapping, guess, is_code, places);
     }
     keep_relevant(places, watch, &named);
     return NULL;
@@ -224,11 +229,14 @@ static struct error *resolve(struct event *event, pid_t pid)
     TRY(parse_watch(copy, &watch));
     bool is_code = event->attr.bp_type == HW_BREAKPOINT_X;
     CLEANUP(places_free) place_vec places = {0};
-    TRY(find_places(pid, &watch, is_code, &places));
-    if (!places.count)
-        return error_new("there is no %s %s in %s; it needs a symbol, and one that is loaded later needs -p",
-                         is_code ? "function" : "global or static variable", watch.name,
-                         watch.module ? watch.module : "the program or its libraries");
+    AUTO_GUESS struct guess guess = {.typed = watch.name};
+    TRY(find_places(pid, &watch, is_code, &places, &guess));
+    if (!places.count) {
+        AUTO_FREE char *advice =
+            guess_advice(&guess, "it needs a symbol, and one that is loaded later needs -p");
+        return error_new("there is no %s %s in %s; %s", is_code ? "function" : "global or static variable",
+                         watch.name, watch.module ? watch.module : "the program or its libraries", advice);
+    }
     if (places.count > 1)
         return ambiguous(&places, watch.name);
     const struct place *place = &places.items[0];

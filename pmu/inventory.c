@@ -111,12 +111,13 @@ void inventory_free(struct inventory *inventory)
     free(TAKE(inventory->why_no_tracepoints));
 }
 
-/* The name that is nearest to all that was typed, or to what comes before its modifiers; or NULL. */
-static char *nearest(const known_names *names, const char *typed)
+char *inventory_nearest(const char *typed)
 {
+    CLEANUP(known_names_free) known_names names = {0};
+    error_free(list_names(&names, false));
     AUTO_FREE char *first_word = text_format("%.*s", (int)strcspn(typed, ":/"), typed);
     AUTO_GUESS struct guess whole = {.typed = typed}, start = {.typed = first_word};
-    VEC_EACH (known, names) {
+    VEC_EACH (known, &names) {
         const char *colons = strstr(known->name, "::");
         const char *name = colons && !strstr(typed, "::") ? colons + 2 : known->name;
         if (strcasecmp(name, typed) == 0 || strcasecmp(name, first_word) == 0)
@@ -144,10 +145,7 @@ static char *some_that_open(void)
 
 char *inventory_advise(const char *typed)
 {
-    CLEANUP(known_names_free) known_names names = {0};
-    if (typed)
-        error_free(list_names(&names, false));
-    AUTO_FREE char *near = typed ? nearest(&names, typed) : NULL;
+    AUTO_FREE char *near = typed ? inventory_nearest(typed) : NULL;
     AUTO_FREE char *guess = near ? text_format("did you mean %s? Or ", near) : NULL;
     AUTO_FREE char *some = some_that_open();
     return text_format("%stry %s; 'tripline events' lists all", guess ? guess : "", some);

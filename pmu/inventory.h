@@ -30,6 +30,8 @@ struct inventory {
 void inventory_take(const char *pattern, bool with_foreign, struct inventory *inventory);
 void inventory_free(struct inventory *inventory);
 
+/* The name that is nearest to all that was typed, or to what comes before its modifiers; or NULL. */
+char *inventory_nearest(const char *typed);
 /* The end of a message about an event: a name that is nearly `typed` (which may be NULL), and some that open.
  * The caller frees it. */
 char *inventory_advise(const char *typed);

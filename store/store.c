@@ -182,6 +182,8 @@ static struct error *prepare_store(struct store *store)
 
 struct error *store_open(const char *path, enum store_access access, struct store **store)
 {
+    if (strcmp(path, "-") == 0)
+        return error_new("sessions cannot go through a pipe; name a file, or write ./- for one called -");
     AUTO_STORE struct store *opened = NEW(struct store);
     opened->name = text_copy(path);
     opened->access = access;

@@ -39,7 +39,7 @@ static int take_stacks(const struct request *request, enum session_stacks *stack
             *stacks = (enum session_stacks)i;
             return STATUS_UNDECIDED;
         }
-    return cli_usage(request->command_name, "--stacks takes dwarf, fp or none, not '%s'", optarg);
+    return cli_refuse_choice(request->command_name, "--stacks", "dwarf, fp or none");
 }
 
 static int take_percent(const struct request *request, double *percent)
@@ -259,6 +259,8 @@ int request_finish(struct request *request)
     recorder->hooks = &request->options.selection.hooks;
     const char *conflict = find_detail_conflict(request);
     conflict = conflict ? conflict : find_conflict(request);
+    if (!conflict && !request->quiet)
+        cli_doubt_label(recorder->label);
     return conflict ? cli_usage(request->command_name, "%s", conflict) : STATUS_UNDECIDED;
 }
 

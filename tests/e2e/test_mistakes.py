@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import needs
+from harness.events import needs_breakpoints
 
 
 def test_every_command_suggests_the_option_that_was_meant(tripline):
@@ -28,12 +29,29 @@ def test_every_command_suggests_the_option_that_was_meant(tripline):
     ("top -p 1,2", "only 'record' takes several"),
     ("record -p nginx", "try -p $(pidof nginx)"),
     ("record -p 1,x", "not 'x'"),
+    ("record --stacks dwraf", "did you mean dwarf?"),
+    ("top --sort clals", "did you mean calls?"),
+    ("top --format jsno", "did you mean json?"),
+    ("stat --format jsno", "did you mean json?"),
+    ("events --format jsno", "did you mean json?"),
+    ("record -o - -- true", "cannot go through a pipe"),
     ("record -d 0x10", "-d takes a time"),
     ("functions true --where lops>1", "did you mean loops?"),
     ("functions true --where raeches('main')", "did you mean reaches?"),
 ])
 def test_a_mistake_is_named(tripline, line, message):
     assert message in tripline(*line.split(), status=125 if line.startswith("record") else 2).stderr
+
+
+def test_a_mistyped_event_or_function_in_one_is_named(tripline):
+    needs_breakpoints()
+    assert "did you mean page-faults?" in tripline("events", "page-fualts").stderr
+    assert "did you mean malloc?" in tripline("record", "-e", "mem:mallco:x", "--", "true", status=125).stderr
+
+
+@pytest.mark.parametrize("label, is_doubted", [("8", True), ("latest", True), ("n8", False), ("08", False), ("1.2", False)])
+def test_a_label_that_may_select_another_session_gets_a_warning(tripline, label, is_doubted):
+    assert (f"-s {label} " in tripline("record", "--no-count", "--label", label, "--", "true").stderr) == is_doubted
 
 
 def test_absurd_files_are_refused(tripline):
