@@ -75,6 +75,7 @@ def select(screen, name):
 def stop_counting(screen, name):
     select(screen, name)
     screen.type("s")
+    screen.expect(f"stopped counting {name}")  # its row may still say so from the last time
     screen.wait_until(lambda: "stopped" in row_of(screen, name), f"{name} to be stopped")
 
 
