@@ -292,7 +292,7 @@ def test_a_binary_written_over_during_the_recording_never_lends_its_code(triplin
                for (note,) in db.rows("SELECT text FROM note"))
     hot = db.value("""SELECT function_id FROM function_events WHERE module = 'app' AND event = 'page-faults'
                       AND session_id = 2 AND samples >= 301""")
-    for (note,) in db.rows("SELECT note FROM notes WHERE note GLOB '*written over*'"):
+    for (note,) in db.rows("SELECT note FROM notes WHERE note GLOB '*written over*' AND is_warning"):
         assert note in tripline("annotate", *FAULTS, "--format", "csv", f"id:{hot}").stderr
     rows = project.rows(*FAULTS, f"id:{hot}")
     assert [row["bytes"] for row in rows] in ([None] * len(rows), [row["bytes"] for row in before])

@@ -132,7 +132,7 @@ def test_make_with_gcc(tripline, spawn, mode):
     (spawn.folder / "a.c").write_text("int b(void);\nint main(void) { return b() - 42; }\n")
     (spawn.folder / "b.c").write_text("int b(void) { return 42; }\n")
     (spawn.folder / "Makefile").write_text("CC = gcc\nrun: a\n\t./a && cksum a\na: a.o b.o\n")
-    environment = [needs("env"), "-u", "MAKEFLAGS", "-u", "MAKELEVEL"]
+    environment = [needs("env"), "-u", "MAKEFLAGS", "-u", "MAKELEVEL", "-u", "CFLAGS", "-u", "LDFLAGS"]
     same_as_native(tripline, spawn, mode, *environment, needs("make"), "-s", "-B", "-j2")
     assert tripline.db().calls(module="a")["b"] == 1
 

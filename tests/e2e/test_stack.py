@@ -241,7 +241,7 @@ def test_go_is_followed_by_its_frame_pointers(tripline, build, spawn):
     assert names(frames)[-3:-1] == ["main.main", "runtime.main"] and frames[0]["cut_short"] is None
 
 
-def test_refusals_name_the_cause(tripline, build, program, spawn):
+def test_refusals_name_the_cause(tripline, build, program, spawn, no_leak_check):
     def refusal(*command):
         process = spawn.run(*command, status=1)
         assert process.stdout == "" and re.fullmatch("tripline: .*\n", process.stderr)

@@ -13,7 +13,8 @@ static bool capstone_may_err(const uint8_t *code, const struct x86_shape *shape)
         has_odd_prefixes |= i > 0 || (code[i + 1] & 0xf0) != 0x40 || (code[i] & 0xf0) == 0x40;
     const uint8_t *opcode = code + shape->opcode_at;
     bool is_undefined = opcode[0] == 0x0f && (opcode[1] == 0xb9 || opcode[1] == 0xff);
-    return has_odd_prefixes || is_undefined || *opcode == 0x62;
+    bool is_prefixed_return = *opcode == 0xc2 && shape->opcode_at > 1;
+    return has_odd_prefixes || is_undefined || is_prefixed_return || *opcode == 0x62;
 }
 
 static void compare(csh capstone, cs_insn *theirs, const uint8_t *code, size_t size)

@@ -18,6 +18,7 @@ static void must(struct error *error)
     if (!error)
         return;
     fprintf(stderr, "%s\n", error->message);
+    error_free(error);
     exit(1);
 }
 
