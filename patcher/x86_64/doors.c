@@ -243,6 +243,19 @@ static void index_edges(struct mason *mason)
     }
 }
 
+/* The chart takes a call before a ud2 for one that does not return. But in `log(); __builtin_trap();` it
+ * does, and the program has to find its trap. */
+static void keep_traps_after_calls(struct mason *mason)
+{
+    const struct chart *chart = mason->chart;
+    struct instruction next;
+    for (size_t step = 1; step < chart->steps.count && !mason->site->function->is_go; step++)
+        if (mason->replica->steps[step - 1].runs_in_place && mason->replica->steps[step].door == NO_DOOR &&
+            decoder_measure(mason->planner->decoder, chart->steps.items[step].at, &next) &&
+            next.shape.kind == X86_TRAP)
+            mason->taken[step] = UINT16_MAX;
+}
+
 static void mason_free(struct mason *mason)
 {
     free(mason->first_edges);
@@ -266,6 +279,7 @@ const char *doors_place(struct planner *planner, const struct site *site, unsign
                           .runners = alloc_resize(NULL, chart->steps.count, sizeof *mason.runners),
                           .taken = alloc_zeroed(chart->steps.count, sizeof *mason.taken)};
     index_edges(&mason);
+    keep_traps_after_calls(&mason);
     take(&mason, site->function->address, (uint8_t)(site->at.value - site->function->address.value));
     bool is_done = false;
     for (; !is_done && mason.round < LAST_ROUND; mason.round++) {

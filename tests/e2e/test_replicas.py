@@ -56,6 +56,12 @@ def test_ways_in_that_lead_through_other_functions_are_noticed(tripline, spawn, 
     assert tripline.db().calls()[function] == calls
 
 
+@pytest.mark.parametrize("mode", [(), ("--eager",)], ids=["lazy", "eager"])
+def test_a_call_may_return_to_a_trap(tripline, mode):
+    assert tripline("record", *mode, "--blocks", "complains", "--", build("trap_after_call.c")).stdout == "5\n"
+    assert tripline.db().rows("SELECT calls, has_blocks FROM profile WHERE function = 'complains'") == [(5, 1)]
+
+
 def test_a_trap_that_turns_hot_costs_the_blocks_but_not_the_calls(tripline):
     record(tripline, "launch-lazy", program(), "hot_trap", options=OWN).check()
     assert "hit too often" in reasons(tripline.db())["has_no_room"]
