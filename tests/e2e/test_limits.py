@@ -31,11 +31,11 @@ def outcomes(tripline):
 @pytest.mark.parametrize("flags, functions, least", [([], 135_000, 130_000), (["--eager"], 400_000, 385_000)],
                          ids=["lazy", "eager"])
 def test_functions_beyond_the_counters_are_null_with_the_reason(tripline, build, tmp_path, flags, functions, least):
-    result = tripline("record", *flags, "--", program_of(build, tmp_path, functions), timeout=600)
+    tripline("record", *flags, "--", program_of(build, tmp_path, functions), timeout=600)
     found = outcomes(tripline)
     assert found.keys() == {(1, None), (None, TOO_MANY)} and sum(found.values()) == functions
     assert found[1, None] > least
-    assert "not counted" in result.stderr
+    assert TOO_MANY in " ".join(tripline("report").stdout.split())
 
 
 @pytest.mark.soak

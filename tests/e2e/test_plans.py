@@ -26,7 +26,11 @@ def listing(*arguments):
     with subprocess.Popen([needs("objdump"), "-wz", *map(str, arguments)], stdout=subprocess.PIPE, text=True) as tool:
         for line in tool.stdout:
             if found := LINE.match(line):
-                yield Instruction(int(found[1], 16), len(found[2].split()), found[3])
+                address, code = int(found[1], 16), found[2].split()
+                if code[0] == "9b" and code[1:]:  # objdump joins fwait to the next instruction
+                    yield Instruction(address, 1, "fwait")
+                    address, code = address + 1, code[1:]
+                yield Instruction(address, len(code), found[3])
     assert tool.returncode == 0
 
 
@@ -207,7 +211,7 @@ class Plans:
     def is_text(self, address):
         """OpenSSL keeps its credits among its code, and objdump reads many letters as jumps."""
         dump = run("objdump", "-s", f"--start-address={address - 16}", f"--stop-address={address + 16}", self.path)
-        code = b"".join(bytes.fromhex(row.split("  ")[0]) for row in re.findall(r"^ +[0-9a-f]+ (.*)$", dump, re.M))
+        code = b"".join(map(bytes.fromhex, re.findall(r"^ +[0-9a-f]+ ([0-9a-f ]{35,36}) ", dump, re.M)))
         return any(found.start() <= 16 < found.end() for found in re.finditer(rb"[ -~]{16,}", code))
 
     def is_retry(self, plan, source):

@@ -246,11 +246,15 @@ static bool is_dealt_with(const struct plan *plan, uint64_t jump)
     return jump - plan->site->at.value < plan->moved;
 }
 
-/* No jump or call may land in the middle of the patch, unless it may be data. */
+/* No jump or call may land in the middle of the patch, unless it may be data. Before a watched system call,
+ * one into the middle of the first instruction is taken for data. */
 static void check_arrivals(const struct trial *trial)
 {
     const struct plan *plan = trial->plan;
     const uint8_t *code = trial->library.bytes;
+    if (plan->site->before_syscall && !plan->site->counts &&
+        original_at(trial, plan->site->at).shape.length >= plan->changed)
+        return;
     size_t count = 0;
     const struct image_function *functions = image_functions(trial->image, &count);
     for (size_t i = 0; i < count; i++) {

@@ -80,10 +80,14 @@ static void interrupt(greg_t *registers)
 {
     const struct mark *mark = TAKE(trial.interrupt_at);
     arena->stubs[SUBJECT][mark->offset] = trial.stubs[SUBJECT].code[mark->offset];
-    registers[REG_RSP] += trial.rewind.stack_growth + (mark->kind == MARK_PUSHED ? 8 : 0);
+    greg_t growth = trial.rewind.stack_growth + (mark->kind == MARK_PUSHED ? 8 : 0);
+    registers[REG_RSP] += growth;
     for (size_t i = 0; i < REWIND_REGISTERS; i++)
         if (trial.rewind.saved_at[i])
             memcpy(&registers[numbered[i]], (const char *)registers[REG_RSP] - trial.rewind.saved_at[i], 8);
+    /* What the first run pushed is dead, and the second may take another way. */
+    size_t dead = (size_t)growth / 8;
+    memcpy(&arena->stack[ENTRY_WORD - dead], &trial.start.stack[ENTRY_WORD - dead], dead * 8);
     registers[REG_RIP] = loaded(trial.plans[SUBJECT]->site->at.value);
     arena->counters[SUBJECT]--;
     disturb(data());
