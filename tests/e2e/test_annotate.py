@@ -15,7 +15,7 @@ from contextlib import closing
 import pytest
 
 import harness
-from harness import needs, programs
+from harness import needs, programs, wait_until
 from harness.paths import PROGRAMS
 from harness.scripted import Script
 
@@ -45,7 +45,14 @@ class Project:
         self.source.parent.mkdir()
         self.source.write_text(SOURCE)
         compile_in(self.folder, *flags)
-        tripline("record", *options, "--", "./app")
+        # With their stacks, its faults overflow an ordinary user's rings unless tripline gets a CPU meanwhile.
+        wait_until(lambda: self.is_recorded_whole(options), "a recording that loses no sample")
+
+    def is_recorded_whole(self, options):
+        for path in self.folder.glob("tripline.db*"):
+            path.unlink()
+        self.tripline("record", *options, "--", "./app")
+        return self.tripline.db().value("SELECT lost_samples FROM sessions") == 0
 
     def run(self, *arguments, **options):
         return self.tripline("annotate", *arguments, **options)
@@ -286,7 +293,7 @@ def test_a_binary_written_over_during_the_recording_never_lends_its_code(triplin
     project = Project(tripline)
     before = project.rows("touch")
     output("gcc", "-O0", "-g", "-o", "next", "src/annotated.c", "other.o", cwd=project.folder)
-    tripline("record", *FAULTS, "-c", 1, "--", "sh", "-c", "./app && cat next > app")
+    tripline("record", *FAULTS, "-c", 1, "--stacks", "none", "--", "sh", "-c", "./app && cat next > app")
     db = tripline.db()
     assert any("app" in note and re.search("written over in place|have no names", note)
                for (note,) in db.rows("SELECT text FROM note"))

@@ -98,7 +98,7 @@ def test_a_filter_may_be_a_module(tripline, program):
 
 def test_an_extra_event_is_given_per_call(tripline, program):
     needs_permission("perf events")
-    tripline("record", "-e", "page-faults", "-c", 1, "--", program, 20)
+    tripline("record", "-e", "page-faults", "-c", 1, "--stacks", "none", "--", program, 20)
     db = tripline.db()
     assert db.rows("SELECT calls, self_per_call FROM function_events"
                    " WHERE function = 'touch' AND event = 'page-faults'") == [(20, PAGES)]

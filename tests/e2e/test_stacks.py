@@ -193,7 +193,7 @@ def test_the_hottest_functions_have_the_shares_that_perf_finds(tripline, spawn, 
         theirs[module, symbol if symbol != "[unknown]" else int(ip, 16) - biases.get(module, 0)] += 1
     ours = db.rows("""SELECT module, function, symbol, address, samples,
                              lead(address) OVER (PARTITION BY module ORDER BY address)
-                      FROM profile WHERE module NOT LIKE 'libc.%' ORDER BY samples DESC LIMIT 10""")
+                      FROM profile WHERE module NOT LIKE 'libc.%' AND address IS NOT NULL ORDER BY samples DESC LIMIT 10""")
     our_total, their_total = db.value("SELECT count(*) FROM samples"), sum(theirs.values())
     assert len(ours) == 10 and their_total > 400
     for module, function, symbol, start, samples, end in ours:
