@@ -122,10 +122,10 @@ static void places_free(place_vec *places)
     VEC_FREE(places);
 }
 
-/* `guess` has the name. It gets the nearest function's. */
-static void find_in_image(struct image *image, struct guess *guess, bool is_code, image_variable_vec *found)
+/* `guess` is NULL, or gets the nearest function's name. */
+static void find_in_image(struct image *image, const char *name, bool is_code, image_variable_vec *found,
+                          struct guess *guess)
 {
-    const char *name = guess->typed;
     if (!is_code) {
         image_find_variables(image, name, found);
         return;
@@ -140,13 +140,13 @@ static void find_in_image(struct image *image, struct guess *guess, bool is_code
             VEC_PUSH(found, (struct image_variable){.address = functions[i].address,
                                                     .size = functions[i].size,
                                                     .is_local = true});
-    if (!error && !found->count)
+    if (!error && guess)
         pattern_guess_in_image(&pattern, image, guess);
     pattern_free(&pattern);
 }
 
-static void find_in_mapping(pid_t tid, const struct mapping *mapping, struct guess *guess, bool is_code,
-                            place_vec *places)
+static void find_in_mapping(pid_t tid, const struct mapping *mapping, const char *name, bool is_code,
+                            place_vec *places, struct guess *guess)
 {
     AUTO_CLOSE int fd = -1;
     AUTO_IMAGE struct image *image = NULL;
@@ -160,7 +160,7 @@ static void find_in_mapping(pid_t tid, const struct mapping *mapping, struct gue
     elf_addr start, end, entry = run_to_elf(RUN_ADDR(proc_auxv(tid, AT_ENTRY)), bias);
     image_code_range(image, &start, &end);
     AUTO_VEC image_variable_vec found = {0};
-    find_in_image(image, guess, is_code, &found);
+    find_in_image(image, name, is_code, &found, guess);
     VEC_EACH (variable, &found)
         VEC_PUSH(places,
                  (struct place){.address = elf_to_run(variable->address, bias),
@@ -207,7 +207,7 @@ static struct error *find_places(pid_t pid, const struct watch *watch, bool is_c
         last = mapping->file;
         if (pattern_matches_module(&(struct pattern){.module = module}, mapping->path))
             VEC_PUSH(&named, text_copy(basename(mapping->path)));
-        find_in_mapping(tid, mapping, guess, is_code, places);
+        find_in_mapping(tid, mapping, watch->name, is_code, places, guess);
     }
     keep_relevant(places, watch, &named);
     return NULL;
@@ -229,9 +229,12 @@ static struct error *resolve(struct event *event, pid_t pid)
     TRY(parse_watch(copy, &watch));
     bool is_code = event->attr.bp_type == HW_BREAKPOINT_X;
     CLEANUP(places_free) place_vec places = {0};
-    AUTO_GUESS struct guess guess = {.typed = watch.name};
-    TRY(find_places(pid, &watch, is_code, &places, &guess));
+    TRY(find_places(pid, &watch, is_code, &places, NULL));
     if (!places.count) {
+        /* Guessing reads every name while the command may be waiting, so only a failure pays for it. */
+        AUTO_GUESS struct guess guess = {.typed = watch.name};
+        if (is_code)
+            error_free(find_places(pid, &watch, is_code, &places, &guess));
         AUTO_FREE char *advice =
             guess_advice(&guess, "it needs a symbol, and one that is loaded later needs -p");
         return error_new("there is no %s %s in %s; %s", is_code ? "function" : "global or static variable",
