@@ -7,6 +7,7 @@ import pytest
 from harness import build
 from harness.scenarios import DETAILS
 from harness.tallies import ATTACHED, outcome_of, record, ways
+from harness.traced import MODES
 
 OWN = ["--blocks", "@replicas", "--time", "@replicas"]
 
@@ -56,7 +57,7 @@ def test_ways_in_that_lead_through_other_functions_are_noticed(tripline, spawn, 
     assert tripline.db().calls()[function] == calls
 
 
-@pytest.mark.parametrize("mode", [(), ("--eager",)], ids=["lazy", "eager"])
+@MODES
 def test_a_call_may_return_to_a_trap(tripline, mode):
     assert tripline("record", *mode, "--blocks", "complains", "--", build("trap_after_call.c")).stdout == "5\n"
     assert tripline.db().rows("SELECT calls, has_blocks FROM profile WHERE function = 'complains'") == [(5, 1)]
